@@ -1,0 +1,40 @@
+PYTHON ?= python3
+BIN := .venv/bin
+TREE := build/tree/licensestream
+
+.PHONY: demo test lint types faults bench compose-smoke
+
+demo: .venv/installed
+	$(BIN)/licensestream demo --once
+
+test: lint
+	$(BIN)/pytest -n 3 --dist worksteal
+
+faults: .venv/dev-installed
+	$(BIN)/pytest -m faults -v --timeout 3600 tests/faults
+
+bench: .venv/dev-installed
+	$(BIN)/python -m benchmarks $(ARGS)
+
+lint: .venv/dev-installed types
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	PYTHONPATH=build/tree $(BIN)/lint-imports --no-cache
+
+# mypy and import-linter cannot follow the editable install's mapping, so they read a tree of links.
+types: .venv/dev-installed
+	@mkdir -p $(TREE)
+	@find $(TREE) -maxdepth 1 -type l ! -exec test -e {} \; -delete
+	@for path in app/* schema licensing producers streams sinks; do ln -sfn "$(CURDIR)/$$path" $(TREE)/; done
+	$(BIN)/mypy -p licensestream
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --quiet --editable .
+	@touch $@
+
+.venv/dev-installed: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	@touch $@ .venv/installed

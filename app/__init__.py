@@ -1,0 +1,1 @@
+"""licensestream: the licence of every NuGet package version, and why."""

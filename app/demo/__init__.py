@@ -1,0 +1,1 @@
+"""A sample catalog, served on loopback."""

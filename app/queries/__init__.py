@@ -1,0 +1,1 @@
+"""The one query layer behind the command line, the pages and the API."""

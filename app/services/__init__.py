@@ -1,0 +1,1 @@
+"""Kafka and PostgreSQL as child processes, for when no servers are configured."""

@@ -1,0 +1,1 @@
+"""Running the stages: supervision, audit, health and the replays that fall due."""

@@ -1,0 +1,1 @@
+"""The only stages that touch the network: they publish what they fetch to Kafka."""

@@ -1,0 +1,1 @@
+"""Records, topics, package identity and migrations: what every stage agrees on."""

@@ -1,0 +1,1 @@
+"""From topics to Postgres, and from the outbox to the changes topic."""

@@ -1,0 +1,1 @@
+"""From source events to verdicts: the Faust app and replay."""
