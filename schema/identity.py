@@ -1,0 +1,87 @@
+"""When two NuGet ids or versions are the same, and which version comes first."""
+
+import re
+from functools import lru_cache
+from urllib.parse import quote
+
+MAX_ID_LENGTH = 256  # Both are twice what nuget.org accepts.
+MAX_VERSION_LENGTH = 128
+
+_VERSION = re.compile(r"([0-9]+(?:\.[0-9]+){0,3})(?:-([0-9A-Za-z.-]+))?(?:\+[0-9A-Za-z.-]*)?")
+_PLAIN_ID = re.compile(r"[A-Za-z0-9._-]+")
+
+
+def fold(name: str) -> str:
+    """An id in lower case, as nuget.org has it: the Kelvin sign, unlike in `str.lower`, does not become `k`."""
+    if name.isascii():
+        return name.lower()
+    return "".join(lower if (lower := letter.lower()).upper() == letter else letter for letter in name)
+
+
+def _split(version: str) -> tuple[list[int], str | None]:
+    match = _VERSION.fullmatch(version.strip()) if len(version) <= MAX_VERSION_LENGTH else None
+    if not match:
+        raise ValueError(f"{version[:MAX_VERSION_LENGTH]!r} is not a NuGet version")
+    numbers = [int(part) for part in match[1].split(".")]
+    return numbers + [0] * (4 - len(numbers)), match[2]
+
+
+@lru_cache(maxsize=16384)
+def normalise_version(version: str) -> str:
+    """NuGet's normal form, without build metadata. It keeps the label's case; keys and URLs lower it."""
+    numbers, label = _split(version)
+    release = ".".join(map(str, numbers if numbers[3] else numbers[:3]))
+    return f"{release}-{label}" if label else release
+
+
+def _number(value: int) -> bytes:
+    size = (value.bit_length() + 7) // 8
+    return bytes([size]) + value.to_bytes(size)
+
+
+@lru_cache(maxsize=16384)
+def version_order(version: str) -> bytes:
+    """Bytes that sort as NuGet sorts versions, and are equal only for the same version."""
+    numbers, label = _split(version)
+    release = b"".join(map(_number, numbers))
+    if not label:
+        return release + b"\x03"
+    return release + b"".join(
+        # The length keeps `beta.01` apart from `beta.1`, which nuget.org serves under different URLs.
+        b"\x01" + _number(int(part)) + bytes([len(part)]) if part.isdigit() else b"\x02" + part.encode() + b"\x00"
+        for part in label.lower().split(".")
+    )
+
+
+def version_key(name: str, version: str) -> str:
+    """The one spelling of a package version, for record keys."""
+    return f"{fold(name)}/{normalise_version(version).lower()}"
+
+
+def nuget_purl(name: str, version: str | None) -> str:
+    """`version` is already normalised, so only the id can need quoting."""
+    purl = f"pkg:nuget/{name if _PLAIN_ID.fullmatch(name) else quote(name, safe='')}"
+    return f"{purl}@{version}" if version else purl
+
+
+class VersionRange:
+    """NuGet's interval notation, such as `[8.0,9.0)`. A bare version means that one alone, and `*` all."""
+
+    def __init__(self, text: str) -> None:
+        text = text.strip()
+        interval = re.fullmatch(r"([\[(])([^,]*),([^,]*)([\])])", "(,)" if text == "*" else text)
+        exact = text[1:-1] if text.startswith("[") and text.endswith("]") else text
+        opening, low, high, closing = interval.groups() if interval else ("[", exact, exact, "]")
+        try:
+            self._low, self._high = (None if interval and not v.strip() else version_order(v) for v in (low, high))
+        except ValueError:
+            raise ValueError(f"{text!r} is not a version or a range such as [8.0,9.0)") from None
+        self._with_low, self._with_high = opening == "[", closing == "]"
+        if self._low and self._high and self._low >= self._high and low not in self:
+            raise ValueError(f"the range {text!r} holds no version")
+
+    def __contains__(self, version: str) -> bool:
+        order = version_order(version)
+        above = self._low is None or order > self._low or (self._with_low and order == self._low)
+        below = self._high is None or order < self._high or (self._with_high and order == self._high)
+        return above and below

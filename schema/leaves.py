@@ -1,0 +1,159 @@
+"""A catalog leaf, the documents fetched for it, and the event that carries both."""
+
+import base64
+import codecs
+import hashlib
+import json
+import re
+from functools import cached_property
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, model_validator
+
+from licensestream.schema.identity import MAX_ID_LENGTH, fold, normalise_version
+from licensestream.schema.record import Model, Record
+from licensestream.schema.timestamps import Timestamp
+
+Origin = Literal["declared_file", "package_file", "url"]
+
+_LEAF_FIELD = b',"leaf":'
+_ESCAPE = re.compile(rb"\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)|\\.", re.IGNORECASE)
+
+
+def _as_text(value: object) -> object:
+    # A licence field of another type becomes text that no rule recognises, so the version is unknown, not lost.
+    return (value.strip() or None) if isinstance(value, str) else None if value is None else json.dumps(value)
+
+
+def without_lone_surrogates(document: bytes) -> bytes:
+    """JSON allows half a surrogate pair, but pydantic and Postgres refuse one."""
+    return _ESCAPE.sub(lambda escape: rb"\ufffd" if escape[1] else escape[0], document)
+
+
+Declared = Annotated[str | None, BeforeValidator(_as_text)]
+
+
+class Declaration(Model):
+    """What a package version says about its licence, under the catalog's own field names."""
+
+    id: str = Field(min_length=1, max_length=MAX_ID_LENGTH, pattern=r"^[^\x00]+$")
+    version: Annotated[str, AfterValidator(normalise_version)]
+    license_expression: Declared = Field(None, alias="licenseExpression")
+    license_file: Declared = Field(None, alias="licenseFile")
+    license_url: Declared = Field(None, alias="licenseUrl")
+    types: str | tuple[str, ...] = Field("PackageDetails", alias="@type")
+    listed: bool | None = None
+    published: Timestamp | None = None
+
+    @property
+    def is_delete(self) -> bool:
+        return "PackageDelete" in self.types
+
+    @property
+    def is_listed(self) -> bool:
+        if self.is_delete:
+            return False
+        if self.listed is not None:
+            return self.listed
+        return not (self.published or "").startswith("1900")  # Old leaves have no other sign of unlisting.
+
+
+class Leaf(Declaration):
+    """The fields of a catalog leaf that a verdict depends on."""
+
+    commit: Timestamp = Field(alias="catalog:commitTimeStamp")
+    created: Timestamp | None = None
+
+    @classmethod
+    def parse(cls, raw: bytes) -> Self:
+        raw = raw.removeprefix(codecs.BOM_UTF8)
+        try:
+            return cls.model_validate_json(raw)
+        except ValidationError:
+            return cls.model_validate_json(without_lone_surrogates(raw))
+
+
+class Document(Model):
+    """A licence file or the body behind a licence URL: `text`, or `base64` where it is not UTF-8."""
+
+    origin: Origin
+    location: str
+    """The path in the archive, or the URL as the package declares it."""
+    text: str | None = None
+    base64: str | None = None
+    final_url: str | None = None
+    """Where a URL led, after redirects."""
+    fetched_at: Timestamp | None = None
+    """When a URL was read. Files in an archive never change, so they have none."""
+
+    @classmethod
+    def of(
+        cls, origin: Origin, location: str, content: bytes, final_url: str | None = None, fetched_at: str | None = None
+    ) -> Self:
+        try:
+            text, encoded = content.decode(), None
+        except UnicodeDecodeError:
+            text, encoded = None, base64.b64encode(content).decode()
+        return cls(
+            origin=origin, location=location, text=text, base64=encoded, final_url=final_url, fetched_at=fetched_at
+        )
+
+    @model_validator(mode="after")
+    def _has_one_body(self) -> Self:
+        if (self.text is None) == (self.base64 is None):
+            raise ValueError("a document needs either text or base64")
+        if self.base64 is not None:
+            _ = self.content  # Bad base64 is refused here, not in the classifier.
+        return self
+
+    @cached_property
+    def content(self) -> bytes:
+        return self.text.encode() if self.text is not None else base64.b64decode(self.base64 or "")
+
+    @cached_property
+    def sha256(self) -> str:
+        return hashlib.sha256(self.content).hexdigest()
+
+
+class MissingDocument(Model):
+    """A document that the verdict may depend on, and why the event lacks it."""
+
+    origin: Origin
+    location: str
+    state: Literal["pending", "failed", "over_limit", "not_followed"]
+    """Only `pending` is tried again by itself."""
+    detail: str
+
+
+class LeafEvent(Record):
+    """A record of the leaves topic. Its last field, `leaf`, is the catalog's document byte for byte.
+
+    `facts` repeats the few fields that a verdict needs, so that no later stage parses a leaf of megabytes.
+    """
+
+    live: bool
+    """False for history: a backfill, a neighbour or a fetch on demand."""
+    url: str
+    facts: Leaf
+    documents: tuple[Document, ...] = ()
+    missing: tuple[MissingDocument, ...] = ()
+
+    @property
+    def key(self) -> bytes:
+        return fold(self.facts.id).encode()
+
+    def encode_with(self, raw_leaf: bytes) -> bytes:
+        head = self.model_dump_json(exclude_none=True).encode()
+        return b"".join((head[:-1], _LEAF_FIELD, raw_leaf.removeprefix(codecs.BOM_UTF8), b"}"))
+
+    @classmethod
+    def decode(cls, value: bytes) -> Self:
+        end = value.find(_LEAF_FIELD)  # Quotes inside strings are escaped, so the first match is the field.
+        if end < 0:
+            raise ValueError("not a leaf event: it has no leaf field")
+        return cls.model_validate_json(value[:end] + b"}")
+
+
+def raw_leaf(value: bytes) -> bytes:
+    """The catalog's document, from an encoded event."""
+    return value.partition(_LEAF_FIELD)[2][:-1]

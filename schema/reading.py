@@ -1,0 +1,92 @@
+"""Bounded reads of a topic, outside any consumer group."""
+
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import closing, suppress
+
+from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
+
+from licensestream.schema.errors import Unavailable
+from licensestream.schema.kafka import Kafka
+from licensestream.schema.rules import Rules, decode_rule
+from licensestream.schema.topics import Topic
+
+TIMEOUT = 30
+
+
+def place(message: Message) -> tuple[int, int]:
+    """The partition and offset of a message that came from a broker."""
+    partition, offset = message.partition(), message.offset()
+    assert partition is not None and offset is not None
+    return partition, offset
+
+
+class Reader:
+    """Reads committed records of one topic. It is not safe to share between threads."""
+
+    def __init__(self, kafka: Kafka, topic: Topic) -> None:
+        self._topic = kafka.name(topic)
+        self._consumer: Consumer = kafka.consumer(extra={"enable.partition.eof": True, "fetch.wait.max.ms": 10})
+
+    def close(self) -> None:
+        self._consumer.close()
+
+    def ends(self) -> dict[int, int]:
+        """For each partition, the offset after its last settled record or marker."""
+        try:
+            listed = self._consumer.list_topics(self._topic, timeout=TIMEOUT).topics[self._topic]
+            if listed.error:
+                raise KafkaException(listed.error)
+            return {
+                number: self._consumer.get_watermark_offsets(TopicPartition(self._topic, number), timeout=TIMEOUT)[1]
+                for number in sorted(listed.partitions)
+            }
+        except KafkaException as error:
+            raise Unavailable(f"Kafka cannot serve {self._topic}: {error.args[0].str()}.") from error
+
+    def batches(self, starts: Mapping[int, int], ends: Mapping[int, int], size: int = 500) -> Iterator[list[Message]]:
+        """The records from `starts` (0 where absent) to just before `ends`, in order within each partition."""
+        unfinished = {number for number, end in ends.items() if starts.get(number, 0) < end}
+        self._consumer.assign([TopicPartition(self._topic, number, starts.get(number, 0)) for number in unfinished])
+        try:
+            deadline = time.monotonic() + TIMEOUT
+            while unfinished:
+                first = self._consumer.poll(0.5)
+                batch = []
+                for message in [first, *self._consumer.consume(size, 0)] if first is not None else []:
+                    error = message.error()
+                    if error and error.code() != KafkaError._PARTITION_EOF:
+                        continue  # The client retries; the deadline catches a fault that lasts.
+                    number, offset = place(message)
+                    if not error and offset < ends[number]:
+                        batch.append(message)
+                    if number in unfinished and offset + (0 if error else 1) >= ends[number]:
+                        unfinished.remove(number)
+                if batch:
+                    yield batch
+                    deadline = time.monotonic() + TIMEOUT
+                elif time.monotonic() > deadline:
+                    raise Unavailable(f"Kafka sent nothing from {self._topic} for {TIMEOUT} seconds.")
+        finally:
+            with suppress(RuntimeError):  # The reader was closed before this generator.
+                self._consumer.unassign()
+
+    def at(self, partition: int, offset: int) -> bytes | None:
+        """The value of one record."""
+        batches = list(self.batches({partition: offset}, {partition: offset + 1}, size=1))
+        return batches[0][0].value() if batches else None
+
+
+def read_all(kafka: Kafka, topic: Topic) -> Iterator[Message]:
+    """Every record that the topic holds now, up to the first open transaction."""
+    with closing(Reader(kafka, topic)) as reader:
+        for batch in reader.batches({}, reader.ends()):
+            yield from batch
+
+
+def read_rules(kafka: Kafka) -> Rules:
+    rules = Rules()
+    for message in read_all(kafka, Topic.RULES):
+        with suppress(ValueError):  # The sink sends a bad rule to rejects.
+            rules = rules.apply(decode_rule(message.value() or b""), place(message)[1])
+    return rules

@@ -1,0 +1,84 @@
+"""What we say about a package version, and the record that tells subscribers."""
+
+from typing import Literal, NamedTuple
+
+from pydantic import Field
+
+from licensestream.schema.identity import MAX_ID_LENGTH
+from licensestream.schema.leaves import Origin
+from licensestream.schema.record import Model, Record
+from licensestream.schema.timestamps import Timestamp
+
+Classification = Literal["open_source", "proprietary", "unknown"]
+Signal = Literal["override", "expression", "file", "url", "license_db", "none"]
+UnknownReason = Literal[
+    "nothing_declared", "bad_expression", "unrecognised_url", "unrecognised_text", "fetch_failed", "not_found"
+]
+
+FETCH_PENDING = "fetch_pending"
+"""The flag of a verdict that may change when a document arrives. It takes no part in a relicensing."""
+
+
+class Evidence(Model):
+    """The document or link that decided, or that could not be read."""
+
+    origin: Origin
+    location: str
+    sha256: str | None = None
+    quote: str | None = None
+    """The deciding clause, as it stands in the readable text, with white space collapsed."""
+    fetched_at: str | None = None
+
+
+class Finding(Model):
+    """A verdict without its package, which many versions can share."""
+
+    classification: Classification
+    license: str | None = None
+    signal: Signal
+    reasoning: str
+    flags: tuple[str, ...] = ()
+    unknown_reason: UnknownReason | None = None
+    evidence: Evidence | None = None
+
+
+class Subject(Model):
+    purl: str
+    ecosystem: str = "nuget"
+    name: str
+    version: str | None
+    """Null only where the latest version was asked for and none was found."""
+
+
+class Verdict(Finding, Subject):
+    listed: bool = True
+    deleted: bool = False
+
+
+class Generation(NamedTuple):
+    """The rules that a verdict was made under. Later ones compare greater."""
+
+    revision: int
+    rules_offset: int
+
+
+class SourceEvent(Model):
+    """The leaf event that a verdict was made from."""
+
+    created: Timestamp
+    """When the version was uploaded. A delete has the year 1, so it never displaces a verdict."""
+    documents: Literal[-1, 0, 1, 2]
+    """2 if the event has all its documents, 1 if some, 0 if none, and -1 for a delete."""
+    commit: Timestamp
+    partition: int = Field(ge=0, lt=2**31)
+    offset: int = Field(ge=0, lt=2**63)
+    live: bool
+
+
+class VerdictRecord(Verdict, Record):
+    """A record of the verdicts topic. docs/subscribing.md says which of a version's records wins."""
+
+    name: str = Field(min_length=1, max_length=MAX_ID_LENGTH)
+    version: str
+    event: SourceEvent
+    generation: Generation
