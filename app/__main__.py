@@ -1,0 +1,3 @@
+from licensestream.cli.main import main
+
+main()

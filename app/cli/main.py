@@ -1,0 +1,101 @@
+"""The `licensestream` command: finds the subcommand, and turns errors into sentences."""
+
+import importlib
+import os
+import signal
+import sys
+
+import click
+import psycopg
+
+from licensestream.schema.errors import Refused, Unavailable
+
+EXIT_NO_ANSWER = 2
+
+COMMANDS = {
+    "up": "up:up",
+    "demo": "demo:demo",
+    "lookup": "lookup:lookup",
+    "check": "check:check",
+    "init-policy": "check:init_policy",
+    "changes": "listings:changes",
+    "stats": "listings:stats",
+    "export": "export:export",
+    "classify": "classify:classify",
+    "override": "override:override",
+    "watch": "watch:watch",
+    "tail": "tail:tail",
+    "addresses": "tail:addresses",
+    "status": "status:status",
+    "backfill": "produce:backfill",
+    "refetch": "produce:refetch",
+    "retry-rejects": "produce:retry_rejects",
+    "replay": "replay:replay",
+    "migrate": "migrate:migrate",
+    "produce": "produce:produce",
+    "stream": "stages:stream",
+    "sink": "stages:sink",
+    "maintain": "stages:maintain",
+    "serve": "serve:serve",
+}
+
+
+class LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        module, name = COMMANDS[cmd_name].split(":")
+        command: click.Command = getattr(importlib.import_module(f"licensestream.cli.{module}"), name)
+        return command
+
+
+@click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(package_name="licensestream")
+def cli() -> None:
+    """Knows the licence of every NuGet package version, says why, and tells subscribers when one changes."""
+
+
+def describe(error: BaseException) -> str | None:
+    """The cause and the cure of an error that is no bug of ours."""
+    from confluent_kafka import KafkaException
+
+    line = str(error).strip().partition("\n")[0].rstrip(".")
+    match error:
+        case Refused() | Unavailable():
+            return str(error)
+        case psycopg.errors.UndefinedTable():
+            return "The database lacks licensestream's tables. Run `licensestream migrate`."
+        case psycopg.errors.InsufficientPrivilege():
+            return f"Postgres refused: {line}. Grant the user that right."
+        case psycopg.OperationalError():
+            return f"Postgres did not answer: {line}. Check the server and LICENSESTREAM_DATABASE_URL."
+        case KafkaException():
+            return f"Kafka failed: {line}. Check the broker and LICENSESTREAM_KAFKA."
+        case OSError():
+            return f"{line}."
+    return None
+
+
+def main() -> None:
+    # SIGTERM unwinds like Ctrl-C, so that a command that started the embedded services stops them.
+    signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(128 + number))
+    try:
+        sys.exit(cli(standalone_mode=False))
+    except click.ClickException as error:
+        error.show()
+        sys.exit(EXIT_NO_ANSWER)
+    except click.Abort:
+        sys.exit(128 + signal.SIGINT)
+    except BrokenPipeError:
+        os._exit(128 + signal.SIGPIPE)
+    except Exception as error:
+        from licensestream.cli.terminal import err, plain
+
+        if message := describe(error):
+            err.print(f"Error: {plain(message)}")
+        else:
+            sys.excepthook(type(error), error, error.__traceback__)
+        sys.exit(EXIT_NO_ANSWER)  # Never 1, which tells a build that the policy failed.

@@ -1,0 +1,46 @@
+"""Output for people. A package's text is shown as text: never as markup or control codes."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+
+from rich import box
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+from rich.table import Table
+from rich.text import Text
+
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_COLOURS = {"open_source": "green", "proprietary": "red", "unknown": "yellow"}
+
+out = Console(markup=False, highlight=False, emoji=False)
+err = Console(markup=False, highlight=False, emoji=False, stderr=True, soft_wrap=True)
+
+
+def plain(value: object) -> str:
+    return "" if value is None else _CONTROL.sub("\ufffd", str(value).replace("\r\n", "\n"))
+
+
+def table(headers: Iterable[str], rows: Iterable[Iterable[object]], title: str | None = None) -> None:
+    shown = Table(box=box.SIMPLE_HEAD, title=title and plain(title), title_justify="left", pad_edge=False)
+    for header in headers:
+        shown.add_column(header, overflow="fold")
+    for row in rows:
+        shown.add_row(*(Text(text, _COLOURS.get(text, "")) for text in map(plain, row)))
+    if out.is_terminal:
+        out.print(shown)
+        return
+    # In a pipe or a build log, a name must stay on one line for grep to find it.
+    wide = Console(width=240)
+    with wide.capture() as captured:
+        wide.print(shown)
+    print("\n".join(line.rstrip() for line in captured.get().splitlines() if line.strip()), end="\n\n", flush=True)
+
+
+@contextmanager
+def progress(description: str) -> Iterator[Callable[[int, int], None]]:
+    """A bar with the time left, on standard error. Yields a function of (done, total)."""
+    columns = (TextColumn(description), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn())
+    with Progress(*columns, console=err, transient=True, disable=not err.is_terminal, redirect_stdout=False) as bar:
+        task = bar.add_task(description, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total or None)
