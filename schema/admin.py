@@ -1,0 +1,169 @@
+"""Creates the topics, and refuses ones that would lose records."""
+
+import logging
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
+from confluent_kafka import KafkaError, KafkaException, TopicCollection
+from confluent_kafka.admin import AdminClient, ClusterMetadata, ConfigResource, ResourceType
+from confluent_kafka.cimpl import NewTopic
+
+from licensestream.schema.errors import Refused, Unavailable
+from licensestream.schema.kafka import Kafka
+from licensestream.schema.topics import VERDICT_TOPICS, Topic
+
+TIMEOUT = 15
+
+_NOT_ALLOWED = (
+    KafkaError.TOPIC_AUTHORIZATION_FAILED,
+    KafkaError.CLUSTER_AUTHORIZATION_FAILED,
+    KafkaError.POLICY_VIOLATION,
+    KafkaError.INVALID_REPLICATION_FACTOR,
+    KafkaError.INVALID_CONFIG,
+)
+_quiet = logging.Logger("librdkafka.admin", logging.CRITICAL + 1)  # Its failures are reported once, as an error.
+
+
+def _cluster(admin: AdminClient, kafka: Kafka, errors: list[KafkaError]) -> ClusterMetadata:
+    deadline, patience = time.monotonic() + TIMEOUT, 1.0
+    while True:
+        try:
+            return admin.list_topics(timeout=patience)
+        except KafkaException:
+            admin.poll(0)
+        for error in errors:
+            if error.code() == KafkaError._AUTHENTICATION:
+                raise Refused(
+                    f"Kafka at {kafka.kafka} refused the user name or password. "
+                    "Check LICENSESTREAM_KAFKA_USERNAME, LICENSESTREAM_KAFKA_PASSWORD and the SASL mechanism."
+                )
+            if error.code() == KafkaError._SSL and "verify failed" in error.str():
+                raise Refused(
+                    f"The certificate of Kafka at {kafka.kafka} is not trusted, or is for another host. "
+                    "Set LICENSESTREAM_KAFKA_CA_FILE to its CA."
+                )
+        if time.monotonic() > deadline:
+            causes = [error.str() for error in errors if error.code() != KafkaError._ALL_BROKERS_DOWN]
+            raise Unavailable(
+                f"Kafka at {kafka.kafka} did not answer{f' ({causes[-1]})' if causes else ''}. "
+                "Check the broker, LICENSESTREAM_KAFKA and the TLS and SASL settings."
+            )
+        patience = min(patience * 2, 5)
+
+
+@contextmanager
+def _connected(kafka: Kafka) -> Iterator[tuple[AdminClient, dict[Topic, int]]]:
+    """A client that the cluster has accepted, and the partition count of each of our topics that exists."""
+    errors: list[KafkaError] = []
+    try:
+        admin = kafka.admin({"error_cb": errors.append, "logger": _quiet})
+    except KafkaException as error:
+        raise Refused(f"The Kafka settings are wrong: {error.args[0].str()}.") from None
+    listed = _cluster(admin, kafka, errors).topics
+    try:
+        yield (
+            admin,
+            {topic: len(listed[kafka.name(topic)].partitions) for topic in Topic if kafka.name(topic) in listed},
+        )
+    except KafkaException as error:
+        cause = error.args[0]
+        if cause.code() in _NOT_ALLOWED:
+            raise Refused(
+                f"Kafka refused: {cause.str().rstrip('.')}. An administrator must run these:\n{instructions(kafka)}"
+            ) from None
+        raise Unavailable(f"Kafka failed: {cause.str().rstrip('.')}.") from error
+
+
+def _partitions(kafka: Kafka, topic: Topic, existing: Mapping[Topic, int]) -> int:
+    twin = next((b if a == topic else a for a, b in VERDICT_TOPICS.items() if topic in (a, b)), topic)
+    return existing.get(twin, kafka.partitions) if topic.partitioned else 1
+
+
+def instructions(kafka: Kafka) -> str:
+    """The commands that create the topics and grant the rights."""
+    replicas = f" --replication-factor {kafka.replication_factor}" if kafka.replication_factor > 0 else ""
+    server = f"--bootstrap-server {kafka.kafka or 'BROKER'}"
+    creates = [
+        f"kafka-topics.sh {server} --create --if-not-exists --topic {kafka.name(topic)} "
+        f"--partitions {_partitions(kafka, topic, {})}{replicas} "
+        + " ".join(f"--config {key}={value}" for key, value in topic.config.items())
+        for topic in Topic
+    ]
+    grants = [
+        f"kafka-acls.sh {server} --add --allow-principal User:{kafka.kafka_username or 'USER'} "
+        f"--resource-pattern-type prefixed --{resource} '{kafka.topic_prefix}' "
+        + " ".join(f"--operation {operation}" for operation in operations)
+        for resource, operations in {
+            "topic": ("Read", "Write", "Describe", "DescribeConfigs"),
+            "group": ("Read", "Describe"),
+            "transactional-id": ("Write", "Describe"),
+        }.items()
+    ]
+    return "\n".join(creates + grants)
+
+
+def _create(admin: AdminClient, kafka: Kafka, existing: Mapping[Topic, int]) -> dict[Topic, int]:
+    due = {topic: _partitions(kafka, topic, existing) for topic in Topic if topic not in existing}
+    if not due:
+        return due
+    new = [NewTopic(kafka.name(t), count, kafka.replication_factor, config=t.config) for t, count in due.items()]
+    for future in admin.create_topics(new, request_timeout=2 * TIMEOUT).values():
+        try:
+            future.result()
+        except KafkaException as error:
+            if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:  # Another migrate was quicker.
+                raise
+    # A client that asks before the brokers know of a topic is told that it does not exist.
+    deadline = time.monotonic() + TIMEOUT
+    while time.monotonic() < deadline:
+        listed = admin.list_topics(timeout=TIMEOUT).topics
+        if all(kafka.name(topic) in listed for topic in due):
+            break
+        time.sleep(0.05)
+    return due
+
+
+def _verify(admin: AdminClient, kafka: Kafka, partitions: Mapping[Topic, int]) -> None:
+    for topic in Topic:
+        if topic not in partitions:
+            raise Refused(f"The topic {kafka.name(topic)} does not exist. Run `licensestream migrate`.")
+        if partitions[topic] != (wanted := _partitions(kafka, topic, partitions)) and topic != Topic.CHANGES:
+            raise Refused(
+                f"The topic {kafka.name(topic)} has {partitions[topic]} partitions, and must have {wanted}. "
+                "A source and its verdicts have equally many; rules, cursors, retries and rejects have one."
+            )
+    resources = [ConfigResource(ResourceType.TOPIC, kafka.name(topic)) for topic in Topic]
+    for resource, future in admin.describe_configs(resources, request_timeout=TIMEOUT).items():
+        topic, config = kafka.topic_of(resource.name), future.result()
+        if topic in (Topic.CHANGES, Topic.REJECTS):
+            continue  # An operator may let these expire: nothing is rebuilt from them but their own history.
+        for key in ("cleanup.policy", "retention.ms", "retention.bytes"):
+            if key in topic.config and key in config and config[key].value != topic.config[key]:
+                raise Refused(
+                    f"The topic {resource.name} has {key}={config[key].value}, which would delete records that a "
+                    f"replay needs. Set {key}={topic.config[key]} on it."
+                )
+
+
+def ensure_topics(kafka: Kafka) -> list[str]:
+    """Creates the topics that are missing, checks all, and returns the names of the new ones."""
+    with _connected(kafka) as (admin, existing):
+        created = _create(admin, kafka, existing)
+        _verify(admin, kafka, existing | created)
+    return [kafka.name(topic) for topic in created]
+
+
+def verify_topics(kafka: Kafka) -> None:
+    with _connected(kafka) as (admin, existing):
+        _verify(admin, kafka, existing)
+
+
+def topic_ids(admin: AdminClient, kafka: Kafka) -> dict[Topic, str]:
+    """Each topic's id, which changes if it is deleted and made again."""
+    futures = admin.describe_topics(TopicCollection([kafka.name(topic) for topic in Topic]), request_timeout=TIMEOUT)
+    assert isinstance(futures, dict)
+    try:
+        return {kafka.topic_of(name): str(future.result().topic_id) for name, future in futures.items()}
+    except KafkaException as error:
+        raise Unavailable(f"Kafka cannot describe the topics: {error.args[0].str().rstrip('.')}.") from error
