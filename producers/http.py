@@ -1,0 +1,185 @@
+"""The client for servers that the operator configured: nuget.org, SPDX and a licence database."""
+
+import asyncio
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+from importlib.metadata import version
+from typing import Self
+
+import aiohttp
+import httpx
+import structlog
+import tenacity
+
+from licensestream.producers.fetch_settings import HttpSettings
+from licensestream.producers.http_transport import TooLarge, Transport
+from licensestream.schema.errors import Unavailable
+
+__all__ = ["PRODUCT", "Busy", "Gone", "Http", "Pace", "TooLarge", "Unavailable", "checked"]
+
+PRODUCT = f"licensestream/{version('licensestream')}"
+# nuget.org leaves clients that begin this way out of its download counts.
+_USER_AGENT = f"Mozilla/5.0 (compatible; MSIE 9.0; Windows NT 6.1; Trident/5.0; AppInsights) {PRODUCT}"
+_HEADERS = {"User-Agent": _USER_AGENT, "Accept-Encoding": "gzip"}
+_PASSING = frozenset({401, 403, 407, 408, 425, 429})  # nuget.org answers 403 when a quota is spent.
+_QUICK_TRIES = 5
+_QUICK_WAIT_SECONDS = 5
+_LONGEST_WAIT_SECONDS = 3600
+_BACK_OFF = tenacity.wait_exponential_jitter(initial=0.05, max=30, jitter=0.05)
+
+log = structlog.get_logger()
+
+
+class Gone(Exception):
+    """The server has no such thing, or never accepts this request. Asking again at once cannot help."""
+
+    def __init__(self, reason: str, status: int | None = None) -> None:
+        super().__init__(reason)
+        self.status = status
+
+
+class Busy(Unavailable):
+    """The server answered, with a fault that passes. `seconds` is the wait that it asked for, or 0."""
+
+    def __init__(self, response: httpx.Response) -> None:
+        super().__init__(_status(response))
+        self.status = response.status_code
+        self.seconds = min(max(_retry_after(response.headers.get("retry-after", "0")), 0), _LONGEST_WAIT_SECONDS)
+
+
+def _status(response: httpx.Response) -> str:
+    return f"HTTP {response.status_code} {response.reason_phrase}".rstrip()
+
+
+def _retry_after(value: str) -> float:
+    with suppress(ValueError, OverflowError):
+        return float(value) if value.isdecimal() else parsedate_to_datetime(value).timestamp() - time.time()
+    return 0
+
+
+def checked(response: httpx.Response) -> httpx.Response:
+    """Raises `Busy` or `Gone` unless the request succeeded."""
+    status = response.status_code
+    if status < 300 or status == 304:
+        return response
+    if status >= 500 or status in _PASSING:
+        raise Busy(response)
+    raise Gone(_status(response), status)
+
+
+class Pace:
+    """Spaces requests evenly."""
+
+    def __init__(self, per_second: float) -> None:
+        self._gap = 1 / per_second
+        self._next = 0.0
+
+    async def turn(self) -> None:
+        now = time.monotonic()
+        start = max(self._next, now)
+        self._next = start + self._gap
+        await asyncio.sleep(start - now)
+
+
+class Http:
+    """An async context manager, to be made inside the event loop that uses it.
+
+    `on_wait` is called about once a second while a request waits to be tried again, so that a stage can show
+    that it is alive. An exception from it ends the request.
+    """
+
+    def __init__(self, settings: HttpSettings | None = None, *, on_wait: Callable[[], object] = lambda: None) -> None:
+        settings = settings or HttpSettings()
+        silence, rate = settings.http_timeout_seconds, settings.http_requests_per_second
+        transport = Transport(aiohttp.ClientTimeout(total=20 * silence, connect=silence, sock_read=silence))
+        self._client = httpx.AsyncClient(transport=transport, follow_redirects=True, trust_env=False)
+        self._pace = Pace(rate) if rate else None
+        self._on_wait = on_wait
+        self._quiet_until = 0.0
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._client.aclose()
+
+    async def get(
+        self, url: str, *, limit: int, patient: bool = False, headers: Mapping[str, str] | None = None
+    ) -> httpx.Response:
+        """A successful response, with at most `limit` bytes of `content` after decompression.
+
+        Raises `Gone` or `TooLarge`. A passing fault gets a few quick tries and then raises `Unavailable`;
+        with `patient`, it is tried for as long as it takes. Messages leave the URL to the caller.
+        """
+        try:
+            return await self._once(url, limit, headers)
+        except Unavailable as error:
+            faults = [error]
+
+        async def attempt() -> httpx.Response:
+            if faults:  # The first try ran outside tenacity, which costs too much to set up for every request.
+                raise faults.pop()
+            return await self._once(url, limit, headers)
+
+        retrying = tenacity.AsyncRetrying(
+            retry=tenacity.retry_if_exception_type(Unavailable),
+            stop=tenacity.stop_never if patient else _out_of_quick_tries,
+            wait=_pause,
+            sleep=self._sleep,
+            before_sleep=lambda state: self._report(url, state),
+            reraise=True,
+        )
+        response: httpx.Response = await retrying(attempt)
+        return response
+
+    async def get_if_changed(
+        self, url: str, previous: httpx.Response | None, *, limit: int, patient: bool = False
+    ) -> httpx.Response:
+        """As `get`, but returns `previous` itself if the server says that it still holds."""
+        known = previous.headers if previous else httpx.Headers()
+        # Last-Modified has whole seconds and can hide a second change, so it serves only where there is no ETag.
+        ask, by = ("If-None-Match", "etag") if "etag" in known else ("If-Modified-Since", "last-modified")
+        response = await self.get(url, limit=limit, patient=patient, headers={ask: known[by]} if by in known else None)
+        return previous if previous and response.status_code == 304 else response
+
+    async def _once(self, url: str, limit: int, headers: Mapping[str, str] | None) -> httpx.Response:
+        if self._pace:
+            await self._pace.turn()
+        try:
+            request = httpx.Request("GET", url, headers={**_HEADERS, **(headers or {})}, extensions={"limit": limit})
+            if request.url.scheme not in ("http", "https") or not request.url.raw_host:
+                raise Gone("not an http or https address")
+            return checked(await self._client.send(request))
+        except (httpx.InvalidURL, httpx.TooManyRedirects, UnicodeError) as error:
+            raise Gone(str(error)) from None
+        except httpx.TransportError as error:
+            raise Unavailable(str(error)) from error
+
+    async def _sleep(self, seconds: float) -> None:
+        end = time.monotonic() + seconds
+        while (left := end - time.monotonic()) > 0:
+            self._on_wait()
+            await asyncio.sleep(min(left, 1))
+
+    def _report(self, url: str, state: tenacity.RetryCallState) -> None:
+        # A fault that passes at once is no news, and fifty requests that wait for one server are one piece of it.
+        if _out_of_quick_tries(state) and time.monotonic() >= self._quiet_until:
+            self._quiet_until = time.monotonic() + 10
+            shown = str(httpx.URL(url).copy_with(userinfo=b"", query=None))
+            log.warning("Waiting for a server", url=shown, cause=str(_fault(state)), seconds=round(_pause(state), 1))
+
+
+def _fault(state: tenacity.RetryCallState) -> BaseException | None:
+    return state.outcome and state.outcome.exception()
+
+
+def _pause(state: tenacity.RetryCallState) -> float:
+    fault = _fault(state)
+    return max(_BACK_OFF(state), fault.seconds if isinstance(fault, Busy) else 0)
+
+
+def _out_of_quick_tries(state: tenacity.RetryCallState) -> bool:
+    spent = (state.seconds_since_start or 0) + _pause(state)
+    return state.attempt_number >= _QUICK_TRIES or spent > _QUICK_WAIT_SECONDS
