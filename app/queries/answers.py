@@ -1,0 +1,48 @@
+"""The questions that `lookup` and `check` ask, of the database or of a server."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from typing import Protocol
+
+from licensestream.schema.verdicts import Verdict
+
+NOT_INDEXED = "not_indexed"
+"""The flag of a `not_found` verdict that nuget.org has not confirmed: it was not asked, or the answer is on its way."""
+
+PRIVATE = "private"
+"""The flag of a `not_found` verdict for a private name, which no public source was asked about."""
+
+
+class Answers(Protocol):
+    def verdicts(self, purls: Sequence[str], private: Sequence[str] = ()) -> list[Verdict]:
+        """One for each purl, in order. Only overrides answer for a name that matches a `private` pattern.
+
+        Raises `Refused` for a malformed purl, and `Unavailable` if nuget.org is needed and does not answer.
+        """
+
+    def versions(self, name: str) -> list[Verdict]:
+        """All of a NuGet package's versions, lowest first, unlisted and deleted ones included."""
+
+    def leaf(self, purl: str) -> bytes | None:
+        """The catalog leaf behind an indexed version's verdict, byte for byte."""
+
+    def text(self, purl: str) -> str | None:
+        """The licence text behind an indexed version's verdict, if it rests on one."""
+
+
+@contextmanager
+def open_answers(server: str | None, offline: bool) -> Iterator[Answers]:
+    """Each branch imports only its own half, to keep a lookup quick."""
+    if server:
+        from licensestream.queries.remote import RemoteAnswers
+
+        with RemoteAnswers(server, offline) as remote:
+            yield remote
+        return
+
+    from licensestream.backend import connect
+    from licensestream.queries.demand import Demand
+    from licensestream.queries.local import LocalAnswers
+
+    with connect() as backend, backend.database() as db:
+        yield LocalAnswers(backend.kafka, lambda: nullcontext(db), None if offline else Demand(backend))

@@ -1,0 +1,16 @@
+"""Where a command gets its answers."""
+
+from pydantic import Field, SecretStr
+
+from licensestream.schema.settings import Settings
+
+
+class TokenSettings(Settings):
+    token: SecretStr | None = Field(None, description="The bearer token that a server demands, and a client sends.")
+
+
+class ClientSettings(TokenSettings):
+    server: str | None = Field(
+        None, pattern=r"(?i)^https?://\S+$", description="Ask the licensestream server at this URL, not the database."
+    )
+    offline: bool = Field(False, description="Answer from the index alone: never ask nuget.org for what it lacks.")
