@@ -1,0 +1,27 @@
+"""`produce license-db`."""
+
+import click
+
+from licensestream.backend import connect
+from licensestream.cli.options import BACKEND, settings
+from licensestream.producers.license_db_settings import LicenseDbSettings
+from licensestream.schema.errors import Refused
+from licensestream.schema.rejects import RejectSettings
+from licensestream.upkeep.settings import StageSettings
+
+
+@settings(LicenseDbSettings, RejectSettings, StageSettings, *BACKEND)
+@click.command("license-db")
+@click.option("--source", metavar="DIR|URL", help="A folder, or gs://BUCKET. Short for --license-db-source.")
+@click.option("--once", is_flag=True, help="Exit when the topic holds every file.")
+def license_db(source: str | None, once: bool) -> None:
+    """Imports an external licence database, for npm, PyPI, Maven and other ecosystems."""
+    from licensestream.producers.license_db import open_source, produce_license_db
+    from licensestream.upkeep.stage import running
+
+    source = source or LicenseDbSettings().license_db_source
+    if not source:
+        raise Refused("No licence database is configured. Give --source, or set LICENSESTREAM_LICENSE_DB_SOURCE.")
+    connector = open_source(source)
+    with connect() as backend, running("produce-license-db", backend) as run:
+        produce_license_db(backend.kafka, connector, run, once=once)

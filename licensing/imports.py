@@ -1,0 +1,31 @@
+"""Classifies a slice of an external licence database."""
+
+from licensestream.licensing.classifier import Classifier
+from licensestream.schema.imports import Slice, SliceVerdict, TermVerdict, normal_name
+from licensestream.schema.verdicts import Generation
+
+
+def _judge_term(term: str, classifier: Classifier) -> TermVerdict:
+    finding = classifier.expression(term)
+    return TermVerdict(classification=finding.classification, license=finding.license, flags=finding.flags)
+
+
+def judge_slice(
+    value: bytes, classifier: Classifier, generation: Generation, partition: int, offset: int
+) -> tuple[bytes, bytes]:
+    """The key and value for the import-verdicts topic. Raises ValueError if `value` is no slice."""
+    piece = Slice.model_validate_json(value)
+    purl_type = piece.purl_type
+    terms = {term for _, _, term in piece.versions}.union(*(package.terms for package in piece.packages))
+    names = {name: normal_name(purl_type, name) for name in {name for name, _, _ in piece.versions}}
+    verdict = SliceVerdict.model_construct(  # The rows were checked just now.
+        origin=piece.origin,
+        purl_type=purl_type,
+        versions=tuple((names[name], version, term) for name, version, term in piece.versions),
+        packages=tuple(
+            package.model_copy(update={"name": normal_name(purl_type, package.name)}) for package in piece.packages
+        ),
+        terms={term: _judge_term(term, classifier) for term in sorted(terms)},
+        generation=generation,
+    )
+    return f"{partition}:{offset}".encode(), verdict.encode()
