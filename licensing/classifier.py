@@ -1,0 +1,187 @@
+"""Decides a package version's licence from what it declares and the documents fetched for it. It does no I/O.
+
+>>> from licensestream.licensing.classifier import Classifier, Declaration
+>>> finding = Classifier.bundled().classify(Declaration(id="Acme.Grid", version="2.0", licenseExpression="mit"))
+>>> finding.classification, finding.license
+('open_source', 'MIT')
+"""
+
+from collections.abc import Hashable, Iterator, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Self
+
+from licensestream.licensing import findings
+from licensestream.licensing.links import is_moving
+from licensestream.licensing.memo import Memo
+from licensestream.licensing.overrides import Overrides
+from licensestream.licensing.paths import is_root_licence
+from licensestream.licensing.reading import OWN_TERMS
+from licensestream.licensing.spdx import SpdxIndex, bundled_list
+from licensestream.licensing.urls import UrlTable, is_placeholder
+from licensestream.schema.leaves import Declaration, Document, MissingDocument, Origin
+from licensestream.schema.rules import Override, Rules, SpdxList
+from licensestream.schema.verdicts import Finding
+
+if TYPE_CHECKING:
+    from licensestream.licensing.texts import TextReader
+
+__all__ = ["REVISION", "Classifier", "Declaration", "Document", "Finding", "same_effect"]
+
+REVISION = 1
+"""Raise it with any change that can alter a verdict, so that stored verdicts are replayed."""
+
+
+def same_effect(old: SpdxList, new: SpdxList) -> bool:
+    """Whether two lists give every package the same verdict."""
+
+    def effect(spdx: SpdxList) -> object:
+        licenses = {(e.id, e.osi_approved, bool(e.fsf_libre), e.deprecated, frozenset(e.links)) for e in spdx.licenses}
+        return licenses, set(spdx.exceptions)
+
+    return effect(old) == effect(new)
+
+
+class Classifier:
+    """Applies one state of the rules. docs/classification.md gives the steps."""
+
+    def __init__(self, rules: Rules) -> None:
+        if rules.spdx is None:
+            raise ValueError("there is no SPDX list to classify by")
+        self._spdx = SpdxIndex(rules.spdx)
+        self._urls = UrlTable(self._spdx)
+        self._overrides = Overrides(override for override in rules.overrides.values() if not override.removed)
+        self._findings: Memo[Hashable, Finding] = Memo(megabytes=48)
+
+    @classmethod
+    def bundled(cls) -> Self:
+        """With the SPDX list that is installed, and no overrides."""
+        return cls(Rules(bundled_list()))
+
+    def classify(
+        self, declaration: Declaration, documents: Sequence[Document] = (), missing: Sequence[MissingDocument] = ()
+    ) -> Finding:
+        """Equal inputs give the same object, for as long as it is cached."""
+        if self._overrides.by_package and (overridden := self.override_for(declaration.id, declaration.version)):
+            return overridden
+        declared = declaration.license_expression, declaration.license_file, declaration.license_url
+        key: Hashable = declared
+        if documents or missing:
+            documents = [
+                d for d in documents if d.origin != "package_file" or is_root_licence(d.location, declaration.id)
+            ]
+            read = tuple((d.origin, d.location, d.sha256, d.final_url, d.fetched_at) for d in documents)
+            key = declared, read, tuple(missing)
+        finding = self._findings.get(key) or self._findings.get((key, declaration.id))
+        if finding is None:
+            finding = self._decide(declaration, documents, missing)
+            if finding.license == OWN_TERMS and finding.evidence and finding.signal != "override":
+                finding, key = self._name_terms(finding, declaration.id, documents), (key, declaration.id)
+            self._findings.keep(key, finding, 2 * len(repr(key)))
+        return finding
+
+    def expression(self, text: str) -> Finding:
+        """The finding for a package that declares this expression and nothing else."""
+        if finding := self._findings.get(text):
+            return finding
+        return self._findings.keep(text, findings.from_expression(self._spdx, text), 2 * len(text))
+
+    def override_for(self, name: str, version: str | None) -> Finding | None:
+        """The operator's decision on this package version, if there is one."""
+        override = self._overrides.for_package(name, version)
+        return self._overridden(override) if override else None
+
+    def needs_documents(self, declaration: Declaration) -> bool:
+        """Whether any document could change the verdict. Overrides are ignored, because one may be removed."""
+        expression, url = declaration.license_expression, declaration.license_url
+        if declaration.is_delete or (expression and self.expression(expression).classification != "unknown"):
+            return False
+        named = self._named_by(url) if url and not declaration.license_file else None
+        return named is None or (bool(expression) and named.classification == "open_source")
+
+    def url_decides(self, url: str) -> bool:
+        """Whether there is no use in following this URL: it names a licence by itself, or is NuGet's placeholder."""
+        return is_placeholder(url) or self._named_by(url) is not None
+
+    def _decide(
+        self, declaration: Declaration, documents: Sequence[Document], missing: Sequence[MissingDocument]
+    ) -> Finding:
+        url = declaration.license_url
+        url = None if not url or is_placeholder(url) else url
+        documents = sorted(
+            (document for document in documents if url or document.origin != "url"),
+            key=lambda document: (document.origin, document.location),
+        )
+        if overridden := self._evidence_override(url, documents):
+            return overridden
+        undecided: list[Finding] = []
+        unread_terms = False
+        for declared, finding in self._steps(declaration, url, documents, missing):
+            if finding.classification == "unknown":
+                undecided.append(finding)
+                unread_terms |= declared
+            elif finding.classification == "proprietary" or not unread_terms:
+                return finding
+        return findings.most_telling(undecided)
+
+    def _steps(
+        self,
+        declaration: Declaration,
+        url: str | None,
+        documents: Sequence[Document],
+        missing: Sequence[MissingDocument],
+    ) -> Iterator[tuple[bool, Finding]]:
+        """Steps 2 to 6, each with whether it reads terms that the package declares."""
+
+        def read(origin: Origin) -> list[Finding]:
+            found = [self._read(document) for document in documents if document.origin == origin]
+            return found or [findings.from_missing(absent) for absent in missing if absent.origin == origin]
+
+        if declaration.license_expression:
+            yield True, self.expression(declaration.license_expression)
+        if files := read("declared_file"):
+            yield True, findings.strictest(files)
+        elif declaration.license_file:
+            yield True, findings.not_supplied(declaration.license_file)
+        if url and (named := self._named_by(url)):
+            yield False, named
+        linked = findings.strictest(read("url") or [findings.unrecognised_url(url)]) if url else None
+        if files := read("package_file"):
+            undeclared = findings.strictest(files)
+            if not (linked and linked.classification == "proprietary" and undeclared.classification == "open_source"):
+                yield False, undeclared
+        if linked:
+            yield False, linked
+
+    def _evidence_override(self, url: str | None, documents: Sequence[Document]) -> Finding | None:
+        declared = [document for document in documents if document.origin == "declared_file"]
+        for document in declared or documents:
+            if override := self._overrides.by_hash.get(document.sha256):
+                return findings.from_override(self._spdx, override, findings.evidence_of(document))
+        if url and (override := self._overrides.for_url(url)):
+            return findings.from_override(self._spdx, override, findings.link_evidence(url))
+        return None
+
+    def _overridden(self, override: Override) -> Finding:
+        if finding := self._findings.get(key := ("override", override.id)):
+            return finding
+        return self._findings.keep(key, findings.from_override(self._spdx, override), len(override.reason))
+
+    def _named_by(self, url: str) -> Finding | None:
+        if (finding := self._findings.get(key := ("url", url))) is None:
+            finding = self._findings.keep(key, findings.from_url(self._spdx, url, self._urls.licenses(url)), len(url))
+        return None if finding.classification == "unknown" else finding
+
+    @cached_property
+    def _texts(self) -> "TextReader":
+        from licensestream.licensing.texts import TextReader  # Slow to import, and most commands read no text.
+
+        return TextReader(self._spdx, self._urls)
+
+    def _read(self, document: Document) -> Finding:
+        moving = document.origin == "url" and any(map(is_moving, filter(None, (document.location, document.final_url))))
+        return findings.from_text(self._spdx, document, self._texts.read(document), moving)
+
+    def _name_terms(self, finding: Finding, package: str, documents: Sequence[Document]) -> Finding:
+        assert finding.evidence is not None
+        document = next(document for document in documents if document.sha256 == finding.evidence.sha256)
+        return finding.model_copy(update={"license": self._texts.read(document).reference(package)})

@@ -1,0 +1,40 @@
+"""Which of the operator's decisions applies."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from licensestream.licensing.urls import is_placeholder, normalise_url
+from licensestream.schema.identity import VersionRange, fold
+from licensestream.schema.rules import Override
+
+
+def _specificity(versions: str) -> int:
+    """From 0 for every version, over ranges with one end and with two, to 3 for one version."""
+    ends = [end.strip() for end in versions.strip().strip("[]()*").split(",")]
+    return 3 if len(set(ends)) == 1 and ends[0] else sum(map(bool, ends))
+
+
+class Overrides:
+    """The most specific wins: a package's versions, then a text, then a URL. Among equals, the newest does."""
+
+    def __init__(self, overrides: Iterable[Override]) -> None:
+        oldest_first = sorted(overrides, key=lambda override: (override.created_at, override.id))
+        self.by_hash = {override.sha256: override for override in oldest_first if override.sha256}
+        self._by_url = {normalise_url(override.url): override for override in oldest_first if override.url}
+        self.by_package: dict[str, list[tuple[VersionRange, Override]]] = defaultdict(list)
+        for override in reversed(sorted(oldest_first, key=lambda override: _specificity(override.versions))):  # noqa: C413
+            if override.package:
+                self.by_package[fold(override.package)].append((VersionRange(override.versions), override))
+
+    def for_package(self, name: str, version: str | None) -> Override | None:
+        """Without a version, only an override of every version answers."""
+        for versions, override in self.by_package.get(fold(name), ()):
+            if (version in versions) if version else _specificity(override.versions) == 0:
+                return override
+        return None
+
+    def for_url(self, url: str) -> Override | None:
+        if not self._by_url or is_placeholder(url):
+            return None
+        key = normalise_url(url)
+        return self._by_url.get(key) or self._by_url.get(key.partition("#")[0])
