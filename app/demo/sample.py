@@ -1,0 +1,51 @@
+"""What the demo publishes: real versions of well-known packages, then invented ones for as long as it runs."""
+
+import threading
+import time
+import tomllib
+from importlib.resources import files
+from typing import Any
+
+from licensestream.demo.catalog import Catalog
+
+DATA = files("licensestream.demo") / "data"
+SECONDS_BETWEEN_RELEASES = 3
+
+
+def _table(name: str) -> dict[str, Any]:
+    return tomllib.loads((DATA / name).read_text(encoding="utf-8"))
+
+
+def licence_file(name: str) -> dict[str, Any]:
+    """The arguments of `Catalog.push` that declare one of the sample's texts."""
+    entry = _table("texts.toml")[name]
+    return {"file": entry["text"], "licenseFile": entry["path"]}
+
+
+def publish_sample(catalog: Catalog) -> None:
+    versions = _table("versions.toml")
+    groups = [
+        *(({"expression": expression}, packages) for expression, packages in versions["expression"].items()),
+        *(({"url": url}, packages) for url, packages in versions["url"].items()),
+        ({}, versions["nothing"]),
+        *((licence_file(name), packages) for name, packages in versions["file"].items()),
+    ]
+    for declaration, packages in groups:
+        for name, numbers in packages.items():
+            for version in numbers.split():
+                catalog.push(name, version, **declaration)
+    for version in ("1.0.0", "1.0.1", "1.0.2"):
+        catalog.push("Example.Withdrawn", version, expression="MIT")
+    catalog.unlist("Example.Withdrawn", "1.0.1")
+    catalog.delete("Example.Withdrawn", "1.0.2")
+
+
+def keep_publishing(catalog: Catalog, stopping: threading.Event) -> None:
+    """One invented package after another, each of which closes its licence with its third release."""
+    releases = {"1.0.0": {"expression": "MIT"}, "1.1.0": {"expression": "MIT"}, "2.0.0": licence_file("example")}
+    while True:
+        name = f"Example.Widget{int(time.time())}"  # The home outlives a run, so a counter would repeat a name.
+        for version, declaration in releases.items():
+            if stopping.wait(SECONDS_BETWEEN_RELEASES):
+                return
+            catalog.push(name, version, **declaration)
