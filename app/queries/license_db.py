@@ -4,10 +4,9 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
-from packageurl import PackageURL
-
 from licensestream.backend import Database
 from licensestream.queries.license_db_versions import highest, order, spelling
+from licensestream.queries.purls import Wanted
 from licensestream.schema.imports import CHECKPOINT_PREFIX, PackageLicenses, TermVerdict, normal_name
 from licensestream.schema.record import Model
 from licensestream.schema.verdicts import Classification, Finding, Verdict
@@ -140,8 +139,7 @@ def _verdict(purl_type: str, name: str, answer: _Answer, judged: Mapping[str, Te
     else:
         reasoning = f"The licence database {answer.why_none}."
         finding = Finding(classification="unknown", signal="none", reasoning=reasoning, unknown_reason="not_found")
-    namespace, _, last = name.rpartition("/")
-    purl = PackageURL(purl_type, namespace or None, last or name, answer.version).to_string()
+    purl = Wanted(purl_type, name, answer.version).purl
     return Verdict(purl=purl, ecosystem=purl_type, name=name, version=answer.version, **dict(finding))
 
 

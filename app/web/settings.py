@@ -1,8 +1,18 @@
 """Where the web server listens, and whom it answers."""
 
-from pydantic import Field
+import ipaddress
+from typing import Self
+
+from pydantic import Field, model_validator
 
 from licensestream.queries.settings import TokenSettings
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host.lower().rstrip(".").rpartition(".")[2] == "localhost"
 
 
 class WebSettings(TokenSettings):
@@ -14,3 +24,9 @@ class WebSettings(TokenSettings):
     web_fetches_per_minute: int = Field(
         3000, ge=0, description="The most packages a minute that the server asks nuget.org for. 0 never asks."
     )
+
+    @model_validator(mode="after")
+    def _is_guarded(self) -> Self:
+        if not (is_loopback(self.host) or self.token or self.allow_anonymous):
+            raise ValueError("Listening beyond loopback needs --token, or --allow-anonymous to let anyone in")
+        return self

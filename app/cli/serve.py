@@ -1,0 +1,23 @@
+"""`serve`: the pages and the API as one process."""
+
+import click
+
+from licensestream.backend import connect
+from licensestream.cli.options import BACKEND, settings
+from licensestream.producers.fetch_settings import FetchSettings
+from licensestream.producers.settings import CatalogSettings
+from licensestream.upkeep.settings import StageSettings
+from licensestream.web.settings import WebSettings
+
+
+@settings(WebSettings, CatalogSettings, FetchSettings, StageSettings, *BACKEND)
+@click.command()
+def serve() -> None:
+    """Serve the web pages and the HTTP API."""
+    from licensestream.upkeep.stage import running
+    from licensestream.web import server
+
+    web = WebSettings()
+    with server.listen(web) as listener, connect() as backend, running("serve", backend) as run:
+        click.echo(f"Pages and API: {server.url_of(listener)}", err=True)
+        server.serve(backend, web, listener, run)

@@ -1,0 +1,77 @@
+"""Every version's verdict, as of one moment, by package and then version order."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from licensestream.backend import Database
+from licensestream.queries import rows
+from licensestream.queries.fallbacks import with_license_db
+from licensestream.schema.timestamps import Timestamp, from_ticks
+from licensestream.schema.topics import Topic
+from licensestream.schema.verdicts import Generation, SourceEvent, Verdict, VerdictRecord
+
+_BATCH = 2000
+
+
+class ExportedRecord(VerdictRecord):
+    """What a subscriber needs to go on applying the rule for which record wins."""
+
+    state_commit: Timestamp
+    """The catalog commit that `listed` and `deleted` come from."""
+
+
+class Snapshot:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def count(self) -> int:
+        """Of the versions that are not deleted, which is near enough for a progress bar."""
+        row = self._db.execute("SELECT coalesce(sum(count), 0) FROM tallies WHERE scope = 'version'").fetchone()
+        return int(row[0]) if row else 0
+
+    def offsets(self) -> dict[int, int]:
+        """For each partition of the verdicts topic, the first offset that this snapshot lacks."""
+        query = "SELECT partition, next_offset FROM sink_offsets WHERE topic = %s ORDER BY 1"
+        return dict(self._db.execute(query, [Topic.VERDICTS.value]).fetchall())
+
+    def verdicts(self) -> Iterator[list[Verdict]]:
+        """In batches, as `lookup` would answer."""
+        for batch in self._batches(rows.columns()):
+            yield with_license_db(self._db, [rows.verdict(row) for row in batch])
+
+    def records(self) -> Iterator[list[ExportedRecord]]:
+        """In batches, as the verdicts topic has them."""
+        ranks = (
+            "created, documents, verdict_commit, source_partition, source_offset, live, "
+            "revision, rules_offset, state_commit"
+        )
+        for batch in self._batches(f"{rows.columns()}, {ranks}"):
+            yield [_record(row) for row in batch]
+
+    def _batches(self, columns: str) -> Iterator[list[tuple[Any, ...]]]:
+        with self._db.cursor("export") as cursor:
+            cursor.execute(f"SELECT {columns} FROM versions v ORDER BY package, version_order")
+            while batch := cursor.fetchmany(_BATCH):
+                yield batch
+
+
+def _record(row: tuple[Any, ...]) -> ExportedRecord:
+    created, documents, commit, partition, offset, live, revision, rules_offset, state = row[rows.WIDTH :]
+    event = SourceEvent(
+        created=from_ticks(created),
+        documents=documents,
+        commit=from_ticks(commit),
+        partition=partition,
+        offset=offset,
+        live=live,
+    )
+    generation = Generation(revision, rules_offset)
+    return ExportedRecord(**dict(rows.verdict(row)), event=event, generation=generation, state_commit=from_ticks(state))
+
+
+@contextmanager
+def snapshot(db: Database) -> Iterator[Snapshot]:
+    with db.transaction():
+        db.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+        yield Snapshot(db)

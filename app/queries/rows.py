@@ -1,0 +1,56 @@
+"""Verdicts as the catalog's tables hold them."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from licensestream.backend import Database
+from licensestream.queries.purls import Wanted
+from licensestream.schema.identity import fold, nuget_purl, version_order
+from licensestream.schema.verdicts import Verdict
+
+_FIELDS = (
+    "name", "version", "classification", "license", "signal", "reasoning", "flags", "unknown_reason", "evidence",
+    "listed", "deleted",
+)  # fmt: skip
+WIDTH = len(_FIELDS)
+
+
+def columns(table: str = "v") -> str:
+    """The columns of `versions` that `verdict` reads."""
+    return ", ".join(f"{table}.{field}" for field in _FIELDS)
+
+
+def verdict(row: Sequence[Any]) -> Verdict:
+    """From a row that begins with `columns`."""
+    return Verdict.model_validate(dict(zip(_FIELDS, row, strict=False), purl=nuget_purl(row[0], row[1])))
+
+
+def find_rows(db: Database, wanted: Iterable[Wanted], select: str) -> dict[Wanted, tuple[Any, ...]]:
+    """The `select` columns of `versions v`, for those NuGet versions that are indexed."""
+    asked = list(wanted)
+    if not asked:
+        return {}
+    # LIMIT keeps the planner to one index probe for each purl, whatever its statistics say.
+    rows = db.execute(
+        f"""
+        SELECT w.number, found.*
+        FROM unnest(%b::text[], %b::bytea[]) WITH ORDINALITY w (package, version_order, number),
+        LATERAL (
+            SELECT {select} FROM versions v
+            WHERE v.package = w.package AND v.version_order = coalesce(
+                w.version_order, (SELECT p.version_order FROM packages p WHERE p.package = w.package))
+            LIMIT 1
+        ) found
+        """,
+        [[fold(one.name) for one in asked], [version_order(one.version) if one.version else None for one in asked]],
+    ).fetchall()
+    return {asked[row[0] - 1]: row[1:] for row in rows}
+
+
+def find(db: Database, wanted: Iterable[Wanted]) -> dict[Wanted, Verdict]:
+    return {one: verdict(row) for one, row in find_rows(db, wanted, columns()).items()}
+
+
+def versions_of(db: Database, name: str) -> list[Verdict]:
+    rows = db.execute(f"SELECT {columns()} FROM versions v WHERE package = %s ORDER BY version_order", [fold(name)])
+    return [verdict(row) for row in rows]

@@ -1,0 +1,118 @@
+"""The catalog's licence shares, from the counts that the sink keeps. Deleted versions are left out."""
+
+from collections import Counter
+from typing import Literal, get_args
+
+from pydantic import Field
+
+from licensestream.backend import Database
+from licensestream.queries import license_db
+from licensestream.schema.record import Model
+from licensestream.schema.verdicts import Classification, UnknownReason
+
+_LICENSES = 20
+_EXAMPLES = 3
+
+
+class Split(Model):
+    total: int
+    by_class: dict[str, int]
+    by_signal: dict[str, int]
+    by_unknown_reason: dict[str, int]
+
+
+class LicenseCount(Model):
+    license: str
+    classification: Classification
+    packages: int
+
+
+class Stats(Model):
+    versions: Split
+    packages: Split = Field(description="Each package counts once, as its latest version.")
+    licenses: list[LicenseCount] = Field(description="The commonest, by packages.")
+    by_year: dict[int, dict[str, int]] = Field(description="Versions by year of upload and class.")
+    sources: list[license_db.SourceStatus] = Field(description="The imported licence databases. No split counts them.")
+
+
+class Lead(Model):
+    """A URL or a text that leaves packages unknown. One override settles them all."""
+
+    kind: Literal["url", "text"]
+    target: str
+    """The URL, or the text's SHA-256."""
+    packages: int
+    unknown_reason: UnknownReason | None
+    examples: list[str]
+    """As `Name@version`."""
+
+
+def stats(db: Database) -> Stats:
+    tallies = db.execute(
+        """
+        SELECT scope, classification, signal, unknown_reason, year, sum(count)::bigint
+        FROM tallies GROUP BY 1, 2, 3, 4, 5 HAVING sum(count) > 0 ORDER BY 5, 2, 3, 4
+        """
+    ).fetchall()
+    classes = dict.fromkeys(get_args(Classification), 0)
+
+    def counted(scope: str, column: int) -> dict[str, int]:
+        counts: Counter[str] = Counter()
+        for row in tallies:
+            if row[0] == scope and row[column]:
+                counts[row[column]] += row[-1]
+        return dict(counts.most_common())
+
+    def split(scope: str) -> Split:
+        by_class = classes | counted(scope, 1)
+        return Split(
+            total=sum(by_class.values()),
+            by_class=by_class,
+            by_signal=counted(scope, 2),
+            by_unknown_reason=counted(scope, 3),
+        )
+
+    by_year: dict[int, dict[str, int]] = {}
+    for _, classification, _, _, year, count in tallies:
+        if year:
+            by_year.setdefault(year, dict(classes))[classification] += count
+    licenses = db.execute(
+        """
+        SELECT license, classification, sum(count)::bigint FROM tallies WHERE scope = 'package' AND license <> ''
+        GROUP BY 1, 2 HAVING sum(count) > 0 ORDER BY 3 DESC, 1 LIMIT %s
+        """,
+        [_LICENSES],
+    )
+    return Stats(
+        versions=split("version"),
+        packages=split("package"),
+        licenses=[LicenseCount(license=name, classification=kind, packages=count) for name, kind, count in licenses],
+        by_year=by_year,
+        sources=license_db.sources(db),
+    )
+
+
+def leads(db: Database, limit: int) -> list[Lead]:
+    """Those that leave most packages' latest versions unknown."""
+    found = db.execute(
+        """
+        SELECT top.lead, top.packages, min(p.unknown_reason), array_agg(p.name || '@' || p.version ORDER BY p.name)
+        FROM (
+            SELECT lead, sum(count)::bigint AS packages FROM lead_tallies
+            GROUP BY 1 HAVING sum(count) > 0 ORDER BY 2 DESC, 1 LIMIT %s
+        ) top,
+        LATERAL (SELECT * FROM packages WHERE lead = top.lead AND NOT deleted LIMIT %s) p
+        GROUP BY 1, 2 ORDER BY 2 DESC, 1
+        """,
+        [limit, _EXAMPLES],
+    )
+    return [
+        Lead(
+            kind="text" if lead.startswith("sha256:") else "url",
+            target=lead.removeprefix("sha256:"),
+            packages=count,
+            unknown_reason=reason,
+            examples=examples,
+        )
+        for lead, count, reason, examples in found
+    ]

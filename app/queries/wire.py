@@ -1,0 +1,34 @@
+"""The bodies that the API and its client exchange."""
+
+from typing import Annotated
+
+from pydantic import ConfigDict, Field
+
+from licensestream.schema.identity import MAX_ID_LENGTH
+from licensestream.schema.record import Model
+from licensestream.schema.verdicts import Verdict
+
+MAX_BATCH = 5000
+MAX_PATTERNS = 500
+
+
+class Batch(Model):
+    model_config = ConfigDict(extra="forbid")  # A misspelt `private` would send those names to nuget.org.
+
+    purls: list[str] = Field(max_length=MAX_BATCH, examples=[["pkg:nuget/Newtonsoft.Json@13.0.3"]])
+    private: list[Annotated[str, Field(max_length=MAX_ID_LENGTH)]] = Field(
+        [], max_length=MAX_PATTERNS, description="Patterns of names that only overrides may answer for."
+    )
+    offline: bool = Field(False, description="Answer from the index alone.")
+
+
+class Verdicts(Model):
+    verdicts: list[Verdict] = Field(description="One for each purl, in the order asked.")
+
+
+class Versions(Model):
+    versions: list[Verdict] = Field(description="Lowest first.")
+
+
+class Problem(Model):
+    detail: str = Field(description="The cause, and the cure.")

@@ -1,0 +1,122 @@
+"""The JSON API."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+from fastapi import APIRouter, HTTPException, Query, Response
+from prometheus_client import CONTENT_TYPE_LATEST
+
+from licensestream.queries import stats as shares
+from licensestream.queries.answers import NOT_INDEXED
+from licensestream.queries.changes import ChangeFilter, Changes, changes_page
+from licensestream.queries.wire import Batch, Problem, Verdicts, Versions
+from licensestream.schema.changes import Direction
+from licensestream.schema.verdicts import Verdict
+from licensestream.upkeep import metrics as prometheus
+from licensestream.web.index import Index, TheIndex
+
+_RETRY_SECONDS = 5
+_NOTHING_STORED: dict[int | str, dict[str, Any]] = {404: {"model": Problem, "description": "None is stored."}}
+
+Purl = Annotated[
+    str,
+    Query(
+        description="A purl, or Name@version. Without a version, the latest listed.",
+        examples=["pkg:nuget/Newtonsoft.Json@13.0.3"],
+    ),
+]
+Offline = Annotated[bool, Query(description="Answer from the index alone.")]
+
+router = APIRouter(
+    responses={
+        "4XX": {"model": Problem, "description": "The request is wrong, too large, or lacks the token."},
+        503: {"model": Problem, "description": "Postgres, Kafka or nuget.org did not answer. Try again."},
+    }
+)
+
+
+def _answer(index: Index, response: Response, purls: Sequence[str], private: Sequence[str], offline: bool) -> list[Verdict]:
+    answers = index.answers(offline)
+    verdicts = answers.verdicts(purls, private)
+    if answers.demand and any(NOT_INDEXED in verdict.flags for verdict in verdicts):
+        response.headers["Retry-After"] = str(_RETRY_SECONDS)
+    return verdicts
+
+
+@router.get("/api/v1/verdicts")
+def verdict(index: TheIndex, response: Response, purl: Purl, offline: Offline = False) -> Verdict:
+    """One verdict, fetched from nuget.org if the index lacks it.
+
+    `unknown_reason: not_found` means that there is no such version, unless `flags` holds `not_indexed`.
+    Then nuget.org has not answered for it yet, and `Retry-After` is set if asking again can help.
+    """
+    return _answer(index, response, [purl], (), offline)[0]
+
+
+@router.post("/api/v1/verdicts")
+def verdicts(index: TheIndex, response: Response, batch: Batch) -> Verdicts:
+    """A verdict for each purl, as `GET` would give it."""
+    return Verdicts(verdicts=_answer(index, response, batch.purls, batch.private, batch.offline))
+
+
+@router.get("/api/v1/versions")
+def versions(index: TheIndex, name: Annotated[str, Query(examples=["Serilog"])], offline: Offline = False) -> Versions:
+    """The verdicts on all of a NuGet package's versions."""
+    return Versions(versions=index.answers(offline).versions(name))
+
+
+@router.get("/api/v1/leaf", responses=_NOTHING_STORED)
+def leaf(index: TheIndex, purl: Purl) -> Response:
+    """The catalog leaf behind an indexed version's verdict, byte for byte."""
+    if (found := index.answers().leaf(purl)) is None:
+        raise HTTPException(404, "The index holds no leaf for that version. Ask for its verdict first.")
+    return Response(found, media_type="application/json")
+
+
+@router.get(
+    "/api/v1/text",
+    response_class=Response,
+    responses=_NOTHING_STORED | {200: {"content": {"text/plain": {}}}},
+)
+def text(index: TheIndex, purl: Purl) -> Response:
+    """The licence text behind an indexed version's verdict."""
+    if (found := index.answers().text(purl)) is None:
+        raise HTTPException(404, "That version is not indexed, or its verdict rests on no licence text.")
+    return Response(found, media_type="text/plain")
+
+
+@router.get("/api/v1/changes")
+def changes(
+    index: TheIndex,
+    package: str | None = None,
+    since: Annotated[str | None, Query(description="The later version was uploaded at or after this time.")] = None,
+    until: Annotated[str | None, Query(description="The later version was uploaded before this time.")] = None,
+    direction: Direction | None = None,
+    limit: Annotated[int, Query(ge=1, le=1000)] = 100,
+    cursor: Annotated[str | None, Query(description="The `next_cursor` of the page before.")] = None,
+) -> Changes:
+    """Relicensings as they now stand, newest first."""
+    with index.connection() as db:
+        return changes_page(db, ChangeFilter(package, since, until, direction), limit, cursor)
+
+
+@router.get("/api/v1/stats")
+def stats(index: TheIndex) -> shares.Stats:
+    """The catalog's licence shares, by version and by package."""
+    with index.connection() as db:
+        return shares.stats(db)
+
+
+@router.get("/healthz")
+def healthz(index: TheIndex) -> dict[str, str]:
+    """200 if this server can answer, and 503 if not. `/metrics` has the pipeline's health."""
+    with index.connection() as db:
+        db.execute("SELECT FROM packages LIMIT 0")
+    return {"status": "ok"}
+
+
+@router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
+def metrics(index: TheIndex) -> Response:
+    """Rates, lag, verdicts and gates, for Prometheus."""
+    with index.connection() as db:
+        return Response(prometheus.render(index.backend, db), media_type=CONTENT_TYPE_LATEST)

@@ -1,0 +1,86 @@
+"""Puts the pages and the API together, and turns errors into sentences."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+
+import psycopg
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from starlette.exceptions import HTTPException
+from starlette.staticfiles import StaticFiles
+
+from licensestream.backend import Backend
+from licensestream.schema.errors import Refused, Unavailable
+from licensestream.web import api, check, pages
+from licensestream.web.guard import Guard
+from licensestream.web.index import Index
+from licensestream.web.rendering import page
+from licensestream.web.settings import WebSettings
+
+_ERRORS = (
+    HTTPException,
+    RequestValidationError,
+    Refused,
+    Unavailable,
+    psycopg.OperationalError,
+    psycopg.errors.UndefinedTable,
+)
+
+
+def _explain(error: Exception) -> tuple[int, str]:
+    match error:
+        case HTTPException(status_code=404, detail="Not Found"):
+            return 404, "Nothing is at this address."
+        case HTTPException():
+            return error.status_code, error.detail
+        case RequestValidationError():
+            first = error.errors()[0]
+            return 422, f"{'.'.join(map(str, first['loc']))[:200]}: {first['msg']}."
+        case Refused():
+            return 422, str(error)
+        case Unavailable():
+            return 503, str(error)
+        case psycopg.errors.UndefinedTable():
+            return 503, "The database lacks licensestream's tables. Run `licensestream migrate`."
+    return 503, "Postgres is not answering. This server keeps trying, and recovers when the database is back."
+
+
+async def _problem(request: Request, error: Exception) -> Response:
+    status, detail = _explain(error)
+    if request.scope["path"].startswith(("/api/", "/healthz", "/metrics")):
+        response: Response = JSONResponse({"detail": detail}, status)
+    else:
+        response = page(request, "problem.html", status, detail=detail)
+    response.headers.update({"Retry-After": "5"} if status == 503 else getattr(error, "headers", None) or {})
+    return response
+
+
+def create_app(backend: Backend, settings: WebSettings) -> FastAPI:
+    """It connects only once it runs, and runs whether or not Postgres answers."""
+    index = Index(backend, settings.web_fetches_per_minute)
+
+    @asynccontextmanager
+    async def lifespan(_app: FastAPI) -> AsyncIterator[None]:
+        with index.pool:
+            yield
+
+    app = FastAPI(
+        title="licensestream",
+        summary="The licence of every NuGet package version, and why.",
+        version=version("licensestream"),
+        lifespan=lifespan,
+        docs_url=None,  # Both viewers load scripts from other hosts.
+        redoc_url=None,
+        generate_unique_id_function=lambda route: route.name,
+        exception_handlers=dict.fromkeys(_ERRORS, _problem),
+    )
+    app.state.index = index
+    app.include_router(api.router)
+    app.include_router(pages.router, include_in_schema=False)
+    app.include_router(check.router, include_in_schema=False)
+    app.mount("/static", StaticFiles(packages=[("licensestream.web", "static")]))
+    token = settings.token.get_secret_value() if settings.token else None
+    app.add_middleware(Guard, token=token, loopback_only=not (token or settings.allow_anonymous))
+    return app
