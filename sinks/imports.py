@@ -12,7 +12,8 @@ _LOCK = 0x6C73_0005
 
 _TERMS = """
 INSERT INTO license_db_terms AS held
-SELECT DISTINCT ON (term) * FROM json_populate_recordset(NULL::license_db_terms, %s::json) ORDER BY term, generation DESC
+SELECT DISTINCT ON (term) * FROM json_populate_recordset(NULL::license_db_terms, %s::json)
+ORDER BY term, generation DESC
 ON CONFLICT (term) DO UPDATE
 SET (classification, license, flags, generation)
     = (excluded.classification, excluded.license, excluded.flags, excluded.generation)

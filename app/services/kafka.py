@@ -5,6 +5,8 @@ import os
 import shutil
 import signal
 import uuid
+from concurrent.futures import wait
+from contextlib import suppress
 from pathlib import Path
 
 from licensestream.services.programs import JAVA, KAFKA, location
@@ -24,19 +26,27 @@ _PROPERTIES = {
     # Kafka counts on replicas instead of fsync. With none, a power cut would lose events that a cursor has passed.
     "log.flush.interval.messages": 1,
     "log.cleaner.dedupe.buffer.size": 32 * 1024 * 1024,
+    "log.segment.bytes": 128 * 1024 * 1024,  # A start after a crash checks each partition's last segment.
+    "transaction.abort.timed.out.transaction.cleanup.interval.ms": 1000,
     "group.initial.rebalance.delay.ms": 0,
     "group.min.session.timeout.ms": 1000,
     # A broker that was killed is let back in only when its last session has expired.
     "broker.heartbeat.interval.ms": 500,
     "broker.session.timeout.ms": 4000,
+    "metadata.max.idle.interval.ms": 0,  # Or an idle broker writes to disk twice a second.
 }
 
+_INTERNAL_TOPICS = ("__consumer_offsets", "__transaction_state")
+_INTERNAL_CONFIG = {"cleanup.policy": "compact", "segment.bytes": str(2**24)}  # A start reads what is not compacted.
+
+_RECORDED = "classes.jsa"
 _JAVA_OPTIONS = (
     "-Xms128m",
     "-Xmx512m",
     "-XX:+UseSerialGC",
     "-XX:TieredStopAtLevel=1",
     "-XX:-UsePerfData",
+    "-XX:+VerifySharedSpaces",
     "-XX:+ExitOnOutOfMemoryError",
     "-Djava.awt.headless=true",
     "-Djava.net.preferIPv4Stack=true",
@@ -73,13 +83,18 @@ class KafkaServer(Server):
         path.write_text("".join(f"{name}={value}\n" for name, value in self._properties().items()))
         return path
 
-    def _java(self) -> Command:
+    def _java(self, *, record: bool = False) -> Command:
         jars = os.pathsep.join(sorted(map(str, location(KAFKA).glob("*.jar"))))
         # Native codecs are unpacked before they are loaded, and /tmp may forbid that.
         unpacked = self.folder / "tmp"
         shutil.rmtree(unpacked, ignore_errors=True)
         unpacked.mkdir()
-        return [location(JAVA) / "lib/jvm/bin/java", *_JAVA_OPTIONS, f"-Djava.io.tmpdir={unpacked}", "-cp", jars]
+        if _archive().exists():
+            archive = [f"-XX:SharedArchiveFile={_archive()}"]
+        else:
+            archive = [f"-XX:ArchiveClassesAtExit={_RECORDED}", "-Xlog:cds*=off"] if record else []
+        java = location(JAVA) / "lib/jvm/bin/java"
+        return [java, *_JAVA_OPTIONS, *archive, f"-Djava.io.tmpdir={unpacked}", "-cp", jars]
 
     def _prepare_setup(self) -> Command:
         cluster = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
@@ -87,4 +102,31 @@ class KafkaServer(Server):
         return [*self._java(), "kafka.tools.StorageTool", *arguments]
 
     def _prepare_run(self) -> Command:
-        return [*self._java(), "kafka.Kafka", self._write_properties()]
+        return [*self._java(record=True), "kafka.Kafka", self._write_properties()]
+
+    def await_ready(self) -> None:
+        super().await_ready()
+        if due := [name for name in _INTERNAL_TOPICS if not (self._data / f"{name}-0").exists()]:
+            self._create(due)
+
+    def _create(self, names: list[str]) -> None:
+        """Kafka would create these on first use, but a client that finds them missing waits seconds to ask again."""
+        from confluent_kafka.admin import AdminClient
+        from confluent_kafka.cimpl import NewTopic
+
+        admin = AdminClient({"bootstrap.servers": self.address})
+        wait(admin.create_topics([NewTopic(name, 1, 1, config=_INTERNAL_CONFIG) for name in names]).values())
+
+    def await_stop(self) -> None:
+        super().await_stop()
+        if (self.folder / _RECORDED).exists():
+            with suppress(OSError):  # A cache that is read-only costs only time.
+                # By way of a second name, since a move between disks is no rename.
+                arriving = _archive().with_suffix(f".{os.getpid()}")
+                shutil.move(self.folder / _RECORDED, arriving)
+                arriving.replace(_archive())
+
+
+def _archive() -> Path:
+    """The classes that the first broker loaded, ready to map: later ones start in about half the time."""
+    return location(KAFKA) / "classes.jsa"

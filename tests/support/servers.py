@@ -41,8 +41,8 @@ def _docker_answers():
 
 @contextmanager
 def _containers():
-    from testcontainers.kafka import KafkaContainer
-    from testcontainers.postgres import PostgresContainer
+    from testcontainers.community.kafka import KafkaContainer
+    from testcontainers.community.postgres import PostgresContainer
 
     broker = KafkaContainer("confluentinc/cp-kafka:7.9.0").with_kraft()
     for name, value in {
