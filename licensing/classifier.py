@@ -18,14 +18,15 @@ from licensestream.licensing.paths import is_root_licence
 from licensestream.licensing.reading import OWN_TERMS
 from licensestream.licensing.spdx import SpdxIndex, bundled_list
 from licensestream.licensing.urls import UrlTable, is_placeholder
+from licensestream.schema.identity import nuget_purl
 from licensestream.schema.leaves import Declaration, Document, MissingDocument, Origin
 from licensestream.schema.rules import Override, Rules, SpdxList
-from licensestream.schema.verdicts import Finding
+from licensestream.schema.verdicts import Finding, Verdict
 
 if TYPE_CHECKING:
     from licensestream.licensing.texts import TextReader
 
-__all__ = ["REVISION", "Classifier", "Declaration", "Document", "Finding", "same_effect"]
+__all__ = ["REVISION", "Classifier", "Declaration", "Document", "Finding", "Verdict", "same_effect"]
 
 REVISION = 1
 """Raise it with any change that can alter a verdict, so that stored verdicts are replayed."""
@@ -78,6 +79,19 @@ class Classifier:
                 finding, key = self._name_terms(finding, declaration.id, documents), (key, declaration.id)
             self._findings.keep(key, finding, 2 * len(repr(key)))
         return finding
+
+    def verdict(
+        self, declaration: Declaration, documents: Sequence[Document] = (), missing: Sequence[MissingDocument] = ()
+    ) -> Verdict:
+        """The finding together with its package, as the `classify` command prints it."""
+        return Verdict(
+            purl=nuget_purl(declaration.id, declaration.version),
+            name=declaration.id,
+            version=declaration.version,
+            listed=declaration.is_listed,
+            deleted=declaration.is_delete,
+            **dict(self.classify(declaration, documents, missing)),
+        )
 
     def expression(self, text: str) -> Finding:
         """The finding for a package that declares this expression and nothing else."""

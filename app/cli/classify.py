@@ -1,0 +1,71 @@
+"""The `classify` command: declarations in, verdicts out, with no server and no network."""
+
+import io
+import json
+import sys
+from collections.abc import Iterator
+from typing import TextIO
+
+import click
+from pydantic import ValidationError
+
+from licensestream.cli.terminal import err, plain
+from licensestream.licensing.classifier import Classifier
+from licensestream.schema.errors import Refused
+from licensestream.schema.leaves import Declaration, Document, MissingDocument, without_lone_surrogates
+from licensestream.schema.record import explain
+
+MAX_LINE_CHARACTERS = 32 * 2**20
+
+
+class Submission(Declaration):
+    documents: tuple[Document, ...] = ()
+    missing: tuple[MissingDocument, ...] = ()
+
+
+def _lines(source: io.BufferedReader) -> Iterator[tuple[int, str]]:
+    """The numbered lines that are not blank. An indented object, as the catalog serves a leaf, counts as one line."""
+    text: TextIO = io.TextIOWrapper(source, json.detect_encoding(source.peek(4)[:4]), errors="replace")
+    number = 0
+    while line := text.readline(MAX_LINE_CHARACTERS + 1):
+        number += 1
+        if line.strip() == "{" and number == 1:
+            line += text.read(MAX_LINE_CHARACTERS)
+        if len(line) > MAX_LINE_CHARACTERS:
+            raise Refused(f"Line {number} is past the limit of {MAX_LINE_CHARACTERS:,} characters. Shorten it.")
+        if line := line.strip("\ufeff\x1a \t\r\n"):
+            yield number, line
+
+
+def _parse(line: str) -> Submission:
+    try:
+        return Submission.model_validate_json(line)
+    except ValidationError:
+        return Submission.model_validate_json(without_lone_surrogates(line.encode()))
+
+
+@click.command
+@click.argument("file", type=click.File("rb"))
+def classify(file: io.BufferedReader) -> None:
+    """Classify declarations, with no server and no network.
+
+    FILE, or - for standard input, holds JSON Lines: catalog leaves, of which only id and version are required,
+    with optional documents. Each gives one verdict. A bad line is reported and skipped, and the exit status is 2.
+
+    \b
+    echo '{"id": "Acme.Grid", "version": "2.0", "licenseExpression": "MIT"}' | licensestream classify -
+    """
+    classifier = Classifier.bundled()
+    refused = 0
+    for number, line in _lines(file):
+        try:
+            submission = _parse(line)
+        except ValidationError as error:
+            refused += 1
+            err.print(f"Line {number}: {plain(explain(error))}")
+            continue
+        verdict = classifier.verdict(submission, submission.documents, submission.missing)
+        sys.stdout.buffer.write(verdict.model_dump_json().encode() + b"\n")
+        sys.stdout.buffer.flush()  # A program that holds both pipes waits for each answer.
+    if refused:
+        raise Refused(f"Skipped {refused} bad line(s). Each must be one JSON object with an id and a version.")
