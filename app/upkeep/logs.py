@@ -1,0 +1,64 @@
+"""Structured logs on standard error, with no secret and no control code in them."""
+
+import logging
+import os
+import re
+import sys
+from functools import cache
+
+import structlog
+
+from licensestream.upkeep.settings import StageSettings
+
+_CREDENTIALS = re.compile(r"(?<=://)[^/\s@]+(?=@)|(?<=password=)[^\s&\"]+", re.IGNORECASE)
+_SECRET_VARIABLE = re.compile(r"LICENSESTREAM_\w*(PASSWORD|TOKEN|WEBHOOK)")
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+# They narrate every request, rebalance and reconnection. What stops a stage is reported once, as its error.
+_LIBRARY_LEVELS = {
+    "httpx": logging.WARNING,
+    "httpcore": logging.WARNING,
+    "faust": logging.CRITICAL,
+    "mode": logging.CRITICAL,
+    "aiokafka": logging.CRITICAL,
+    "librdkafka": logging.CRITICAL,
+}
+
+
+def redact(text: str) -> str:
+    for name, secret in os.environ.items():
+        if len(secret) >= 6 and _SECRET_VARIABLE.fullmatch(name):
+            text = text.replace(secret, "***")
+    return _CREDENTIALS.sub("***", text)
+
+
+class _Formatter(structlog.stdlib.ProcessorFormatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return _CONTROL.sub("\ufffd", redact(super().format(record)))
+
+
+@cache
+def configure() -> None:
+    settings = StageSettings()
+    as_text = settings.log_format == "text" or (settings.log_format == "auto" and sys.stderr.isatty())
+    shared: list[structlog.typing.Processor] = [
+        structlog.contextvars.merge_contextvars,
+        structlog.stdlib.add_log_level,
+        structlog.processors.TimeStamper(fmt="%H:%M:%S" if as_text else "iso", utc=True),
+        structlog.processors.format_exc_info,
+    ]
+    structlog.configure(
+        processors=[structlog.stdlib.filter_by_level, *shared, structlog.stdlib.ProcessorFormatter.wrap_for_formatter],
+        logger_factory=structlog.stdlib.LoggerFactory(),
+        wrapper_class=structlog.stdlib.BoundLogger,
+    )
+    renderer = (
+        structlog.dev.ConsoleRenderer(colors=False, exception_formatter=structlog.dev.plain_traceback)
+        if as_text
+        else structlog.processors.JSONRenderer()
+    )
+    handler = logging.StreamHandler(sys.stderr)
+    handler.setFormatter(_Formatter(processor=renderer, foreign_pre_chain=shared))
+    logging.basicConfig(level=settings.log_level.upper(), handlers=[handler])
+    for name, level in _LIBRARY_LEVELS.items():
+        logging.getLogger(name).setLevel(logging.INFO if settings.log_level == "debug" else level)

@@ -1,0 +1,43 @@
+"""Sends records in bulk, and says when the broker holds them all."""
+
+from confluent_kafka import KafkaError, Message
+
+from licensestream.schema.errors import Unavailable
+from licensestream.schema.kafka import Kafka
+from licensestream.schema.run import Run
+from licensestream.schema.topics import Topic
+
+DELIVERY_SECONDS = 60
+
+
+class Output:
+    """After an error, nothing sent since the last `flush` may be taken as delivered."""
+
+    def __init__(self, kafka: Kafka, run: Run) -> None:
+        self._names = {topic: kafka.name(topic) for topic in Topic}
+        self._run = run
+        self._failure: str | None = None
+        self._producer = kafka.producer(
+            {
+                "message.timeout.ms": DELIVERY_SECONDS * 1000,
+                "delivery.report.only.error": True,
+                "on_delivery": self._failed,
+            }
+        )
+
+    def _failed(self, error: KafkaError | None, message: Message) -> None:
+        if error:
+            self._failure = f"Kafka did not take a record for {message.topic()}: {error.str()}."
+
+    def send(self, topic: Topic, key: bytes, value: bytes, partition: int = -1) -> None:
+        while True:
+            try:
+                return self._producer.produce(self._names[topic], value, key, partition)
+            except BufferError:
+                self.flush()
+
+    def flush(self) -> None:
+        while self._producer.flush(0.005):  # With only errors reported, nothing wakes a longer wait.
+            self._run.beat()
+        if self._failure:
+            raise Unavailable(self._failure)
