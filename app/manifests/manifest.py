@@ -70,9 +70,9 @@ class Manifest:
     text: str
 
 
-def printable(text: str) -> str:
+def printable(text: str, length: int = 500) -> str:
     """Short, and free of what a terminal, Postgres or UTF-8 cannot hold."""
-    return "".join(letter if letter.isprintable() else "\ufffd" for letter in " ".join(text[:500].split()))
+    return "".join(letter if letter.isprintable() else "\ufffd" for letter in " ".join(text[:length].split()))
 
 
 def unresolved(name: str, requested: str, problem: str) -> Unresolved:

@@ -1,0 +1,209 @@
+"""Decides whether a verdict meets a policy. docs/check.md states the rules for users."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass, field
+from datetime import date
+from fnmatch import fnmatchcase
+from functools import cache, cached_property
+from typing import Literal, NamedTuple
+
+from licensestream.licensing.expressions import Term, evaluate, parse, terms
+from licensestream.licensing.spdx import SpdxIndex, bundled_list
+from licensestream.schema.identity import VersionRange, fold
+from licensestream.schema.verdicts import Classification, Verdict
+
+Outcome = Literal["denied", "warned", "excepted", "ignored", "allowed"]
+OnUnknown = Literal["deny", "warn", "allow"]
+
+_ON_UNKNOWN: dict[OnUnknown, Outcome] = {"deny": "denied", "warn": "warned", "allow": "allowed"}
+_GNU = re.compile(r"(.+?)(-only|-or-later)?")
+_CLASS_NAMES = {"open_source": "open-source", "proprietary": "proprietary"}
+
+
+@cache
+def spdx() -> SpdxIndex:
+    return SpdxIndex(bundled_list())
+
+
+def canonical(term: Term) -> Term:
+    """One spelling for `GPL-3.0+`, `gpl-3.0-or-later` and their like."""
+    name, later = term.id.lower(), term.or_later
+    if not term.is_reference and (parts := _GNU.fullmatch(name)):
+        name, later = parts[1], later or parts[2] == "-or-later"
+    return Term(name, later, term.exception and term.exception.lower())
+
+
+def matches(name: str, pattern: str) -> bool:
+    return fnmatchcase(fold(name), fold(pattern))
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The `[allow]` or the `[deny]` table."""
+
+    classes: frozenset[str] = frozenset()
+    licenses: frozenset[Term] = frozenset()
+    """In their canonical spelling."""
+    patterns: tuple[str, ...] = ()
+    flags: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True)
+class Waiver:
+    """An entry of `[[exceptions]]`."""
+
+    package: str
+    reason: str
+    expires: date
+    """The last day on which it holds."""
+    versions: str = "*"
+    license: str | None = None
+
+    def covers(self, version: str | None, license: str | None) -> bool:
+        if self.license and self.license.lower() != (license or "unknown").lower():
+            return False
+        if self.versions in ("*", version):
+            return True
+        try:
+            return version is not None and version in VersionRange(self.versions)
+        except ValueError:  # Another ecosystem's version can only be named exactly.
+            return False
+
+
+class Decision(NamedTuple):
+    outcome: Outcome
+    why: str
+    waiver: Waiver | None = None
+    """The exception that applied, or would have but for its date."""
+
+
+class _Licence(NamedTuple):
+    name: str
+    term: Term | None
+    classification: Classification
+    flags: frozenset[str]
+    added: frozenset[str]
+    """Flags that the package's own words put on top of a standard licence."""
+
+
+@dataclass(frozen=True)
+class Policy:
+    allow: Selection = Selection(classes=frozenset({"open_source"}))
+    deny: Selection = field(default_factory=Selection)
+    unknown: OnUnknown = "deny"
+    ignore: tuple[str, ...] = ()
+    private: tuple[str, ...] = ()
+    exceptions: tuple[Waiver, ...] = ()
+
+    def decide(self, verdict: Verdict, today: date) -> Decision:
+        return self._excuse(self.on_merit(verdict), verdict.name, verdict.version, verdict.license, today)
+
+    def decide_unresolved(self, name: str, requested: str, today: date) -> Decision:
+        return self._excuse(self._on_unknown("It names no exact version"), name, requested or None, None, today)
+
+    def on_merit(self, verdict: Verdict) -> Decision:
+        """By the licence alone, without ignored packages and exceptions."""
+        if verdict.classification == "unknown":
+            if denied := self.deny.flags.intersection(verdict.flags):
+                return Decision("denied", f"The policy denies the flag {min(denied)}.")
+            return self._on_unknown("Its licence is unknown")
+        objections = self._objections(verdict)
+        if objections:
+            return Decision("denied", f"The policy {'; and it '.join(dict.fromkeys(objections))}.")
+        if not verdict.license and (self.deny.licenses or self.deny.patterns):
+            return self._on_unknown("Its licence has no name to compare with those denied")
+        return Decision("allowed", f"The policy allows {verdict.license or 'its licence'}.")
+
+    def _on_unknown(self, cause: str) -> Decision:
+        return Decision(_ON_UNKNOWN[self.unknown], f'{cause}, and the policy has unknown = "{self.unknown}".')
+
+    @cached_property
+    def _waivers(self) -> dict[str, list[Waiver]]:
+        """By package, with the patterns under `*`."""
+        found = defaultdict(list)
+        for waiver in self.exceptions:
+            found["*" if re.search(r"[*?[]", waiver.package) else fold(waiver.package)].append(waiver)
+        return dict(found)
+
+    def _excuse(self, merit: Decision, name: str, version: str | None, license: str | None, today: date) -> Decision:
+        if pattern := next((pattern for pattern in self.ignore if matches(name, pattern)), None):
+            return Decision("ignored", f"The policy ignores {pattern}.")
+        if merit.outcome == "allowed":
+            return merit
+        patterns = [waiver for waiver in self._waivers.get("*", ()) if matches(name, waiver.package)]
+        fitting = [one for one in self._waivers.get(fold(name), []) + patterns if one.covers(version, license)]
+        if not fitting:
+            return merit
+        waiver = max(fitting, key=lambda one: one.expires)
+        if waiver.expires < today:
+            return Decision(merit.outcome, f"{merit.why} Its exception ended on {waiver.expires}.", waiver)
+        return Decision("excepted", f"Excepted until {waiver.expires}: {waiver.reason}", waiver)
+
+    def _objections(self, verdict: Verdict) -> list[str]:
+        flags = frozenset(verdict.flags)
+        try:
+            tree = parse(verdict.license or "")
+        except ValueError:
+            return self._object(_Licence("its licence", None, verdict.classification, flags, flags))
+        licences = _licences(verdict, terms(tree))
+        return evaluate(
+            tree,
+            lambda term: self._object(licences[term]),
+            lambda parts: [objection for part in parts for objection in part],
+            lambda choices: [objection for choice in choices for objection in choice] if all(choices) else [],
+        )
+
+    def _object(self, licence: _Licence) -> list[str]:
+        """No objection, or one. A name outranks a pattern or a flag, and those a class; among equals, denial wins."""
+        allow, deny, name = self.allow, self.deny, licence.name
+        if denied := deny.flags & licence.added:
+            return [f"denies the flag {min(denied)}"]
+        if term := licence.term and canonical(licence.term):
+            if term in allow.licenses:
+                return []
+            wider = {
+                Term(term.id, later, rider) for later in (False, term.or_later) for rider in (None, term.exception)
+            }
+            if deny.licenses & (wider | {Term(term.id, True)}):
+                return [f"denies {name}"]
+            if allow.licenses & wider:
+                return []
+        if denied := deny.flags & licence.flags:
+            return [f"denies the flag {min(denied)}, which {name} has"]
+        spelt = licence.term.id if licence.term else None
+        if spelt and any(matches(spelt, pattern) for pattern in deny.patterns):
+            return [f"denies {name}"]
+        if allow.flags & licence.flags or (spelt and any(matches(spelt, pattern) for pattern in allow.patterns)):
+            return []
+        if licence.classification in allow.classes:
+            return []
+        verb = "denies" if licence.classification in deny.classes else "does not allow"
+        return [f"{verb} {name}, which is {_CLASS_NAMES[licence.classification]}"]
+
+
+def _licences(verdict: Verdict, parts: list[Term]) -> dict[Term, _Licence]:
+    """Each term's own class and flags. The verdict outranks the bundled SPDX list, which may be older than its."""
+    known = {}
+    for term in set(parts):
+        try:
+            known[term] = spdx().judge(term.id)
+        except ValueError:
+            continue
+    try:
+        agrees = spdx().judge(verdict.license or "").classification == verdict.classification
+    except ValueError:
+        agrees = False
+    added = frozenset(verdict.flags).difference(*(terms.flags for terms in known.values()))
+    found = {}
+    for term in parts:
+        own = known.get(term)
+        trusted = own is not None and (agrees or (term.is_reference and len(parts) > 1))
+        found[term] = _Licence(
+            str(term),
+            term,
+            own.classification if own and trusted else verdict.classification,
+            (own.flags if own else frozenset()) | added,
+            frozenset() if term.is_reference else added,
+        )
+    return found
