@@ -20,8 +20,11 @@ class Answers(Protocol):
         Raises `Refused` for a malformed purl, and `Unavailable` if nuget.org is needed and does not answer.
         """
 
-    def versions(self, name: str) -> list[Verdict]:
-        """All of a NuGet package's versions, lowest first, unlisted and deleted ones included."""
+    def histories(self, names: Sequence[str]) -> list[list[Verdict]]:
+        """For each NuGet package, its versions, lowest first, unlisted and deleted ones included.
+
+        Where nuget.org cannot be asked for the rest, they are the ones that the index holds.
+        """
 
     def leaf(self, purl: str) -> bytes | None:
         """The catalog leaf behind an indexed version's verdict, byte for byte."""

@@ -25,6 +25,7 @@ class Relicensing(Model):
     direction: Direction
     live: bool = Field(description="False if the later version was found as history.")
     published_at: datetime = Field(description="When the later version was uploaded.")
+    found_at: datetime = Field(description="When the pair was found, or last revised.")
     before: Verdict
     after: Verdict
 
@@ -45,7 +46,7 @@ class ChangeFilter:
 
 def _moment(text: str) -> datetime:
     try:
-        return to_datetime(pad(text.strip()))
+        return to_datetime(pad(text.strip().upper()))
     except ValueError as error:
         raise Refused(f"{error}.") from None
 
@@ -73,9 +74,9 @@ def changes_page(db: Database, wanted: ChangeFilter, limit: int, cursor: str | N
     given = {condition: values for condition, values in conditions.items() if values}
     found = db.execute(
         f"""
-        SELECT r.id, r.direction, r.live, r.published_at AT TIME ZONE 'UTC', b.*, a.*
+        SELECT r.id, r.direction, r.live, r.published_at AT TIME ZONE 'UTC', r.found_at, b.*, a.*
         FROM (
-            SELECT package, before_order, after_order, id, direction, live, published_at FROM relicensings
+            SELECT package, before_order, after_order, id, direction, live, published_at, found_at FROM relicensings
             WHERE {" AND ".join(["NOT withdrawn", *given])} ORDER BY published_at DESC, id DESC LIMIT %s
         ) r,
         LATERAL (SELECT {rows.columns()} FROM versions v
@@ -90,7 +91,7 @@ def changes_page(db: Database, wanted: ChangeFilter, limit: int, cursor: str | N
     return Changes(changes=changes, next_cursor=_cursor(changes[-1]) if len(found) > limit else None)
 
 
-def _relicensing(change_id: str, direction: Direction, live: bool, published: datetime, *pair: Any) -> Relicensing:
+def _relicensing(change_id: str, direction: Direction, live: bool, published: datetime, found: datetime, *pair: Any) -> Relicensing:
     before, after = rows.verdict(pair), rows.verdict(pair[rows.WIDTH :])
     return Relicensing(
         id=change_id,
@@ -98,6 +99,7 @@ def _relicensing(change_id: str, direction: Direction, live: bool, published: da
         direction=direction,
         live=live,
         published_at=published.replace(tzinfo=UTC),
+        found_at=found.astimezone(UTC),
         before=before,
         after=after,
     )

@@ -52,14 +52,8 @@ def overridden(db: Database, wanted: Iterable[Wanted]) -> dict[Wanted, Verdict]:
     row = db.execute("SELECT record FROM rules WHERE key = 'spdx'").fetchone()
     spdx = SpdxList.model_validate(row[0]) if row else bundled_list()
     overrides = {rule.id: rule for rule in map(Override.model_validate, records) if not rule.removed}
-    by_range = Classifier(Rules(spdx, overrides))
-    # With no version to go by, only a decision on all versions applies.
-    whole = Classifier(Rules(spdx, {key: rule for key, rule in overrides.items() if rule.versions == "*"}))
-    return {
-        one: about(one, finding)
-        for one in asked
-        if (finding := (by_range if one.version else whole).override_for(one.name, one.version or "0"))
-    }
+    classifier = Classifier(Rules(spdx, overrides))
+    return {one: about(one, finding) for one in asked if (finding := classifier.override_for(one.name, one.version))}
 
 
 def _declares_unread_terms(verdict: Verdict) -> bool:

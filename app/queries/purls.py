@@ -1,7 +1,8 @@
 """What a caller means by a purl or by `Name@version`."""
 
-from collections.abc import Iterable
-from fnmatch import fnmatchcase
+import re
+from collections.abc import Iterable, Sequence
+from fnmatch import translate
 from typing import NamedTuple
 
 from packageurl import PackageURL
@@ -56,6 +57,9 @@ def _parse(text: str) -> Wanted:
     return wanted
 
 
-def is_private(name: str, patterns: Iterable[str]) -> bool:
+def private_among(wanted: Iterable[Wanted], patterns: Sequence[str]) -> set[Wanted]:
     """Patterns take `*` and `?`, and match in any letter case."""
-    return any(fnmatchcase(fold(name), fold(pattern)) for pattern in patterns)
+    if not patterns:
+        return set()
+    matcher = re.compile("|".join(translate(fold(pattern.strip())) for pattern in patterns))
+    return {one for one in wanted if matcher.match(fold(one.name))}

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from licensestream.queries.answers import NOT_INDEXED
 from licensestream.queries.purls import parse_purl
 from licensestream.queries.settings import TokenSettings
-from licensestream.queries.wire import MAX_BATCH, Problem, Verdicts, Versions
+from licensestream.queries.wire import MAX_BATCH, MAX_NAMES, Histories, Problem, Verdicts
 from licensestream.schema.errors import Refused, Unavailable
 from licensestream.schema.record import Model
 from licensestream.schema.verdicts import Verdict
@@ -62,9 +62,12 @@ class RemoteAnswers:
                 return found
             time.sleep(int(wait))
 
-    def versions(self, name: str) -> list[Verdict]:
-        response = self._ask("GET", "/versions", params={"name": name, "offline": self._offline})
-        return self._read(Versions, response).versions
+    def histories(self, names: Sequence[str]) -> list[list[Verdict]]:
+        found: list[list[Verdict]] = []
+        for start in range(0, len(names), MAX_NAMES):
+            body = {"names": list(names[start : start + MAX_NAMES]), "offline": self._offline}
+            found += self._read(Histories, self._ask("POST", "/versions", json=body)).histories
+        return found
 
     def leaf(self, purl: str) -> bytes | None:
         response = self._ask("GET", "/leaf", params={"purl": purl}, optional=True)

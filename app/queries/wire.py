@@ -9,6 +9,7 @@ from licensestream.schema.record import Model
 from licensestream.schema.verdicts import Verdict
 
 MAX_BATCH = 5000
+MAX_NAMES = 50
 MAX_PATTERNS = 500
 
 
@@ -28,6 +29,17 @@ class Verdicts(Model):
 
 class Versions(Model):
     versions: list[Verdict] = Field(description="Lowest first.")
+
+
+class Names(Model):
+    model_config = ConfigDict(extra="forbid")
+
+    names: list[str] = Field(max_length=MAX_NAMES, examples=[["Serilog", "Polly"]])
+    offline: bool = Field(False, description="Answer from the index alone.")
+
+
+class Histories(Model):
+    histories: list[list[Verdict]] = Field(description="For each name, in the order asked, its versions, lowest first.")
 
 
 class Problem(Model):

@@ -9,10 +9,9 @@ from prometheus_client import CONTENT_TYPE_LATEST
 from licensestream.queries import stats as shares
 from licensestream.queries.answers import NOT_INDEXED
 from licensestream.queries.changes import ChangeFilter, Changes, changes_page
-from licensestream.queries.wire import Batch, Problem, Verdicts, Versions
+from licensestream.queries.wire import Batch, Histories, Names, Problem, Verdicts, Versions
 from licensestream.schema.changes import Direction
 from licensestream.schema.verdicts import Verdict
-from licensestream.upkeep import metrics as prometheus
 from licensestream.web.index import Index, TheIndex
 
 _RETRY_SECONDS = 5
@@ -62,7 +61,13 @@ def verdicts(index: TheIndex, response: Response, batch: Batch) -> Verdicts:
 @router.get("/api/v1/versions")
 def versions(index: TheIndex, name: Annotated[str, Query(examples=["Serilog"])], offline: Offline = False) -> Versions:
     """The verdicts on all of a NuGet package's versions."""
-    return Versions(versions=index.answers(offline).versions(name))
+    return Versions(versions=index.answers(offline).histories([name])[0])
+
+
+@router.post("/api/v1/versions")
+def histories(index: TheIndex, batch: Names) -> Histories:
+    """The versions of several packages, as `GET` would give them."""
+    return Histories(histories=index.answers(batch.offline).histories(batch.names))
 
 
 @router.get("/api/v1/leaf", responses=_NOTHING_STORED)
@@ -118,5 +123,7 @@ def healthz(index: TheIndex) -> dict[str, str]:
 @router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
 def metrics(index: TheIndex) -> Response:
     """Rates, lag, verdicts and gates, for Prometheus."""
+    from licensestream.upkeep import metrics as prometheus
+
     with index.connection() as db:
         return Response(prometheus.render(index.backend, db), media_type=CONTENT_TYPE_LATEST)

@@ -1,19 +1,20 @@
 """Puts the pages and the API together, and turns errors into sentences."""
 
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 from importlib.metadata import version
 
 import psycopg
-from fastapi import FastAPI, Request, Response
+from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
+from fastapi.security import HTTPBearer
 from starlette.exceptions import HTTPException
 from starlette.staticfiles import StaticFiles
 
 from licensestream.backend import Backend
 from licensestream.schema.errors import Refused, Unavailable
-from licensestream.web import api, check, pages
+from licensestream.web import api, check, package, pages
 from licensestream.web.guard import Guard
 from licensestream.web.index import Index
 from licensestream.web.rendering import page
@@ -27,6 +28,7 @@ _ERRORS = (
     psycopg.OperationalError,
     psycopg.errors.UndefinedTable,
 )
+_TITLES = {404: "Not found", 413: "Too large", 503: "No answer for now"}
 
 
 def _explain(error: Exception) -> tuple[int, str]:
@@ -37,6 +39,10 @@ def _explain(error: Exception) -> tuple[int, str]:
             return error.status_code, error.detail
         case RequestValidationError():
             first = error.errors()[0]
+            if first["type"] == "json_invalid":
+                return 422, f"The body is not JSON: {first['ctx']['error']}, at character {first['loc'][1]}."
+            if isinstance(first.get("input"), bytes):
+                return 422, "The body must be JSON. Send it with `Content-Type: application/json`."
             return 422, f"{'.'.join(map(str, first['loc']))[:200]}: {first['msg']}."
         case Refused():
             return 422, str(error)
@@ -50,9 +56,11 @@ def _explain(error: Exception) -> tuple[int, str]:
 async def _problem(request: Request, error: Exception) -> Response:
     status, detail = _explain(error)
     if request.scope["path"].startswith(("/api/", "/healthz", "/metrics")):
-        response: Response = JSONResponse({"detail": detail}, status)
+        response: Response = JSONResponse({"detail": detail.encode(errors="replace").decode()}, status)
     else:
-        response = page(request, "problem.html", status, detail=detail)
+        retry = status == 503 and request.method == "GET"
+        title = _TITLES.get(status, "That did not work")
+        response = page(request, "problem.html", status, title=title, detail=detail, retry=retry)
     response.headers.update({"Retry-After": "5"} if status == 503 else getattr(error, "headers", None) or {})
     return response
 
@@ -63,7 +71,7 @@ def create_app(backend: Backend, settings: WebSettings) -> FastAPI:
 
     @asynccontextmanager
     async def lifespan(_app: FastAPI) -> AsyncIterator[None]:
-        with index.pool:
+        with index.pool, closing(index):
             yield
 
     app = FastAPI(
@@ -77,10 +85,11 @@ def create_app(backend: Backend, settings: WebSettings) -> FastAPI:
         exception_handlers=dict.fromkeys(_ERRORS, _problem),
     )
     app.state.index = index
-    app.include_router(api.router)
-    app.include_router(pages.router, include_in_schema=False)
-    app.include_router(check.router, include_in_schema=False)
-    app.mount("/static", StaticFiles(packages=[("licensestream.web", "static")]))
     token = settings.token.get_secret_value() if settings.token else None
+    # The guard checks the token. This only tells OpenAPI about it.
+    app.include_router(api.router, dependencies=[Depends(HTTPBearer(auto_error=False))] if token else [])
+    for module in (pages, package, check):
+        app.include_router(module.router, include_in_schema=False)
+    app.mount("/static", StaticFiles(packages=[("licensestream.web", "static")]))
     app.add_middleware(Guard, token=token, loopback_only=not (token or settings.allow_anonymous))
     return app

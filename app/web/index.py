@@ -1,15 +1,19 @@
 """The server's hold on the index: a pool of connections, and one allowance of fetches for all clients."""
 
-from contextlib import AbstractContextManager
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, suppress
 from typing import Annotated
 
 import psycopg
+from cachetools import LRUCache
 from fastapi import Depends, Request
 from psycopg_pool import ConnectionPool
 
 from licensestream.backend import Backend, Database
 from licensestream.queries.demand import Demand
 from licensestream.queries.local import LocalAnswers
+from licensestream.schema.errors import Unavailable
 
 _WAIT_SECONDS = 3
 
@@ -18,6 +22,9 @@ class Index:
     def __init__(self, backend: Backend, fetches_per_minute: int) -> None:
         self.backend = backend
         self.demand = Demand(backend, fetches_per_minute) if fetches_per_minute else None
+        self._readers = ThreadPoolExecutor(4, "text")
+        self._texts: LRUCache[str, str] = LRUCache(8_000_000, getsizeof=len)
+        self._lock = threading.Lock()
         self.pool: ConnectionPool[Database] = ConnectionPool(
             backend.database_url,
             kwargs={"autocommit": True, "client_encoding": "utf8", "connect_timeout": 5, "tcp_user_timeout": 10_000},
@@ -36,6 +43,25 @@ class Index:
         except psycopg.OperationalError:
             self.pool.check()  # After a restart all are dead, and the pool would pause before trying each.
             raise
+
+    def close(self) -> None:
+        self._readers.shutdown(wait=False, cancel_futures=True)
+
+    def text(self, purl: str, sha256: str) -> str | None:
+        """A verdict's licence text, for a page: kept once read, and not waited for long while Kafka is away."""
+        with self._lock:
+            if (kept := self._texts.get(sha256)) is not None:
+                return kept
+        reading = self._readers.submit(self.answers().text, purl)
+        try:
+            text = reading.result(_WAIT_SECONDS)
+        except TimeoutError:
+            reading.cancel()
+            raise Unavailable("Kafka, which holds it, is not answering. Try again soon.") from None
+        with self._lock, suppress(ValueError):  # It is larger than the cache.
+            if text is not None:
+                self._texts[sha256] = text
+        return text
 
     def connection(self) -> AbstractContextManager[Database]:
         return self.pool.connection()

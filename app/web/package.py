@@ -1,0 +1,73 @@
+"""A package's page: its versions, and what one version's verdict rests on."""
+
+import re
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import RedirectResponse
+
+from licensestream.queries import browse
+from licensestream.queries.purls import Wanted, parse_purl
+from licensestream.schema.errors import Refused, Unavailable
+from licensestream.schema.identity import nuget_purl, version_order
+from licensestream.web.index import TheIndex
+from licensestream.web.rendering import package_address, page
+from licensestream.web.timeline import eras
+
+_SHOWN_CHARACTERS = 200_000
+
+router = APIRouter()
+
+
+def highlighted(text: str, quote: str | None) -> tuple[str, str, str]:
+    """The text before the clause, the clause, and the rest. A quote has its white space collapsed, and may be cut."""
+    words = (quote or "").strip("…").split()
+    match = re.search(r"\s+".join(map(re.escape, words)), text) if words else None
+    return (text[: match.start()], match[0], text[match.end() :]) if match else (text, "", "")
+
+
+def _wanted(name: str, version: str) -> Wanted:
+    return parse_purl(nuget_purl(name, version.strip()))
+
+
+@router.get("/packages/{name:path}")
+def package(request: Request, index: TheIndex, name: str, version: str = "", every: bool = False) -> Response:
+    wanted = _wanted(name, version)
+    answers = index.answers(offline=True)
+    verdict = answers.verdicts([wanted.purl])[0]
+    with index.connection() as db:
+        releases = browse.releases(db, wanted.name)
+    order = verdict.version and version_order(verdict.version)
+    chosen = next((one for one in releases if version_order(one.verdict.version or "") == order), None)
+    text, trouble = None, None
+    if verdict.evidence and verdict.evidence.sha256:
+        try:
+            text = index.text(verdict.purl, verdict.evidence.sha256)
+        except Unavailable as error:
+            trouble = str(error)
+    return page(
+        request,
+        "package.html",
+        200 if releases or verdict.unknown_reason != "not_found" else 404,
+        name=releases[-1].verdict.name if releases and not chosen else verdict.name,
+        verdict=verdict,
+        chosen=chosen,
+        releases=releases,
+        eras=eras(releases),
+        every=every,
+        text=text and highlighted(text[:_SHOWN_CHARACTERS], verdict.evidence and verdict.evidence.quote),
+        cut=len(text or "") > _SHOWN_CHARACTERS,
+        trouble=trouble,
+    )
+
+
+@router.post("/packages/{name:path}")
+def fetch(index: TheIndex, name: str, version: str = "") -> Response:
+    """Asks nuget.org for the version, or for all versions. Opening a page never does, so a crawler costs nothing."""
+    wanted = _wanted(name, version)
+    if index.demand is None:
+        raise Refused("This server does not ask nuget.org. Raise its --web-fetches-per-minute.")
+    if wanted.version:
+        index.answers().verdicts([wanted.purl])
+    else:
+        index.answers().histories([wanted.purl])
+    return RedirectResponse(package_address(wanted.name, wanted.version), 303)
