@@ -16,7 +16,9 @@ class Relay:
         self._output = Output(kafka, run)
         self._rejects = RejectRun()
 
-    def __call__(self, judge: Judge, source: Topic, partition: int, records: Iterable[tuple[int, bytes | None]]) -> None:
+    def __call__(
+        self, judge: Judge, source: Topic, partition: int, records: Iterable[tuple[int, bytes | None]]
+    ) -> None:
         """Takes offsets and values, and returns once the broker holds all that they gave."""
         target, send, verdicts = VERDICT_TOPICS[source], self._output.send, 0
         for offset, value in records:

@@ -42,8 +42,8 @@ CREATE TABLE packages (
     unknown_reason   text,
     -- For an unknown, what to curate: a URL, or 'sha256:' and a text's hash.
     lead             text COLLATE "C",
-    -- The terms that all its versions have had, or null once two differed. Only then can it be relicensed.
-    sole_terms       text
+    -- A digest of the terms that all its versions have had, or null once two differed. Only then can it be relicensed.
+    sole_terms       uuid
 ) WITH (fillfactor = 80);
 
 CREATE INDEX packages_by_lead ON packages (lead) WHERE lead IS NOT NULL;

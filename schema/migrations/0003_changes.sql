@@ -18,10 +18,9 @@ CREATE INDEX relicensings_by_date ON relicensings (published_at, id) WHERE NOT w
 
 -- Spans of versions whose pairs are compared once a replay or a rebuild has ended, not half-way through it.
 CREATE TABLE unsettled (
-    package          text COLLATE "C" PRIMARY KEY,
-    source_partition integer NOT NULL,
-    low              bytea NOT NULL,
-    high             bytea NOT NULL
+    package text COLLATE "C" PRIMARY KEY,
+    low     bytea NOT NULL,
+    high    bytea NOT NULL
 );
 
 CREATE TABLE outbox (

@@ -1,0 +1,52 @@
+"""Asks the cluster where topics end, and where consumer groups stand."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+from confluent_kafka import ConsumerGroupTopicPartitions, IsolationLevel, KafkaException, TopicPartition
+from confluent_kafka.admin import OffsetSpec
+
+from licensestream.schema.admin import topic_ids
+from licensestream.schema.errors import Unavailable
+from licensestream.schema.kafka import Kafka
+from licensestream.schema.topics import Topic
+
+TIMEOUT = 10
+
+
+@contextmanager
+def _asking() -> Iterator[None]:
+    try:
+        yield
+    except KafkaException as error:
+        raise Unavailable(f"Kafka did not give its offsets: {error.args[0].str().rstrip('.')}.") from error
+
+
+class Offsets:
+    def __init__(self, kafka: Kafka) -> None:
+        self._kafka, self._admin = kafka, kafka.admin()
+
+    def ids(self) -> dict[Topic, str]:
+        return topic_ids(self._admin, self._kafka)
+
+    def ends(self, topics: Iterable[Topic]) -> dict[tuple[Topic, int], int]:
+        """Past open transactions too, since one that has just committed still looks open."""
+        with _asking():
+            asked = {
+                TopicPartition(name, number): OffsetSpec.latest()  # type: ignore[no-untyped-call]
+                for name in map(self._kafka.name, topics)
+                for number in self._admin.list_topics(name, timeout=TIMEOUT).topics[name].partitions
+            }
+            level = IsolationLevel.READ_UNCOMMITTED
+            answers = self._admin.list_offsets(asked, isolation_level=level, request_timeout=TIMEOUT)
+            return {(self._kafka.topic_of(p.topic), p.partition): f.result().offset for p, f in answers.items()}
+
+    def committed(self, group: str) -> dict[tuple[Topic, int], int]:
+        with _asking():
+            request = [ConsumerGroupTopicPartitions(self._kafka.name(group))]
+            [answer] = self._admin.list_consumer_group_offsets(request, request_timeout=TIMEOUT).values()
+            return {
+                (self._kafka.topic_of(p.topic), p.partition): p.offset
+                for p in answer.result().topic_partitions
+                if p.offset >= 0
+            }

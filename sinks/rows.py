@@ -1,0 +1,105 @@
+"""A verdict record as a row, and the rule by which two rows of one version become one.
+
+sinks/verdicts.py has the same rule in SQL, for a row that is already stored.
+"""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from pydantic_core import to_json
+
+from licensestream.schema.identity import fold, nuget_purl, version_order
+from licensestream.schema.timestamps import to_ticks
+from licensestream.schema.verdicts import Verdict, VerdictRecord
+from licensestream.sinks.text import storable
+
+
+class Row(NamedTuple):
+    """Three groups of columns, each of which begins with what ranks it."""
+
+    package: str
+    version_order: bytes
+
+    state_commit: int
+    deleted: bool
+    listed: bool
+
+    first_commit: int
+    live: bool
+
+    created: int
+    documents: int
+    verdict_commit: int
+    source_partition: int
+    source_offset: int
+    revision: int
+    rules_offset: int
+    name: str
+    version: str
+    classification: str
+    license: str | None
+    signal: str
+    reasoning: str
+    flags: str
+    """As JSON, like `evidence`."""
+    unknown_reason: str | None
+    evidence: str | None
+
+
+_STATE, _ARRIVAL, _VERDICT, _RANK = slice(2, 5), slice(5, 7), slice(7, None), slice(7, 14)
+_NEVER = 2**63 - 1
+
+
+def row_of(record: VerdictRecord) -> Row:
+    """Raises ValueError if the version is none of NuGet's."""
+    event, generation = record.event, record.generation
+    commit, details = to_ticks(event.commit), event.documents >= 0
+    return Row(
+        fold(record.name),
+        version_order(record.version),
+        commit,
+        record.deleted,
+        record.listed,
+        commit if details else _NEVER,
+        details and event.live,
+        to_ticks(event.created),
+        event.documents,
+        commit,
+        event.partition,
+        event.offset,
+        generation[0],
+        generation[1],
+        record.name,
+        record.version,
+        record.classification,
+        record.license,
+        record.signal,
+        record.reasoning,
+        to_json(record.flags).decode() if record.flags else "[]",
+        record.unknown_reason,
+        record.evidence and record.evidence.model_dump_json(),
+    )
+
+
+def decode(value: bytes) -> Row:
+    return row_of(VerdictRecord.model_validate_json(storable(value)))
+
+
+def _merge(old: Row, new: Row) -> Row:
+    state = max(old, new, key=lambda row: (row.state_commit, row.deleted, not row.listed))
+    arrival = min(old, new, key=lambda row: (row.first_commit, not row.live))
+    verdict = max(new, old, key=lambda row: row[_RANK])
+    return Row._make(old[:2] + state[_STATE] + arrival[_ARRIVAL] + verdict[_VERDICT])
+
+
+def one_per_version(rows: Iterable[Row]) -> list[Row]:
+    merged: dict[tuple[str, bytes], Row] = {}
+    for row in rows:
+        key = row.package, row.version_order
+        merged[key] = _merge(merged[key], row) if key in merged else row
+    return list(merged.values())
+
+
+def verdict_of(stored: dict[str, Any]) -> Verdict:
+    """From `to_jsonb` of a row of `versions`."""
+    return Verdict.model_validate(stored | {"purl": nuget_purl(stored["name"], stored["version"])})

@@ -1,0 +1,59 @@
+"""Notes the packages whose verdicts come from a worker that was late with new rules."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import psycopg
+
+from licensestream.schema.replays import IMPORTS, REPLAY_START_LOCK
+from licensestream.schema.topics import Topic
+from licensestream.schema.verdicts import Generation
+from licensestream.sinks.batches import Entry
+
+
+class _Replay(NamedTuple):
+    generation: Generation
+    scope: str
+    packages: frozenset[str]
+    ends: dict[str, int]
+
+
+def _later_than(db: psycopg.Connection[Any], generation: tuple[int, int]) -> list[_Replay]:
+    # Under the lock, a replay either sees this batch's rows, or is seen here.
+    db.execute("SELECT pg_advisory_xact_lock_shared(%s)", [REPLAY_START_LOCK])
+    rows = db.execute(
+        "SELECT revision, rules_offset, scope, packages, ends FROM replays "
+        "WHERE complete AND (revision, rules_offset) > (%s, %s)",
+        generation,
+    )
+    return [_Replay(Generation(*row[:2]), row[2], frozenset(row[3]), row[4]) for row in rows]
+
+
+def _mark(db: psycopg.Connection[Any], packages: set[str]) -> None:
+    if packages:
+        db.execute(
+            "INSERT INTO stale_packages SELECT unnest(%s::text[]) ON CONFLICT (package) DO UPDATE SET mark = DEFAULT",
+            [sorted(packages)],
+        )
+
+
+def check_verdicts(db: psycopg.Connection[Any], entries: Sequence[Entry]) -> None:
+    rows = [entry.item for entry in entries]
+    stale: set[str] = set()
+    for replay in _later_than(db, min((row.revision, row.rules_offset) for row in rows)):
+        for row in rows:
+            if (row.revision, row.rules_offset) < replay.generation and (
+                row.package in replay.packages
+                if replay.scope == "packages"
+                else row.source_offset >= replay.ends.get(f"{Topic.LEAVES}/{row.source_partition}", 0)
+            ):
+                stale.add(row.package)
+    _mark(db, stale)
+
+
+def check_imports(db: psycopg.Connection[Any], entries: Sequence[Entry]) -> None:
+    later = _later_than(db, min(entry.item.generation for entry in entries))
+    if floor := max((replay.generation for replay in later if replay.scope == "all"), default=None):
+        terms = list({term for entry in entries for term in entry.item.terms})
+        outdated = "SELECT FROM license_db_terms WHERE term = ANY(%s) AND generation < %s::numeric[] LIMIT 1"
+        _mark(db, {IMPORTS} if db.execute(outdated, [terms, list(floor)]).rowcount else set())
