@@ -11,22 +11,22 @@ from pydantic import Field, ValidationError
 
 from licensestream.licensing.classifier import Classifier
 from licensestream.licensing.paths import find_path, is_root_licence, normalise_path
+from licensestream.licensing.urls import is_placeholder
 from licensestream.producers.archives import Archive, Damaged, OverLimit
 from licensestream.producers.fetch_settings import FetchSettings
 from licensestream.producers.http import Gone, Http, TooLarge, Unavailable
 from licensestream.producers.links import LinkFollower
-from licensestream.producers.misses import Fetched, delayed, missed, worth_asking_again
+from licensestream.producers.misses import Fetched, delayed, missed
 from licensestream.schema.identity import fold
 from licensestream.schema.leaves import Document, Leaf, MissingDocument, Origin
 from licensestream.schema.record import Model
-
-__all__ = ["DocumentFetcher", "worth_asking_again"]
 
 MAX_FILE_BYTES = 2 * 2**20  # Twice what nuget.org accepts for a declared file.
 MAX_ROOT_FILES = 32
 
 _PAUSES_AFTER_404 = (0.05, 0.1)  # Short, because every deleted package answers 404 for ever.
 _DOWNLOADS_AT_ONCE = 2
+_IN_STRIDE_SECONDS = 5
 
 
 class _Entry(Model):
@@ -67,24 +67,31 @@ class DocumentFetcher:
     async def __aexit__(self, *_: object) -> None:
         await self._links.close()
 
+    def root_file(self, leaf: Leaf, raw: bytes) -> str | None:
+        """What to open the archive for: an undeclared licence file, or the archive itself if the leaf lists nothing."""
+        if (url := leaf.license_url) and not is_placeholder(url) and self.classifier.url_decides(url):
+            return None
+        listed = _listed_paths(raw)
+        if listed is None:
+            return None if leaf.license_file else _archive_name(leaf)
+        return next(iter(_undeclared(leaf, listed)), None)
+
     async def fetch(
-        self, leaf: Leaf, raw: bytes, *, patient: bool = False
+        self, leaf: Leaf, root_file: str | None, *, patient: bool = False
     ) -> tuple[tuple[Document, ...], tuple[MissingDocument, ...]]:
         """The documents that the verdict may depend on, and those of them that could not be had.
 
-        Never raises for a document's sake. Only with `patient` does it wait for a slow licence URL.
+        Never raises for a document's sake. Only with `patient` does it wait for a slow server.
         """
-        if leaf.is_delete or not self.classifier.needs_documents(leaf):
-            return (), ()
+        seconds = None if patient else _IN_STRIDE_SECONDS
         results: list[Fetched] = []
         if declared := leaf.license_file:
-            results += await self._trying("declared_file", declared, lambda: self._declared_file(leaf, declared))
-        url = leaf.license_url
-        if not (url and self.classifier.url_decides(url)):
-            results += await self._root_files(leaf, raw)
-            # A root file does not make the link needless: a link to a EULA outranks it.
-            if url and not is_placeholder(url):
-                results.append(await self._links.follow(url, leaf.commit, patient=patient))
+            results += await _trying("declared_file", declared, lambda: self._declared_file(leaf, declared), seconds)
+        if root_file:
+            results += await _trying("package_file", root_file, lambda: self._read_root(leaf), seconds)
+        # A root file does not make the link needless: a link to a EULA outranks it.
+        if (url := leaf.license_url) and not self.classifier.url_decides(url):
+            results.append(await self._links.follow(url, leaf.commit, patient=patient))
         return (
             tuple(result for result in results if isinstance(result, Document)),
             tuple(result for result in results if isinstance(result, MissingDocument)),
@@ -99,14 +106,6 @@ class DocumentFetcher:
             if path is None:
                 raise Damaged("the archive has no such file")
             return [Document.of("declared_file", declared, await archive.read(path, MAX_FILE_BYTES))]
-
-    async def _root_files(self, leaf: Leaf, raw: bytes) -> list[Fetched]:
-        listed = _listed_paths(raw)
-        if listed is None:
-            expected = [] if leaf.license_file else [_archive_name(leaf)]
-        else:
-            expected = _undeclared(leaf, listed)
-        return await self._trying("package_file", expected[0], lambda: self._read_root(leaf)) if expected else []
 
     async def _read_root(self, leaf: Leaf) -> list[Fetched]:
         """All of the root's licence files or none, because the one left out might be the restrictive one."""
@@ -123,23 +122,6 @@ class DocumentFetcher:
                 documents.append(Document.of("package_file", path, content))
             return documents
 
-    @staticmethod
-    async def _trying(origin: Origin, location: str, read: Callable[[], Awaitable[list[Fetched]]]) -> list[Fetched]:
-        pauses = iter(_PAUSES_AFTER_404)
-        while True:
-            try:
-                return await read()
-            except Gone as error:  # The flat container lags the catalog.
-                if (pause := next(pauses, None)) is None:
-                    return [missed(origin, location, "pending", error)]
-                await asyncio.sleep(pause)
-            except Unavailable as error:
-                return [delayed(origin, location, error)]
-            except (OverLimit, TooLarge) as error:
-                return [missed(origin, location, "over_limit", error)]
-            except Damaged as error:
-                return [missed(origin, location, "failed", error)]
-
     def _folder(self, leaf: Leaf) -> str:
         return f"{self._base}/{quote(fold(leaf.id), safe='')}/{leaf.version.lower()}"
 
@@ -149,3 +131,23 @@ class DocumentFetcher:
 
 def _archive_name(leaf: Leaf) -> str:
     return f"{fold(leaf.id)}.{leaf.version.lower()}.nupkg"
+
+
+async def _trying(
+    origin: Origin, location: str, read: Callable[[], Awaitable[list[Fetched]]], seconds: float | None
+) -> list[Fetched]:
+    pauses = iter(_PAUSES_AFTER_404)
+    while True:
+        try:
+            async with asyncio.timeout(seconds):
+                return await read()
+        except Gone as error:  # The flat container lags the catalog.
+            if (pause := next(pauses, None)) is None:
+                return [missed(origin, location, "pending", error)]
+            await asyncio.sleep(pause)
+        except (Unavailable, TimeoutError) as error:
+            return [delayed(origin, location, str(error) or "no answer in time")]
+        except (OverLimit, TooLarge) as error:
+            return [missed(origin, location, "over_limit", error)]
+        except Damaged as error:
+            return [missed(origin, location, "failed", error)]

@@ -1,6 +1,7 @@
 """The client for servers that the operator configured: nuget.org, SPDX and a licence database."""
 
 import asyncio
+import math
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -17,7 +18,7 @@ from licensestream.producers.fetch_settings import HttpSettings
 from licensestream.producers.http_transport import TooLarge, Transport
 from licensestream.schema.errors import Unavailable
 
-__all__ = ["PRODUCT", "Busy", "Gone", "Http", "Pace", "TooLarge", "Unavailable", "checked"]
+__all__ = ["PRODUCT", "Busy", "Gone", "Http", "Pace", "TooLarge", "Unavailable", "checked", "shown"]
 
 PRODUCT = f"licensestream/{version('licensestream')}"
 # nuget.org leaves clients that begin this way out of its download counts.
@@ -59,6 +60,14 @@ def _retry_after(value: str) -> float:
     return 0
 
 
+def shown(url: str) -> str:
+    """Without the password or token that it may hold."""
+    try:
+        return str(httpx.URL(url).copy_with(userinfo=b"", query=None))
+    except (httpx.InvalidURL, ValueError):
+        return "a malformed address"
+
+
 def checked(response: httpx.Response) -> httpx.Response:
     """Raises `Busy` or `Gone` unless the request succeeded."""
     status = response.status_code
@@ -90,13 +99,19 @@ class Http:
     that it is alive. An exception from it ends the request.
     """
 
-    def __init__(self, settings: HttpSettings | None = None, *, on_wait: Callable[[], object] = lambda: None) -> None:
+    def __init__(
+        self,
+        settings: HttpSettings | None = None,
+        *,
+        patience: float = math.inf,
+        on_wait: Callable[[], object] = lambda: None,
+    ) -> None:
         settings = settings or HttpSettings()
         silence, rate = settings.http_timeout_seconds, settings.http_requests_per_second
         transport = Transport(aiohttp.ClientTimeout(total=20 * silence, connect=silence, sock_read=silence))
         self._client = httpx.AsyncClient(transport=transport, follow_redirects=True, trust_env=False)
         self._pace = Pace(rate) if rate else None
-        self._on_wait = on_wait
+        self._patience, self._on_wait = patience, on_wait
         self._quiet_until = 0.0
 
     async def __aenter__(self) -> Self:
@@ -111,7 +126,7 @@ class Http:
         """A successful response, with at most `limit` bytes of `content` after decompression.
 
         Raises `Gone` or `TooLarge`. A passing fault gets a few quick tries and then raises `Unavailable`;
-        with `patient`, it is tried for as long as it takes. Messages leave the URL to the caller.
+        with `patient`, it is tried for the client's `patience`, in seconds. Messages leave the URL to the caller.
         """
         try:
             return await self._once(url, limit, headers)
@@ -125,7 +140,7 @@ class Http:
 
         retrying = tenacity.AsyncRetrying(
             retry=tenacity.retry_if_exception_type(Unavailable),
-            stop=tenacity.stop_never if patient else _out_of_quick_tries,
+            stop=tenacity.stop_before_delay(self._patience) if patient else _out_of_quick_tries,
             wait=_pause,
             sleep=self._sleep,
             before_sleep=lambda state: self._report(url, state),
@@ -167,8 +182,7 @@ class Http:
         # A fault that passes at once is no news, and fifty requests that wait for one server are one piece of it.
         if _out_of_quick_tries(state) and time.monotonic() >= self._quiet_until:
             self._quiet_until = time.monotonic() + 10
-            shown = str(httpx.URL(url).copy_with(userinfo=b"", query=None))
-            log.warning("Waiting for a server", url=shown, cause=str(_fault(state)), seconds=round(_pause(state), 1))
+            log.warning("Waiting for a server", url=shown(url), cause=str(_fault(state)), seconds=round(_pause(state)))
 
 
 def _fault(state: tenacity.RetryCallState) -> BaseException | None:

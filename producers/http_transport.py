@@ -10,6 +10,7 @@ import certifi
 import httpx
 from yarl import URL
 
+from licensestream.producers.addresses import Guard
 from licensestream.schema.errors import Refused
 
 _CA_FILES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
@@ -41,9 +42,12 @@ def _context(file: str | None, folder: str | None) -> ssl.SSLContext:
 class Transport(httpx.AsyncBaseTransport):
     """Reads each body whole, decompressed, up to the request's `limit` extension. Keeps no cookies."""
 
-    def __init__(self, timeout: aiohttp.ClientTimeout, sockets: aiohttp.SocketFactoryType | None = None) -> None:
+    def __init__(self, timeout: aiohttp.ClientTimeout, guard: Guard | None = None) -> None:
+        sockets = guard.open_socket if guard else None
         self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0, ssl=_trusted(), ttl_dns_cache=60, socket_factory=sockets),
+            connector=aiohttp.TCPConnector(
+                limit=0, ssl=_trusted(), ttl_dns_cache=60, resolver=guard, socket_factory=sockets
+            ),
             cookie_jar=aiohttp.DummyCookieJar(),
             timeout=timeout,
             max_field_size=2**16,  # Content security policies outgrow the default.
@@ -71,6 +75,13 @@ class Transport(httpx.AsyncBaseTransport):
             raise httpx.TransportError(str(error) or "no answer in time") from error
         headers = [pair for pair in response.raw_headers if pair[0].lower() not in (b"content-encoding", b"set-cookie")]
         return httpx.Response(response.status, headers=headers, stream=httpx.ByteStream(body))
+
+    async def send(self, request: httpx.Request) -> httpx.Response:
+        """One request, without a client: no redirect is followed."""
+        response = await self.handle_async_request(request)
+        response.request = request
+        response.read()
+        return response
 
     async def aclose(self) -> None:
         await self._session.close()

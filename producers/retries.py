@@ -1,0 +1,139 @@
+"""Asks again, beside the walk, for the documents and neighbours that an event was published without."""
+
+import asyncio
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
+from typing import NamedTuple, TypeVar
+
+from licensestream.producers.harvest import Harvester, Retry, Source, Unusable, event_record, in_seconds
+from licensestream.producers.ledger import Ledger
+from licensestream.producers.misses import missed
+from licensestream.producers.neighbours import Neighbours
+from licensestream.producers.sending import Outgoing, Sender
+from licensestream.producers.transactions import settled_end
+from licensestream.schema.errors import Unavailable
+from licensestream.schema.kafka import Kafka
+from licensestream.schema.leaves import LeafEvent, MissingDocument
+from licensestream.schema.run import Run
+from licensestream.schema.timestamps import now
+from licensestream.schema.topics import Topic
+
+_AT_ONCE = 25
+"""For live events and for history, each, so that a backfill's retries never hold back an alert."""
+_LOOK_SECONDS = 0.5
+_LAST_PAUSES = (0, 1, 2, 4, 8, 15, 30)
+"""How a run that has an end sees passing faults through."""
+_LONGEST_WAIT_SECONDS = 7 * 86_400
+
+T = TypeVar("T")
+
+
+class _Result(NamedTuple):
+    records: list[Outgoing]
+    retry: Outgoing
+    """The next try, or a tombstone."""
+
+
+def _states(missing: Iterable[MissingDocument]) -> set[tuple[str, str]]:
+    return {(miss.origin, miss.state) for miss in missing}
+
+
+class RetryLane:
+    def __init__(self, kafka: Kafka, harvester: Harvester, neighbours: Neighbours | None, run: Run) -> None:
+        self._kafka, self._harvester, self._neighbours, self._run = kafka, harvester, neighbours, run
+        self._sender = Sender(kafka, run.stage)
+        self._thread = ThreadPoolExecutor(1, "retries")
+        self._running: dict[asyncio.Task[_Result], bool] = {}
+        self._finishing = asyncio.Event()
+
+    def finish(self) -> None:
+        """Makes `run` end once it has tried what is due, and has seen passing faults through."""
+        self._finishing.set()
+
+    async def run(self) -> None:
+        ledger = await self._call(partial(Ledger, self._kafka))
+        try:
+            while not self._finishing.is_set():
+                if not await self._turn(ledger, now()):
+                    with suppress(TimeoutError):
+                        await asyncio.wait_for(self._finishing.wait(), _LOOK_SECONDS)
+            await self._call(partial(settled_end, self._kafka, Topic.RETRIES, self._run))
+            cutoff = now()
+            for pause in (*_LAST_PAUSES, None):
+                while await self._turn(ledger, cutoff):
+                    pass
+                if pause is None or not await self._call(partial(ledger.hurry, cutoff)):
+                    break
+                await asyncio.sleep(pause)
+        finally:
+            for task in self._running:
+                task.cancel()
+            await asyncio.gather(*self._running, return_exceptions=True)
+            self._thread.submit(ledger.close)
+            self._thread.shutdown(wait=False)
+
+    async def _turn(self, ledger: Ledger, due_by: str) -> bool:
+        """Starts what is due and publishes what has ended. False if there was nothing to do."""
+        self._run.beat()
+        if not await self._call(ledger.catch_up):
+            return True
+        for live in (True, False):
+            room = _AT_ONCE - list(self._running.values()).count(live)
+            for retry in await self._call(partial(ledger.take, live=live, due_by=due_by, most=room)):
+                self._running[asyncio.create_task(self._try(retry))] = live
+        if not self._running:
+            return False
+        await asyncio.wait(self._running, timeout=_LOOK_SECONDS / 2)
+        if ended := [task for task in self._running if task.done()]:
+            results = [task.result() for task in ended]
+            await self._call(partial(self._publish, results))
+            self._run.counts["retried"] += len(results)
+            for task in ended:
+                del self._running[task]
+        return True
+
+    def _publish(self, results: list[_Result]) -> None:
+        # Events first: a crash between the two repeats an event, and never forgets one.
+        self._sender.send(record for result in results for record in result.records)
+        self._sender.send(result.retry for result in results)
+
+    async def _try(self, retry: Retry) -> _Result:
+        settings = self._harvester.settings
+        last = retry.attempts + 1 >= settings.later_retries
+        records: list[Outgoing] = []
+        missing = retry.missing
+        try:
+            if retry.kind == "documents":
+                records, missing = await self._documents(retry, last=last)
+            elif self._neighbours:
+                records = await self._neighbours.records(retry.facts)
+            again = any(miss.state == "pending" for miss in missing)
+        except Unusable as error:
+            records, again = [Outgoing.of_reject(error.reject)], False
+        except Unavailable:
+            again = retry.kind == "documents" or not last  # An event must not stay pending for want of its leaf.
+        if not again:
+            return _Result(records, Outgoing(Topic.RETRIES, retry.key, None))
+        wait = min(settings.later_retry_seconds * 2 ** min(retry.attempts + 1, 64), _LONGEST_WAIT_SECONDS)
+        later = {"attempts": retry.attempts + 1, "due": in_seconds(wait), "missing": missing}
+        return _Result(records, retry.model_copy(update=later).outgoing)
+
+    async def _documents(self, retry: Retry, *, last: bool) -> tuple[list[Outgoing], tuple[MissingDocument, ...]]:
+        documents, missing = await self._harvester.documents.fetch(retry.facts, retry.root_file, patient=True)
+        if last:
+            missing = tuple(
+                missed(miss.origin, miss.location, "failed", f"gave up after {retry.attempts + 2} tries: {miss.detail}")
+                if miss.state == "pending"
+                else miss
+                for miss in missing
+            )
+        if _states(missing) == _states(retry.missing):
+            return [], missing
+        leaf, raw = await self._harvester.leaf(Source(retry.url, retry.live, retry.facts.id), patient=False)
+        event = LeafEvent(live=retry.live, url=retry.url, facts=leaf, documents=documents, missing=missing)
+        return [event_record(event, raw)], missing
+
+    async def _call(self, blocking: Callable[[], T]) -> T:
+        return await asyncio.get_running_loop().run_in_executor(self._thread, blocking)
