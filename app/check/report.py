@@ -13,7 +13,7 @@ from licensestream.licensing.policy import Decision, Outcome, Policy
 from licensestream.manifests.manifest import Manifest, Package, Unresolved
 from licensestream.manifests.read import read_manifest
 from licensestream.queries.answers import PRIVATE, Answers
-from licensestream.schema.errors import Refused, Unavailable
+from licensestream.schema.errors import Refused
 from licensestream.schema.identity import fold
 from licensestream.schema.record import Model
 from licensestream.schema.verdicts import Verdict
@@ -138,11 +138,7 @@ def check_manifests(
     failed = [verdict for verdict, decision in zip(verdicts, decisions, strict=True) if decision.outcome == "denied"]
     if any(PRIVATE in verdict.flags for verdict in failed):
         notes.append("A private package has no known licence. Add yours to `ignore`, or use `licensestream override`.")
-    alternatives: dict[str, Nearest] = {}
-    try:
-        alternatives = find_nearest(answers, failed, policy) if nearest else {}
-    except Unavailable as error:  # The result stands without the advice.
-        notes.append(f"No passing versions were looked for: {error}")
+    alternatives = find_nearest(answers, failed, policy) if nearest else {}
 
     packages = [
         CheckedPackage.model_validate(

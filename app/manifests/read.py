@@ -1,5 +1,6 @@
 """Recognises a manifest by its content, whatever its name."""
 
+import re
 from pathlib import Path
 
 from licensestream.manifests import restored, sbom
@@ -31,8 +32,8 @@ def _read_json(text: str) -> Contents | None:
         return restored.read_libraries(document)
     if "parameters" in document and document.keys() & {"projects", "problems"}:
         return restored.read_listing(document)
-    # npm's files have `dependencies` too, but their version is text, or their other keys give them away.
-    if "dependencies" in document and isinstance(document.get("version"), int):
+    # npm's files have `dependencies` too, but their version has three parts.
+    if "dependencies" in document and re.fullmatch(r"\d+(\.0)?", str(document.get("version")).strip()):
         return restored.read_lock(document)
     return None
 

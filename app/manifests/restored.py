@@ -14,7 +14,8 @@ _ANY_CASE = BeforeValidator(lambda value: value.strip().lower() if isinstance(va
 
 
 class _Locked(Model):
-    type: Annotated[Literal["direct", "transitive", "centraltransitive", "project"], _ANY_CASE]
+    type: Annotated[str | None, _ANY_CASE] = None
+    """Whatever is not marked as a project is checked."""
     resolved: str | None = None
 
 
