@@ -95,7 +95,9 @@ def stats(unknown: bool, limit: int, as_json: bool) -> None:
     elif leads:
         rows = [(f"{lead.packages:,}", lead.target, lead.unknown_reason, lead.examples[0]) for lead in leads]
         table(["Packages", "URL, or SHA-256 of the text", "Unknown because", "Example"], rows)
-        err.print("Read one with `licensestream lookup --text EXAMPLE`, and settle it with `licensestream override add`.")
+        err.print(
+            "Read one with `licensestream lookup --text EXAMPLE`, and settle it with `licensestream override add`."
+        )
     else:
         err.print("No URL or text leaves a package unknown.")
     return None

@@ -91,7 +91,9 @@ def changes_page(db: Database, wanted: ChangeFilter, limit: int, cursor: str | N
     return Changes(changes=changes, next_cursor=_cursor(changes[-1]) if len(found) > limit else None)
 
 
-def _relicensing(change_id: str, direction: Direction, live: bool, published: datetime, found: datetime, *pair: Any) -> Relicensing:
+def _relicensing(
+    change_id: str, direction: Direction, live: bool, published: datetime, found: datetime, *pair: Any
+) -> Relicensing:
     before, after = rows.verdict(pair), rows.verdict(pair[rows.WIDTH :])
     return Relicensing(
         id=change_id,

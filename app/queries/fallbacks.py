@@ -11,7 +11,9 @@ from licensestream.schema.verdicts import Finding, Verdict
 
 
 def _not_found(reasoning: str, *flags: str) -> Finding:
-    return Finding(classification="unknown", signal="none", reasoning=reasoning, flags=flags, unknown_reason="not_found")
+    return Finding(
+        classification="unknown", signal="none", reasoning=reasoning, flags=flags, unknown_reason="not_found"
+    )
 
 
 def absent(wanted: Wanted) -> Finding:
@@ -40,7 +42,9 @@ def overridden(db: Database, wanted: Iterable[Wanted]) -> dict[Wanted, Verdict]:
     if not asked:
         return {}
     names = {fold(one.name) for one in asked}
-    stored = db.execute("SELECT record->>'package', record FROM rules WHERE key LIKE 'override/%' ORDER BY rules_offset")
+    stored = db.execute(
+        "SELECT record->>'package', record FROM rules WHERE key LIKE 'override/%' ORDER BY rules_offset"
+    )
     records = [record for package, record in stored if package and fold(package) in names]
     if not records:
         return {}
@@ -75,7 +79,7 @@ def with_license_db(db: Database, verdicts: Sequence[Verdict]) -> list[Verdict]:
             continue
         if gap.ecosystem == "nuget" and imported.classification == "unknown":
             continue
-        if gap.unknown_reason == "not_found":
+        if gap.unknown_reason == "not_found" and not gap.deleted:
             filled[place] = imported.model_copy(update={"flags": imported.flags + gap.flags})
         else:
             filled[place] = gap.model_copy(update={field: getattr(imported, field) for field in Finding.model_fields})

@@ -1,15 +1,17 @@
 """Answers from Postgres."""
 
-from collections.abc import Callable, Sequence
+import logging
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
 from licensestream.backend import Database
-from licensestream.queries import fallbacks, rows
-from licensestream.queries.demand import Demand, remembered
-from licensestream.queries.purls import Wanted, is_private, parse_purl
+from licensestream.queries import fallbacks, recent, rows
+from licensestream.queries.demand import Demand, Unanswered
+from licensestream.queries.purls import Wanted, parse_purl, private_among
+from licensestream.schema.errors import Refused, Unavailable
 from licensestream.schema.kafka import Kafka
-from licensestream.schema.verdicts import Evidence, Verdict
+from licensestream.schema.verdicts import FETCH_PENDING, Evidence, Finding, Verdict
 
 
 @dataclass(frozen=True)
@@ -23,34 +25,46 @@ class LocalAnswers:
     def verdicts(self, purls: Sequence[str], private: Sequence[str] = ()) -> list[Verdict]:
         asked = [parse_purl(purl) for purl in purls]
         distinct = list(dict.fromkeys(asked))
-        hidden = {one for one in distinct if is_private(one.name, private)} if private else set()
+        hidden = private_among(distinct, private)
         public = [one for one in distinct if one.type == "nuget" and one not in hidden]
+        unanswered: dict[Wanted, Unanswered] = {}
+
+        def lacking(one: Wanted) -> Finding:
+            if one in hidden:
+                return fallbacks.private()
+            return fallbacks.not_indexed(unanswered[one].why) if one in unanswered else fallbacks.absent(one)
+
+        def answer(db: Database) -> list[Verdict]:
+            verdicts = [found.get(one) or decided.get(one) or fallbacks.about(one, lacking(one)) for one in asked]
+            return fallbacks.with_license_db(db, verdicts)
+
         with self.connection() as db:
             found = rows.find(db, public)
             decided = fallbacks.overridden(db, (one for one in distinct if one not in found))
-            doubtful = [one for one in public if not one.version or (one not in found and one not in decided)]
-            settled = remembered(db, doubtful)
-            due = [one for one in doubtful if one not in settled]
-        pending = dict.fromkeys(due, "nuget.org was not asked, because fetching is off")
-        if due and self.demand:
-            pending = self.demand.fetch(due, known=found.keys())
-
-        def lacking(one: Wanted) -> Verdict:
-            if one in hidden:
-                return fallbacks.about(one, fallbacks.private())
-            return fallbacks.about(one, fallbacks.not_indexed(pending[one]) if one in pending else fallbacks.absent(one))
-
+            due = _due(db, [one for one in public if one not in decided], found)
+            if not due or not self.demand:
+                unanswered = dict.fromkeys(due, Unanswered("nuget.org was not asked"))
+                return answer(db)
+        unanswered = self.demand.fetch(due)
         with self.connection() as db:
-            if self.demand:
-                found |= rows.find(db, due)
-            return fallbacks.with_license_db(db, [found.get(one) or decided.get(one) or lacking(one) for one in asked])
+            found |= rows.find(db, due)
+            verdicts = answer(db)
+        _report_failures(dict(zip(asked, verdicts, strict=True)), unanswered)
+        return verdicts
 
-    def versions(self, name: str) -> list[Verdict]:
-        package = parse_purl(name).name
+    def histories(self, names: Sequence[str]) -> list[list[Verdict]]:
+        asked = [parse_purl(name)._replace(version=None) for name in names]
+        if other := next((one for one in asked if one.type != "nuget"), None):
+            raise Refused(f"Only NuGet packages have a list of versions here, and {other.purl[:100]} is not one.")
         if self.demand:
-            self.demand.fetch_all(package)
+            with self.connection() as db:
+                settled = recent.absent(db, asked) | recent.fetched(db, asked, every=True)
+                due = [] if recent.has_whole_catalog(db) else [one for one in asked if one not in settled]
+            if due:
+                self.demand.fetch(list(dict.fromkeys(due)), every=True)
         with self.connection() as db:
-            return fallbacks.with_license_db(db, rows.versions_of(db, package))
+            held = {one: fallbacks.with_license_db(db, rows.versions_of(db, one.name)) for one in set(asked)}
+        return [held[one] for one in asked]
 
     def leaf(self, purl: str) -> bytes | None:
         from licensestream.queries.sources import read_event
@@ -76,3 +90,28 @@ class LocalAnswers:
         with self.connection() as db:
             row = rows.find_rows(db, [wanted], "v.source_partition, v.source_offset, v.evidence").get(wanted)
         return (row[0], row[1], row[2] and Evidence.model_validate(row[2])) if row else None
+
+
+def _due(db: Database, wanted: Sequence[Wanted], found: Mapping[Wanted, Verdict]) -> list[Wanted]:
+    """What nuget.org should be asked about: what the index lacks, and what it holds but cannot vouch for."""
+    lacking = [one for one in wanted if one not in found]
+    latest = [one for one in wanted if one in found and not one.version]
+    unread = [one for one in wanted if one in found and one.version and FETCH_PENDING in found[one].flags]
+    doubtful = (latest if latest and not recent.has_whole_catalog(db) else []) + (
+        unread if unread and not recent.retries_documents(db) else []
+    )
+    settled = recent.absent(db, lacking + doubtful) | recent.fetched(db, doubtful)
+    return [one for one in lacking + doubtful if one not in settled]
+
+
+def _report_failures(verdicts: Mapping[Wanted, Verdict], unanswered: Mapping[Wanted, Unanswered]) -> None:
+    """A failed fetch must not pass for "unknown", which a policy may allow."""
+    failed = [one for one, cause in unanswered.items() if cause.failed]
+    if lost := [one for one in failed if verdicts[one].unknown_reason == "not_found"]:
+        others = f" and {len(lost) - 1:,} more" if lost[1:] else ""
+        raise Unavailable(
+            f"Could not fetch {lost[0].purl}{others}: {unanswered[lost[0]].why}. "
+            "Try again, or use --offline to answer from the index alone."
+        )
+    if failed:
+        logging.getLogger(__name__).warning("Answered without nuget.org: %s.", unanswered[failed[0]].why)

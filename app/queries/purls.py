@@ -47,6 +47,8 @@ def _parse(text: str) -> Wanted:
         wanted = Wanted(purl.type, f"{purl.namespace}/{purl.name}" if purl.namespace else purl.name, purl.version)
     else:
         name, _, version = text.partition("@")
+        if re.search(r"[\s/:=,;]", name.strip()):
+            raise ValueError("a NuGet package is a name and a version with an @ between them, and any other is a purl")
         wanted = Wanted("nuget", name.strip(), version or None)
     if not (wanted.name + (wanted.version or "")).isprintable():
         raise ValueError("it holds a control character")
@@ -61,5 +63,5 @@ def private_among(wanted: Iterable[Wanted], patterns: Sequence[str]) -> set[Want
     """Patterns take `*` and `?`, and match in any letter case."""
     if not patterns:
         return set()
-    matcher = re.compile("|".join(translate(fold(pattern.strip())) for pattern in patterns))
+    matcher = re.compile("|".join(translate(fold(pattern)) for pattern in patterns))
     return {one for one in wanted if matcher.match(fold(one.name))}

@@ -34,7 +34,9 @@ router = APIRouter(
 )
 
 
-def _answer(index: Index, response: Response, purls: Sequence[str], private: Sequence[str], offline: bool) -> list[Verdict]:
+def _answer(
+    index: Index, response: Response, purls: Sequence[str], private: Sequence[str], offline: bool
+) -> list[Verdict]:
     answers = index.answers(offline)
     verdicts = answers.verdicts(purls, private)
     if answers.demand and any(NOT_INDEXED in verdict.flags for verdict in verdicts):

@@ -1,5 +1,6 @@
 """The pages about the index as a whole."""
 
+import re
 from datetime import UTC, datetime
 from typing import Annotated, Literal
 
@@ -16,6 +17,7 @@ from licensestream.web.rendering import package_address, page, render
 
 _ROWS = 50
 _ARRIVALS = 10
+_ID = re.compile(r"\w[\w.-]{0,127}")
 
 router = APIRouter()
 
@@ -56,8 +58,9 @@ def search(
     with index.connection() as db:
         found = browse.search(db, q, _ROWS + 1, after)
     exact = bool(found) and fold(found[0].name) == fold(q)
+    missing = not (exact or after) and _ID.fullmatch(q)
     more = found[_ROWS - 1].name if len(found) > _ROWS else None
-    return page(request, "search.html", q=q, found=found[:_ROWS], more=more, missing=q and not (exact or after))
+    return page(request, "search.html", q=q, found=found[:_ROWS], more=more, missing=missing)
 
 
 @router.get("/changes")

@@ -78,7 +78,12 @@ _templates.filters |= {
     "utc": lambda moment: moment.astimezone(UTC),
 }
 _templates.tests["web_url"] = lambda text: bool(_WEB_URL.fullmatch(text))
-_templates.globals |= {"address": address, "package_address": package_address, "FLAGS": FLAGS, "NOT_INDEXED": NOT_INDEXED}
+_templates.globals |= {
+    "address": address,
+    "package_address": package_address,
+    "FLAGS": FLAGS,
+    "NOT_INDEXED": NOT_INDEXED,
+}
 
 
 def render(template: str, **values: Any) -> str:
