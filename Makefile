@@ -8,6 +8,7 @@ demo: .venv/installed
 	$(BIN)/licensestream demo --once
 
 test: lint
+	$(BIN)/python -m tests.web.chromium
 	$(BIN)/pytest -n 3 --dist worksteal
 
 faults: .venv/dev-installed

@@ -3,6 +3,7 @@
 from pydantic import Field
 
 from licensestream.schema.settings import Settings
+from licensestream.schema.topics import Topic
 
 GROUP = "sink"
 
@@ -11,3 +12,9 @@ class SinkSettings(Settings):
     batch_size: int = Field(5000, ge=1, description="The most records that the sink writes in one transaction.")
     batch_seconds: float = Field(0.1, gt=0, description="The longest that a record waits for its batch to fill.")
     keep_raw: bool = Field(False, description="Also keep each raw leaf in Postgres, as JSONB.")
+
+
+def topics_read(keep_raw: bool) -> list[Topic]:
+    return [Topic.VERDICTS, Topic.IMPORT_VERDICTS, Topic.RULES, Topic.CURSORS, Topic.REJECTS] + [
+        Topic.LEAVES
+    ] * keep_raw

@@ -17,7 +17,7 @@ from licensestream.schema.run import Run
 from licensestream.schema.topics import Topic
 from licensestream.sinks import imports, mirrors, offsets, rebuild, rows
 from licensestream.sinks.batches import Batch, Entry, Place
-from licensestream.sinks.settings import GROUP, SinkSettings
+from licensestream.sinks.settings import GROUP, SinkSettings, topics_read
 from licensestream.sinks.store import Database, Stopped, Store
 
 T = TypeVar("T")
@@ -34,10 +34,6 @@ _BATCH_BYTES = 4 * 2**20
 _SLICE_WEIGHT = 4  # A byte of a licence-database slice takes that much more memory once decoded.
 _IDLE_SECONDS = 0.5
 _VERIFY_SECONDS = 10
-
-
-def topics_read(keep_raw: bool) -> list[Topic]:
-    return [topic for topic in _DECODERS if keep_raw or topic is not Topic.LEAVES]
 
 
 class _Sink:
@@ -74,7 +70,7 @@ class _Sink:
     def _on_assign(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
         self._hand_over()
         self._finish()
-        self._in_postgres(self._verify)
+        self._in_postgres(self._prepare)
         stored = self._in_postgres(offsets.read)
         self._positions = {}
         for partition in partitions:
@@ -136,7 +132,7 @@ class _Sink:
         self._writing = self._writer.submit(self._store.write, batch), batch
 
     def work(self) -> None:
-        self._in_postgres(self._prepare)
+        self._in_postgres(self._verify)
         self.consumer.subscribe(list(self._topics), on_assign=self._on_assign)
         verified_at = time.monotonic()
         while not self._run.stopping.is_set():

@@ -23,7 +23,8 @@ def _later_than(db: psycopg.Connection[Any], generation: tuple[int, int]) -> lis
     db.execute("SELECT pg_advisory_xact_lock_shared(%s)", [REPLAY_START_LOCK])
     rows = db.execute(
         "SELECT revision, rules_offset, scope, packages, ends FROM replays "
-        "WHERE complete AND (revision, rules_offset) > (%s, %s)",
+        "WHERE complete AND (revision, rules_offset) > (%s, %s) "
+        "AND id >= (SELECT max(id) FROM replays WHERE complete AND scope = 'all')",
         generation,
     )
     return [_Replay(Generation(*row[:2]), row[2], frozenset(row[3]), row[4]) for row in rows]
@@ -31,10 +32,7 @@ def _later_than(db: psycopg.Connection[Any], generation: tuple[int, int]) -> lis
 
 def _mark(db: psycopg.Connection[Any], packages: set[str]) -> None:
     if packages:
-        db.execute(
-            "INSERT INTO stale_packages SELECT unnest(%s::text[]) ON CONFLICT (package) DO UPDATE SET mark = DEFAULT",
-            [sorted(packages)],
-        )
+        db.execute("INSERT INTO stale_packages SELECT unnest(%s::text[]) ON CONFLICT DO NOTHING", [sorted(packages)])
 
 
 def check_verdicts(db: psycopg.Connection[Any], entries: Sequence[Entry]) -> None:

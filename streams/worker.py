@@ -89,13 +89,14 @@ class _Worker:
 
     def _handle(self, batch: Batch) -> None:
         if self.error:
-            return
+            return None
         try:
             if (judge := self._current_judge()) is None:
                 return self._wait_for_list()
             self._waiting_since = None
             records = [(record.offset, record.value) for record in batch.records]
-            self._relay(judge, self._kafka.topic_of(batch.topic), batch.partition, records)
+            self._relay.send(judge, self._kafka.topic_of(batch.topic), batch.partition, records)
+            self._relay.flush()
         except Exception as error:
             self.error = error
         else:

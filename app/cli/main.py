@@ -9,8 +9,7 @@ import click
 import psycopg
 
 from licensestream.schema.errors import Refused, Unavailable
-
-EXIT_NO_ANSWER = 2
+from licensestream.upkeep.exits import EXIT_CRASHED, EXIT_NO_ANSWER, EXIT_UNAVAILABLE, SUPERVISED
 
 COMMANDS = {
     "up": "up:up",
@@ -31,7 +30,7 @@ COMMANDS = {
     "refetch": "produce:refetch",
     "retry-rejects": "produce:retry_rejects",
     "replay": "replay:replay",
-    "migrate": "migrate:migrate",
+    "migrate": "stages:migrate",
     "produce": "produce:produce",
     "stream": "stages:stream",
     "sink": "stages:sink",
@@ -58,6 +57,12 @@ def cli() -> None:
     """Knows the licence of every NuGet package version, says why, and tells subscribers when one changes."""
 
 
+def _passing() -> tuple[type[Exception], ...]:
+    from confluent_kafka import KafkaException
+
+    return Unavailable, psycopg.OperationalError, KafkaException, OSError
+
+
 def describe(error: BaseException) -> str | None:
     """The cause and the cure of an error that is no bug of ours."""
     from confluent_kafka import KafkaException
@@ -80,6 +85,7 @@ def describe(error: BaseException) -> str | None:
 
 
 def main() -> None:
+    supervised = SUPERVISED in os.environ
     # SIGTERM unwinds like Ctrl-C, so that a command that started the embedded services stops them.
     signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(128 + number))
     try:
@@ -98,4 +104,6 @@ def main() -> None:
             err.print(f"Error: {plain(message)}")
         else:
             sys.excepthook(type(error), error, error.__traceback__)
+        if supervised and (not message or isinstance(error, _passing())):
+            sys.exit(EXIT_UNAVAILABLE if message else EXIT_CRASHED)
         sys.exit(EXIT_NO_ANSWER)  # Never 1, which tells a build that the policy failed.

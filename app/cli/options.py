@@ -14,8 +14,10 @@ from licensestream.schema.errors import Refused
 from licensestream.schema.kafka import Kafka
 from licensestream.schema.record import explain
 from licensestream.schema.settings import ENV_PREFIX, Settings
+from licensestream.upkeep.settings import StageSettings
 
 BACKEND = (BackendSettings, Kafka)
+_QUIET = ("lookup", "check", "classify")  # They start quickly, and set logs up only if they come to need them.
 
 
 def variable(name: str) -> str:
@@ -71,6 +73,11 @@ def settings(*groups: type[Settings]) -> Callable[[C], C]:
         def checked(**arguments: Any) -> Any:
             for group in groups:
                 _validate(group)
+            if command.name not in _QUIET:
+                from licensestream.upkeep import logs
+
+                _validate(StageSettings)
+                logs.configure()
             return callback(**arguments)
 
         command.callback = checked

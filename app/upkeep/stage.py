@@ -15,12 +15,9 @@ from licensestream.backend import Backend
 from licensestream.schema.run import Run
 from licensestream.upkeep import logs
 from licensestream.upkeep.audit import Audit
+from licensestream.upkeep.exits import EXIT_CRASHED, SUPERVISED
 from licensestream.upkeep.settings import StageSettings
 
-SUPERVISED = "_LICENSESTREAM_SUPERVISED"
-"""Set for a child whose standard input is a socket to its parent. The child beats on it, and stops when it closes."""
-
-EXIT_CRASHED = 1
 STOP_SECONDS = 20
 _TICK = 1.0
 

@@ -1,0 +1,75 @@
+"""`replay`."""
+
+import json
+from contextlib import closing
+
+import click
+
+from licensestream.backend import Backend, connect
+from licensestream.cli.meter import following
+from licensestream.cli.options import BACKEND, settings
+from licensestream.cli.terminal import out, table
+from licensestream.schema.admin import verify_topics
+from licensestream.schema.errors import Refused
+from licensestream.schema.identity import fold
+from licensestream.schema.run import Run
+from licensestream.upkeep import replay_log
+from licensestream.upkeep.pipeline import drain, flowing
+from licensestream.upkeep.replay_log import Moves
+from licensestream.upkeep.replays import Replayer, catch_up
+from licensestream.upkeep.settings import StageSettings, UpkeepSettings
+from licensestream.upkeep.stage import running
+
+
+def _require(backend: Backend, package: str | None) -> None:
+    with backend.database() as db:
+        if package and not db.execute("SELECT FROM packages WHERE package = %s", [fold(package)]).rowcount:
+            raise Refused(
+                f"The index has no package {package}. Check the name, or fetch it with `licensestream lookup`."
+            )
+
+
+def _rehearse(backend: Backend, package: str | None) -> Moves:
+    _require(backend, package)
+    run = Run("replay")
+    with (
+        backend.database() as db,
+        closing(Replayer(backend.kafka, run)) as replayer,
+        following("Reading", lambda: (run.done, run.total)),
+    ):
+        return replayer.rehearse(db, package)
+
+
+def _replay(backend: Backend, package: str | None) -> Moves:
+    with flowing(backend), running("replay", backend) as run, following("Replaying", lambda: (run.done, run.total)):
+        with backend.database() as db, closing(Replayer(backend.kafka, run)) as replayer:
+            before = replay_log.moves_before_unfinished(db)
+            if package:
+                drain(backend, run)
+                _require(backend, package)
+            replayer.request(db, package)
+        catch_up(backend, run)
+        if run.stopping.is_set():
+            raise Refused("The replay was interrupted. Run it again, or let `maintain` run, to resume it.")
+    with backend.database() as db:
+        return replay_log.moves(db) - before
+
+
+@settings(UpkeepSettings, StageSettings, *BACKEND)
+@click.command()
+@click.option("--package", metavar="NAME", help="Only this package.")
+@click.option("--dry-run", is_flag=True, help="Show what would move, and write nothing.")
+@click.option("--json", "as_json", is_flag=True, help="One JSON object a line.")
+def replay(package: str | None, dry_run: bool, as_json: bool) -> None:
+    """Reclassify from the topics, with no network."""
+    with connect() as backend:
+        verify_topics(backend.kafka)
+        moves = (_rehearse if dry_run else _replay)(backend, package)
+    rows = sorted((before, after, count) for (before, after), count in moves.items())
+    if as_json:
+        for row in rows:
+            click.echo(json.dumps(dict(zip(("from", "to", "versions"), row, strict=True))))
+    elif rows:
+        table(["From", "To", "Versions"], rows, "Would move" if dry_run else "Moved")
+    else:
+        out.print("No version would change class." if dry_run else "No version changed class.")

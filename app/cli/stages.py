@@ -1,0 +1,59 @@
+"""`stream`, `sink`, `maintain` and `migrate`: one stage as one process."""
+
+import click
+
+from licensestream.backend import connect
+from licensestream.cli.options import BACKEND, settings
+from licensestream.schema.admin import instructions, verify_topics
+from licensestream.schema.kafka import Kafka
+from licensestream.schema.rejects import RejectSettings
+from licensestream.sinks.settings import SinkSettings
+from licensestream.streams.settings import StreamSettings
+from licensestream.upkeep.settings import GateSettings, StageSettings, UpkeepSettings
+from licensestream.upkeep.stage import running
+
+
+@settings(StreamSettings, RejectSettings, StageSettings, *BACKEND)
+@click.command()
+def stream() -> None:
+    """Classify events, as one worker of the Faust stream."""
+    with connect() as backend, running("stream", backend) as run:
+        from licensestream.streams.worker import run_stream
+
+        verify_topics(backend.kafka)
+        run_stream(backend.kafka, run)
+
+
+@settings(SinkSettings, RejectSettings, StageSettings, *BACKEND)
+@click.command()
+def sink() -> None:
+    """Write verdicts to Postgres, and publish the changes."""
+    with connect() as backend, running("sink", backend) as run:
+        from licensestream.sinks.sink import run_sink
+
+        verify_topics(backend.kafka)
+        run_sink(backend.kafka, backend.database, run)
+
+
+@settings(UpkeepSettings, GateSettings, StageSettings, *BACKEND)
+@click.command()
+def maintain() -> None:
+    """Replay when the rules change, measure lag, and tidy the audit."""
+    with connect() as backend, running("maintain", backend) as run:
+        from licensestream.upkeep import maintain as upkeep
+
+        verify_topics(backend.kafka)
+        upkeep.maintain(backend, run)
+
+
+@settings(*BACKEND)
+@click.command()
+@click.option("--print", "print_only", is_flag=True, help="Only print the commands for a Kafka administrator.")
+def migrate(print_only: bool) -> None:
+    """Create the topics and tables that are missing."""
+    if print_only:
+        click.echo(instructions(Kafka()))
+        return
+    with connect() as backend:
+        created = backend.migrate()
+    click.echo(f"Created or applied: {', '.join(created)}." if created else "The topics and tables are up to date.")

@@ -1,0 +1,160 @@
+"""The quality gates, the stages and the catalog's coverage, from Postgres alone."""
+
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from typing import Literal
+
+from licensestream.backend import Backend, Database
+from licensestream.schema.record import Model
+from licensestream.schema.timestamps import BEGINNING
+from licensestream.upkeep.settings import GateSettings, UpkeepSettings
+
+UNKNOWN_SHARE = """(
+    SELECT (100 * coalesce(sum(count) FILTER (WHERE classification = 'unknown'), 0) / nullif(sum(count), 0))::float8
+    FROM tallies WHERE scope = 'version'
+)"""
+
+_STAGES = """
+SELECT DISTINCT ON (stage) stage, CASE WHEN dead THEN 'failed' ELSE status END, heartbeat_at, done, total, watermark,
+       CASE WHEN dead THEN 'Its heartbeat stopped.' ELSE error END
+FROM (SELECT *, status = 'running' AND heartbeat_at < now() - make_interval(secs => %s) AS dead FROM runs) r
+ORDER BY stage, status = 'running' AND NOT dead DESC, heartbeat_at DESC
+"""
+_ALWAYS_SHOWN = ("produce-nuget", "produce-spdx", "stream", "sink", "maintain")
+
+
+class Gate(Model):
+    name: str
+    level: Literal["blocking", "warning", "freshness"]
+    passed: bool
+    detail: str
+
+
+class Stage(Model):
+    stage: str
+    status: Literal["running", "finished", "failed", "never_run"] = "never_run"
+    heartbeat_at: datetime | None = None
+    lag_events: int | None = None
+    lag_seconds: float | None = None
+    """How long its oldest waiting event has waited. For the catalog, how long ago it was last seen to its end."""
+    watermark: str | None = None
+    error: str | None = None
+
+
+class Span(Model):
+    """Postgres has heard of every commit after `start`, up to and including `end`."""
+
+    start: str
+    end: str
+
+    def __str__(self) -> str:
+        return f"{'the beginning' if self.start == BEGINNING else self.start} to {self.end}"
+
+
+class Health(Model):
+    ok: bool
+    """Whether every blocking gate passes."""
+    gates: list[Gate]
+    stages: list[Stage]
+    coverage: list[Span]
+
+
+def duration(seconds: float) -> str:
+    for unit, size in (("days", 86400), ("hours", 3600), ("minutes", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds / size:.0f} {unit}"
+    return f"{seconds:.0f} s"
+
+
+def _content_gates(db: Database, limits: GateSettings) -> Iterator[Gate]:
+    [(version, approved)] = db.execute(
+        "SELECT max(list_version), count(*) FILTER (WHERE osi_approved) FROM spdx_licenses"
+    )
+    yield Gate(
+        name="spdx_list",
+        level="blocking",
+        passed=version is not None and approved >= limits.min_osi_approved,
+        detail=f"List {version} has {approved} OSI-approved licences; {limits.min_osi_approved} are needed."
+        if version
+        else "There is no SPDX list. Run `licensestream produce spdx --once`, with a sink running.",
+    )
+    [(share, earlier, rejects)] = db.execute(
+        f"SELECT {UNKNOWN_SHARE}, "
+        "(SELECT unknown_share FROM replays WHERE unknown_share IS NOT NULL ORDER BY id DESC LIMIT 1), "
+        "(SELECT count(DISTINCT origin) FROM rejects WHERE at > now() - interval '1 hour')"
+    )
+    yield Gate(
+        name="unknown_share",
+        level="warning",
+        passed=(share or 0) <= limits.max_unknown_percent,
+        detail="There are no versions yet."
+        if share is None
+        else f"{share:.1f}% of versions are unknown; the limit is {limits.max_unknown_percent:g}%.",
+    )
+    jump = None if share is None or earlier is None else share - earlier
+    yield Gate(
+        name="unknown_jump",
+        level="warning",
+        passed=(jump or 0) <= limits.max_unknown_jump_percent,
+        detail="No replay has given a share to compare with."
+        if jump is None
+        else f"{jump:+.1f} points since the last replay; the limit is {limits.max_unknown_jump_percent:g}.",
+    )
+    yield Gate(
+        name="rejects",
+        level="warning",
+        passed=rejects <= limits.max_rejects_per_hour,
+        detail=f"{rejects:,} in the past hour; the limit is {limits.max_rejects_per_hour:,}.",
+    )
+
+
+def _freshness_gates(ages: dict[str, timedelta], limits: GateSettings) -> Iterator[Gate]:
+    for name, stages, limit in (
+        ("catalog_fresh", ["produce-nuget"], timedelta(hours=limits.catalog_fresh_hours)),
+        ("spdx_fresh", ["produce-spdx"], timedelta(days=limits.spdx_fresh_days)),
+        ("classification_fresh", ["stream", "sink"], timedelta(hours=limits.classification_fresh_hours)),
+    ):
+        age = max(ages[stage] for stage in stages) if all(stage in ages for stage in stages) else None
+        when = "Never checked" if age is None else f"Last checked {duration(age.total_seconds())} ago"
+        detail = f"{when}; the limit is {duration(limit.total_seconds())}."
+        yield Gate(name=name, level="freshness", passed=age is not None and age <= limit, detail=detail)
+
+
+def _stages(db: Database, ages: dict[str, timedelta], measured: dict[str, tuple[int, float]]) -> list[Stage]:
+    recent = db.execute("SELECT stage, events, seconds FROM lags WHERE measured_at > now() - interval '1 minute'")
+    lags: dict[str, tuple[int | None, float | None]] = {stage: (events, seconds) for stage, events, seconds in recent}
+    lags |= measured
+    stages = {name: Stage(stage=name) for name in _ALWAYS_SHOWN}
+    for name, status, beat, done, total, watermark, error in db.execute(_STAGES, [UpkeepSettings().dead_run_seconds]):
+        stages[name] = Stage(stage=name, status=status, heartbeat_at=beat, watermark=watermark, error=error)
+        if name == "produce-nuget" and name in ages:
+            lags[name] = max(0, total - done), ages[name].total_seconds()
+        elif status == "running" and total and name not in ("stream", "sink"):
+            lags[name] = max(0, total - done), None
+    return [
+        stage.model_copy(update=dict(zip(("lag_events", "lag_seconds"), lags.get(name, (None, None)), strict=True)))
+        for name, stage in stages.items()
+    ]
+
+
+def _coverage(db: Database) -> list[Span]:
+    spans: list[Span] = []
+    cursors = db.execute(
+        "SELECT record ->> 'start', record ->> 'position' FROM cursors WHERE record ->> 'kind' = 'catalog'"
+    )
+    for start, end in sorted(row for row in cursors if all(row) and row[0] < row[1]):
+        if spans and start <= spans[-1].end:
+            spans[-1] = Span(start=spans[-1].start, end=max(end, spans[-1].end))
+        else:
+            spans.append(Span(start=start, end=end))
+    return spans
+
+
+def health(backend: Backend, db: Database, lags: dict[str, tuple[int, float]] | None = None) -> Health:
+    """Without `lags`, it gives those that `maintain` measured within the last minute."""
+    limits = GateSettings()
+    checks = "SELECT stage, greatest(now() - max(checked_at), '0') FROM runs WHERE checked_at IS NOT NULL GROUP BY 1"
+    ages = {stage: age for stage, age in db.execute(checks)}  # noqa: C416
+    gates = [*_content_gates(db, limits), *_freshness_gates(ages, limits)]
+    ok = all(gate.passed for gate in gates if gate.level == "blocking")
+    return Health(ok=ok, gates=gates, stages=_stages(db, ages, lags or {}), coverage=_coverage(db))

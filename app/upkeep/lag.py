@@ -1,0 +1,55 @@
+"""Measures how far the stream and the sink are behind, in events and in seconds."""
+
+import time
+from collections.abc import Iterable
+
+from licensestream.backend import Database
+from licensestream.schema.kafka import Kafka
+from licensestream.schema.offsets import Offsets
+from licensestream.schema.reading import Reader
+from licensestream.schema.topics import VERDICT_TOPICS, Topic
+from licensestream.streams.settings import GROUP as STREAM
+from licensestream.upkeep.pipeline import Positions, sink_positions
+
+_KEEP = """
+INSERT INTO lags VALUES (%s, %s, %s, now())
+ON CONFLICT (stage) DO UPDATE SET events = excluded.events, seconds = excluded.seconds, measured_at = now()
+"""
+
+
+class LagMeter:
+    """Offsets also count transaction markers and aborted records, so it reads up to `exact` offsets of a partition.
+
+    Beyond them, it takes the rest to hold events at the same rate.
+    """
+
+    def __init__(self, kafka: Kafka, exact: int) -> None:
+        self._cluster, self._exact = Offsets(kafka), exact
+        self._readers = {topic: Reader(kafka, topic) for topic in (*VERDICT_TOPICS, *VERDICT_TOPICS.values())}
+
+    def close(self) -> None:
+        for reader in self._readers.values():
+            reader.close()
+
+    def _lag(self, topics: Iterable[Topic], positions: Positions) -> tuple[int, float]:
+        events, oldest = 0, time.time()
+        for topic in topics:
+            reader = self._readers[topic]
+            limit = self._exact if topic in (Topic.LEAVES, Topic.VERDICTS) else max(self._exact // 100, 10)
+            for partition, end in reader.ends().items():
+                if (start := positions.get((topic, partition), 0)) < end:
+                    stop, count = min(end, start + limit), 0
+                    for batch in reader.batches({partition: start}, {partition: stop}):
+                        count, oldest = count + len(batch), min(oldest, batch[0].timestamp()[1] / 1000)
+                    events += round(count * (end - start) / (stop - start))
+        return events, max(0, time.time() - oldest) if events else 0
+
+    def measure(self, db: Database) -> dict[str, tuple[int, float]]:
+        return {
+            "stream": self._lag(VERDICT_TOPICS, self._cluster.committed(STREAM)),
+            "sink": self._lag(VERDICT_TOPICS.values(), sink_positions(db)),
+        }
+
+    def record(self, db: Database) -> None:
+        for stage, (events, seconds) in self.measure(db).items():
+            db.execute(_KEEP, [stage, events, seconds])

@@ -1,0 +1,63 @@
+"""Prometheus metrics."""
+
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from prometheus_client import Metric, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from licensestream.backend import Backend, Database
+from licensestream.schema.run import Run
+from licensestream.upkeep.health import health
+
+_RECORDS = "SELECT stage, key, sum(value::numeric) FROM runs, jsonb_each_text(counts) GROUP BY 1, 2"
+_VERDICTS = "SELECT scope, classification, signal, sum(count) FROM tallies GROUP BY 1, 2, 3"
+
+
+@dataclass
+class _Fixed(Collector):
+    metrics: list[Metric]
+
+    def collect(self) -> list[Metric]:
+        return self.metrics
+
+
+def _metric(name: str, description: str, labels: str, samples: Iterable[Sequence[object]]) -> Metric:
+    """Each sample is its labels and then its value."""
+    kind = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
+    family = kind(f"licensestream_{name}", description, labels=labels.split())
+    for *names, value in samples:
+        if value is not None:
+            family.add_metric([str(label) for label in names], float(value))  # type: ignore[arg-type]
+    return family
+
+
+def render_run(run: Run) -> bytes:
+    """What this process has done."""
+    counts = [(run.stage, kind, count) for kind, count in dict(run.counts).items()]
+    silence = [(run.stage, time.monotonic() - run.beat_at)]
+    metrics = [
+        _metric("process_records_total", "Records that this process has handled.", "stage kind", counts),
+        _metric("process_silence_seconds", "Time since this process last made progress.", "stage", silence),
+    ]
+    return generate_latest(_Fixed(metrics))
+
+
+def render(backend: Backend, db: Database) -> bytes:
+    """The whole pipeline, as Postgres knows it."""
+    state = health(backend, db)
+    gates = [(gate.name, gate.level, gate.passed) for gate in state.gates]
+    running = [(stage.stage, stage.status == "running") for stage in state.stages]
+    events = [(stage.stage, stage.lag_events) for stage in state.stages]
+    seconds = [(stage.stage, stage.lag_seconds) for stage in state.stages]
+    metrics = [
+        _metric("gate_passed", "1 if the quality gate passes.", "gate level", gates),
+        _metric("stage_running", "1 if a run of the stage has a heartbeat.", "stage", running),
+        _metric("lag_events", "Events that wait for the stage.", "stage", events),
+        _metric("lag_seconds", "How long the oldest of them has waited.", "stage", seconds),
+        _metric("records_total", "Records handled, over the runs that are kept.", "stage kind", db.execute(_RECORDS)),
+        _metric("verdicts", "Versions and packages, by verdict.", "scope classification signal", db.execute(_VERDICTS)),
+    ]
+    return generate_latest(_Fixed(metrics))

@@ -1,0 +1,140 @@
+"""Lets a command send records down the pipeline, and wait until Postgres has them."""
+
+import os
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
+
+import psycopg
+
+from licensestream.backend import Backend, Database
+from licensestream.schema.errors import Refused, Unavailable
+from licensestream.schema.offsets import Offsets
+from licensestream.schema.replays import CAN_SETTLE
+from licensestream.schema.run import Run
+from licensestream.schema.topics import VERDICT_TOPICS, Topic
+from licensestream.sinks.settings import SinkSettings, topics_read
+from licensestream.streams.settings import GROUP as STREAM
+from licensestream.upkeep import logs
+from licensestream.upkeep.audit import running_stages
+from licensestream.upkeep.exits import SUPERVISED
+from licensestream.upkeep.settings import StageSettings
+from licensestream.upkeep.supervisor import Supervisor
+
+Positions = Mapping[tuple[Topic, int], int]
+
+_failures: dict[str, Refused] = {}
+_under_up = SUPERVISED in os.environ
+
+
+def sink_positions(db: Database) -> Positions:
+    rows = db.execute("SELECT topic, partition, next_offset FROM sink_offsets")
+    return {(Topic(topic), partition): offset for topic, partition, offset in rows}
+
+
+def behind(positions: Positions, ends: Positions) -> int:
+    """In offsets, which include transaction markers."""
+    return sum(max(0, end - positions.get(place, 0)) for place, end in ends.items())
+
+
+def raise_if_failed(backend: Backend) -> None:
+    """Raises the error of a stage that `supervising` gave up on."""
+    if failure := _failures.get(backend.database_url):
+        raise failure
+
+
+@contextmanager
+def supervising(backend: Backend, supervisor: Supervisor, also: Callable[[], None]) -> Iterator[None]:
+    """Ticks the supervisor on a thread, calls `also` every second, and stops the stages at the end."""
+    over = threading.Event()
+
+    def loop() -> None:
+        ticks = 0
+        try:
+            while not over.wait(0.05):
+                supervisor.tick()
+                if (ticks := ticks + 1) % 20 == 0:
+                    also()
+        except Exception as error:
+            _failures[backend.database_url] = error if isinstance(error, Refused) else Refused(str(error))
+
+    thread = threading.Thread(target=loop, daemon=True)
+    with closing(supervisor):
+        thread.start()
+        try:
+            yield
+        finally:
+            over.set()
+            thread.join()
+            _failures.pop(backend.database_url, None)
+
+
+@contextmanager
+def flowing(backend: Backend) -> Iterator[None]:
+    """Runs a stream and a sink for the duration, whenever no other process does."""
+    logs.configure()
+    if _under_up:
+        yield
+        return
+    supervisor = Supervisor(backend, {"LICENSESTREAM_LOG_LEVEL": os.getenv("LICENSESTREAM_LOG_LEVEL", "warning")})
+
+    def start_missing() -> None:
+        with suppress(psycopg.OperationalError), backend.database() as db:
+            for stage in {"stream", "sink"} - running_stages(db):
+                supervisor.add(stage)
+
+    start_missing()
+    with supervising(backend, supervisor, start_missing):
+        yield
+
+
+def drain(backend: Backend, run: Run | None = None) -> None:
+    """Returns when Postgres holds all that the topics held, and the changes are published, or `run` is asked to stop."""
+    run, cluster, patience = run or Run("drain"), Offsets(backend.kafka), StageSettings().stall_seconds
+    db: Database | None = None
+
+    def database() -> Database:
+        nonlocal db
+        db = db if db and not db.closed else backend.database()
+        return db
+
+    def wait(stage: str, left: Callable[[], int]) -> None:
+        last, since, total = -1, time.monotonic(), 0
+        while True:
+            raise_if_failed(backend)
+            with suppress(Unavailable, psycopg.OperationalError):
+                if (now_left := left()) == 0:
+                    return
+                if now_left != last:
+                    last, since, total = now_left, time.monotonic(), max(total, now_left)
+                    run.done, run.total = total - now_left, total
+            if time.monotonic() - since > patience:
+                raise Unavailable(
+                    f"The {stage} made no progress for {patience:.0f} seconds. See `licensestream status`."
+                )
+            if not run.rest(0.03 if last < 1000 else 0.2):
+                return
+
+    def wait_for(stage: str, topics: list[Topic], positions: Callable[[], Positions]) -> None:
+        ends: dict[tuple[Topic, int], int] = {}
+
+        def left() -> int:
+            ends.update(ends or cluster.ends(topics))
+            return behind(positions(), ends)
+
+        wait(stage, left)
+
+    def unannounced() -> int:
+        counts = (
+            f"(SELECT count(*) FROM outbox) + CASE WHEN {CAN_SETTLE} THEN (SELECT count(*) FROM unsettled) ELSE 0 END"
+        )
+        return int(database().execute(f"SELECT {counts}").fetchall()[0][0])
+
+    try:
+        wait_for("stream", list(VERDICT_TOPICS), lambda: cluster.committed(STREAM))
+        wait_for("sink", topics_read(SinkSettings().keep_raw), lambda: sink_positions(database()))
+        wait("sink", unannounced)
+    finally:
+        if db:
+            db.close()

@@ -1,0 +1,89 @@
+"""Runs every stage, until the catalog's end or until told to stop."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from pathlib import Path
+
+import filelock
+import psycopg
+
+from licensestream.backend import Backend, BackendSettings
+from licensestream.producers.license_db_settings import LicenseDbSettings
+from licensestream.schema.errors import Refused
+from licensestream.schema.run import Run
+from licensestream.upkeep.pipeline import drain, raise_if_failed, supervising
+from licensestream.upkeep.replays import catch_up
+from licensestream.upkeep.supervisor import Supervisor
+
+_PRODUCING = """
+SELECT done, total, checked_at IS NOT NULL FROM runs WHERE stage = 'produce-nuget' AND started_at > now() - %s
+ORDER BY started_at DESC LIMIT 1
+"""
+
+
+@contextmanager
+def alone_in(home: Path) -> Iterator[None]:
+    lock = filelock.FileLock(home / "up.lock", blocking=False)
+    try:
+        lock.acquire()
+    except filelock.Timeout:
+        raise Refused(f"Another `up` is running in {home}. Stop it, or choose another LICENSESTREAM_HOME.") from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+class Up:
+    """`run` carries the progress, and the request to stop."""
+
+    def __init__(self, backend: Backend, run: Run, environ: dict[str, str]) -> None:
+        self._backend, self._run = backend, run
+        self._supervisor = Supervisor(backend, environ)
+        self._home = BackendSettings().home.expanduser()
+        self._started_at = datetime.now(UTC)
+        self._caught_up = threading.Event()
+        self._following = True
+
+    def _look_after(self) -> None:
+        if (self._home / "services.lock").exists():
+            from licensestream.services.embedded import revive
+
+            revive(self._home)
+        with suppress(psycopg.OperationalError), self._backend.database() as db:
+            for done, total, checked in db.execute(_PRODUCING, [datetime.now(UTC) - self._started_at]):
+                if self._following:
+                    self._run.done, self._run.total = done, total
+                if checked and done >= total:
+                    self._caught_up.set()
+
+    def _wait_while(self, condition: Callable[[], bool]) -> None:
+        while condition() and self._run.rest(0.05):
+            raise_if_failed(self._backend)
+
+    @contextmanager
+    def _stages(self, suffix: str, *others: str) -> Iterator[None]:
+        producers = ["spdx", "nuget"] + ["license-db"] * bool(LicenseDbSettings().license_db_source)
+        with alone_in(self._home):
+            self._backend.migrate()
+            for command in (*(f"produce {name}{suffix}" for name in producers), "stream", "sink", *others):
+                self._supervisor.add(command)
+            with supervising(self._backend, self._supervisor, self._look_after):
+                yield
+
+    def once(self) -> None:
+        with self._stages(" --once"):
+            self._wait_while(lambda: self._supervisor.working)
+            self._following = False
+            catch_up(self._backend, self._run)
+
+    def forever(self, on_ready: Callable[[], None] | None) -> None:
+        with self._stages("", "maintain", "serve"):
+            if on_ready:
+                self._wait_while(lambda: not self._caught_up.is_set())
+                drain(self._backend, self._run)
+                if not self._run.stopping.is_set():
+                    on_ready()
+            self._wait_while(lambda: True)
