@@ -25,7 +25,7 @@ from licensestream.schema.record import Model
 T = TypeVar("T")
 
 _TRIES = 8
-_BACK_OFF = tenacity.wait_exponential_jitter(initial=0.1, max=10, jitter=0.1)
+_BACK_OFF = tenacity.wait_exponential(multiplier=0.1, max=10) + tenacity.wait_random(0, 0.1)
 _LONGEST_WAIT_SECONDS = 30
 _SEQUENCE_DIGITS = 10
 _LISTING = re.compile(r"^/storage/v1/b/([^/]+)(?:/o)?/?$")
@@ -171,6 +171,8 @@ class Bucket:
     def _retrying(self, what: str, attempt: Callable[[], T]) -> T:
         retry = tenacity.retry_if_exception_type(Unavailable)
         try:
-            return tenacity.Retrying(retry=retry, stop=tenacity.stop_after_attempt(_TRIES), wait=_pause, reraise=True)(attempt)
+            return tenacity.Retrying(retry=retry, stop=tenacity.stop_after_attempt(_TRIES), wait=_pause, reraise=True)(
+                attempt
+            )
         except Unavailable as error:
             raise Unavailable(f"{self.uri} did not serve {what} in {_TRIES} tries: {error}.") from None

@@ -11,7 +11,7 @@ from licensestream.producers.http import PRODUCT
 from licensestream.schema.errors import Refused, Unavailable
 from licensestream.schema.settings import Settings
 
-_BACK_OFF = tenacity.wait_exponential_jitter(initial=0.25, max=60, jitter=0.25)
+_BACK_OFF = tenacity.wait_exponential(multiplier=0.25, max=60) + tenacity.wait_random(0, 0.25)
 _LONGEST_WAIT_SECONDS = 600
 _TRIES_ONCE = 6
 

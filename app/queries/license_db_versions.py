@@ -24,6 +24,7 @@ _SCHEMES = {
     "swift": "SemverVersion",
     "wolfi": "AlpineLinuxVersion",
 }
+_MAX_LENGTH = 256
 _V = re.compile(r"^v(?=[0-9])")
 
 
@@ -43,10 +44,16 @@ def spelling(purl_type: str, version: str) -> str:
 def order(purl_type: str, version: str) -> Any:
     """A value that sorts as the ecosystem sorts versions, or None if it cannot read this one."""
     version = _V.sub("", version)
-    with suppress(ValueError):
+    with suppress(Exception):  # Each library has errors of its own for a version that it cannot read.
         if purl_type == "nuget":
             return version_order(version)
-        if purl_type in _SCHEMES and re.search("[0-9]", version):
+        if not re.search("[0-9]", version) or len(version) > _MAX_LENGTH:
+            return None
+        if purl_type == "conda":
+            from rattler import Version
+
+            return Version(version)
+        if purl_type in _SCHEMES:
             from univers import versions  # Slow to import, and most lookups need no order.
 
             return getattr(versions, _SCHEMES[purl_type])(version)
