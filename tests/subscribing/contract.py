@@ -1,0 +1,100 @@
+"""The schemas and test vectors in docs/schemas. `python -m tests.subscribing.contract` writes them again."""
+
+import json
+from pathlib import Path
+
+from pydantic.json_schema import GenerateJsonSchema
+
+from licensestream.schema.changes import Change
+from licensestream.schema.rejects import Reject
+from licensestream.schema.timestamps import BEGINNING
+from licensestream.schema.verdicts import VerdictRecord
+from tests.support.gate import verdict
+
+FOLDER = Path(__file__).parents[2] / "docs/schemas"
+
+
+class _AsWritten(GenerateJsonSchema):
+    def field_is_required(self, field, total):
+        return True  # A record is written with all its fields, defaults included.
+
+
+def record(license, commit, offset, *, created=1, documents=2, generation=(1, 0), **fields):
+    """`commit` and `created` are the seventh digit of a second, which a subscriber must not round away."""
+
+    def stamp(digit):
+        return f"2026-01-01T00:00:00.000000{digit}Z" if digit else BEGINNING
+
+    event = {"created": stamp(created), "documents": documents, "commit": stamp(commit), "live": True}
+    event |= {"partition": 0, "offset": offset}
+    return VerdictRecord(**dict(verdict(license, **fields)), event=event, generation=generation).model_dump(mode="json")
+
+
+def deletion(commit, offset):
+    absent = {"unknown_reason": "not_found", "reasoning": "The catalog deleted this version."}
+    return record("?", commit, offset, created=0, documents=-1, listed=False, deleted=True, **absent)
+
+
+def _case(name, records, license, listed=True, deleted=False):
+    return {"name": name, "records": records, "expected": {"license": license, "listed": listed, "deleted": deleted}}
+
+
+VECTORS = [
+    _case("The newer commit wins, whatever its offset", [record("MIT", 2, 9), record("ISC", 3, 1)], "ISC"),
+    _case("Within one commit, the higher offset wins", [record("MIT", 2, 9), record("ISC", 2, 10)], "ISC"),
+    _case(
+        "A failed fetch changes the state, but never displaces a verdict that had its documents",
+        [record("MIT", 2, 1), record("?", 3, 2, documents=0, listed=False)],
+        "MIT",
+        listed=False,
+    ),
+    _case(
+        "A new upload displaces the old one, even without its documents",
+        [record("MIT", 2, 1), deletion(3, 2), record("?", 5, 3, created=4, documents=0)],
+        None,
+    ),
+    _case("A delete keeps the verdict", [record("MIT", 2, 1), deletion(3, 2)], "MIT", listed=False, deleted=True),
+    _case(
+        "For one event, the later generation wins",
+        [record("MIT", 2, 1, generation=(1, 10)), record("ISC", 2, 1, generation=(2, 9))],
+        "ISC",
+    ),
+    _case(
+        "A replay of an older event does not displace a newer event",
+        [record("MIT", 2, 1, generation=(1, 5)), record("ISC", 3, 2, listed=False)],
+        "ISC",
+        listed=False,
+    ),
+    _case(
+        "Within one commit, unlisted outranks listed",
+        [record("MIT", 2, 1, listed=False), record("MIT", 2, 2)],
+        "MIT",
+        listed=False,
+    ),
+    _case(
+        "Within one commit, deleted outranks unlisted",
+        [deletion(2, 1), record("MIT", 2, 2, listed=False)],
+        "MIT",
+        listed=False,
+        deleted=True,
+    ),
+    _case(
+        "Names and versions match in any letter case",
+        [record("MIT", 2, 1, version="2.0.0-RC"), record("ISC", 3, 2, name="ACME.GRID", version="2.0.0-rc")],
+        "ISC",
+    ),
+]
+
+
+def files():
+    found = {
+        f"{topic}.schema.json": {"$schema": _AsWritten.schema_dialect}
+        | model.model_json_schema(mode="serialization", schema_generator=_AsWritten)
+        for topic, model in (("verdicts", VerdictRecord), ("changes", Change), ("rejects", Reject))
+    }
+    return found | {"verdicts.vectors.json": VECTORS}
+
+
+if __name__ == "__main__":
+    for name, document in files().items():
+        (FOLDER / name).write_text(json.dumps(document, indent=2) + "\n")
