@@ -23,3 +23,5 @@ class Reading(NamedTuple):
 
 OWN_TERMS = "LicenseRef-proprietary"
 """Restrictive terms that have no name of their own."""
+COMMERCIAL = "LicenseRef-commercial"
+"""Paid terms that are offered beside an open-source licence."""

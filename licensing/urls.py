@@ -66,13 +66,13 @@ class UrlTable:
         if len({self._spdx.licenses[name.lower()].osi_approved for name in shared}) > 1:
             return []
         if known := self._well_known(page):
-            return [self._current(known)]
-        names = sorted({self._current(name) for name in shared}, key=lambda name: (len(name), name))
+            return [self.current(known)]
+        names = sorted({self.current(name) for name in shared}, key=lambda name: (len(name), name))
         current = [name for name in names if not self._spdx.licenses[name.lower()].deprecated] or names
         variants = all(name.startswith(current[0].removesuffix("-only") + "-") for name in current[1:])
         return current[:1] if variants else current
 
-    def _current(self, name: str) -> str:
+    def current(self, name: str) -> str:
         successor = name.removesuffix("+") + ("-or-later" if name.endswith("+") else "-only")
         return successor if successor.lower() in self._spdx.licenses else name
 
