@@ -38,7 +38,7 @@ def _reclassification(was: dict[str, Any], row: dict[str, Any]) -> Change:
     before, after = verdict_of(was), verdict_of(row)
     cause = "{source_partition}:{source_offset}/{revision}.{rules_offset}".format_map(row)
     return Change(
-        id=f"reclassification:{version_key(after.name, after.version)}@{cause}",
+        id=f"reclassification:{version_key(after.name, row['version'])}@{cause}",
         revision=1,
         kind="reclassification",
         live=row["by_rules"] or row["live"],

@@ -66,7 +66,7 @@ def leaf(value: bytes) -> str | None:
 
 def write_leaves(db: psycopg.Connection[Any], entries: Sequence[Entry]) -> None:
     db.execute(
-        "INSERT INTO leaves SELECT p, o, leaf::jsonb FROM unnest(%b::integer[], %b::bigint[], %b::text[]) e (p, o, leaf) "
-        "WHERE leaf IS NOT NULL ON CONFLICT DO NOTHING",
+        "INSERT INTO leaves SELECT p, o, leaf::jsonb FROM unnest(%b::integer[], %b::bigint[], %b::text[]) "
+        "e (p, o, leaf) WHERE leaf IS NOT NULL ON CONFLICT DO NOTHING",
         [list(column) for column in zip(*entries, strict=True)],
     )

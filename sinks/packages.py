@@ -27,7 +27,8 @@ SELECT package, {_COLUMNS}, {_LEAD}, CASE WHEN uniform THEN md5(terms)::uuid END
     FROM (SELECT package, {_COLUMNS}, evidence, {TERMS} COLLATE "C" AS terms FROM moved) m
     WINDOW whole AS (PARTITION BY package) ORDER BY package, {_LATEST_FIRST}
 ) best
-ON CONFLICT (package) DO UPDATE SET {_SET}, sole_terms = CASE WHEN p.sole_terms = excluded.sole_terms THEN p.sole_terms END
+ON CONFLICT (package) DO UPDATE SET {_SET},
+    sole_terms = CASE WHEN p.sole_terms = excluded.sole_terms THEN p.sole_terms END
 WHERE {_TAKES_OVER} OR (p.sole_terms IS NOT NULL AND p.sole_terms IS DISTINCT FROM excluded.sole_terms)
 """
 

@@ -62,7 +62,8 @@ def begin_if_behind(
         return
     log.info("The database is behind what was already published. Rebuilding it from Kafka")
     db.cursor().executemany(
-        "UPDATE sink_offsets SET announced = greatest(announced, %s), rebuilt_at = %s WHERE (topic, partition) = (%s, %s)",
+        "UPDATE sink_offsets SET announced = greatest(announced, %s), rebuilt_at = %s "
+        "WHERE (topic, partition) = (%s, %s)",
         [(announced[place], ends[place], place[0].value, place[1]) for place in sorted(stored)],
     )
     _recall(db, kafka, run)

@@ -82,7 +82,7 @@ def _relicensing(before_row: dict[str, Any], after_row: dict[str, Any]) -> Chang
     if (way := direction(before, after)) is None:
         return None
     return Change(
-        id=f"relicensing:{version_key(after.name, after.version)}",
+        id=f"relicensing:{version_key(after.name, after_row['version'])}",
         revision=1,
         kind="relicensing",
         live=after_row["live"],
@@ -95,7 +95,7 @@ def _relicensing(before_row: dict[str, Any], after_row: dict[str, Any]) -> Chang
 
 
 def _gist(change: Change) -> tuple[object, ...]:
-    sides = [(side.version.lower(), side.classification, side.license) for side in (change.before, change.after)]
+    sides = [(str(side.version).lower(), side.classification, side.license) for side in (change.before, change.after)]
     return change.kind, change.direction, sides
 
 

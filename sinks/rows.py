@@ -46,7 +46,6 @@ class Row(NamedTuple):
     evidence: str | None
 
 
-_STATE, _ARRIVAL, _VERDICT, _RANK = slice(2, 5), slice(5, 7), slice(7, None), slice(7, 14)
 _NEVER = 2**63 - 1
 
 
@@ -77,7 +76,7 @@ def row_of(record: VerdictRecord) -> Row:
         record.reasoning,
         to_json(record.flags).decode() if record.flags else "[]",
         record.unknown_reason,
-        record.evidence and record.evidence.model_dump_json(),
+        record.evidence.model_dump_json() if record.evidence else None,
     )
 
 
@@ -88,8 +87,8 @@ def decode(value: bytes) -> Row:
 def _merge(old: Row, new: Row) -> Row:
     state = max(old, new, key=lambda row: (row.state_commit, row.deleted, not row.listed))
     arrival = min(old, new, key=lambda row: (row.first_commit, not row.live))
-    verdict = max(new, old, key=lambda row: row[_RANK])
-    return Row._make(old[:2] + state[_STATE] + arrival[_ARRIVAL] + verdict[_VERDICT])
+    verdict = max(new, old, key=lambda row: row[7:14])
+    return Row(*state[:5], *arrival[5:7], *verdict[7:])
 
 
 def one_per_version(rows: Iterable[Row]) -> list[Row]:

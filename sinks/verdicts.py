@@ -22,7 +22,7 @@ CREATE TEMP TABLE incoming (
 -- The rows that are new, or differ in more than their rank. `was` is the row before.
 CREATE TEMP TABLE moved (LIKE versions, was jsonb, by_rules boolean) ON COMMIT DELETE ROWS;
 """
-_TYPES = "text bytea int8 bool bool int8 bool int8 int2 int8 int4 int8 int4 int8 text text text text text text text text text"
+_TYPES = "text bytea int8 bool bool int8 bool int8 int2 int8 int4 int8 int4 int8" + " text" * 9
 
 _STATE = ("state_commit", "deleted", "listed")
 _ARRIVAL = ("first_commit", "live")

@@ -12,6 +12,7 @@ spends four asyncio tasks on each record                      | hands the agent 
 
 import asyncio
 import contextlib
+import threading
 import time
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from dataclasses import dataclass
@@ -22,7 +23,7 @@ import mode
 from aiokafka import AIOKafkaConsumer, ConsumerRecord
 from aiokafka.errors import KafkaError
 from faust.transport.drivers import aiokafka as driver
-from faust.types import TP, EventT
+from faust.types import TP
 from faust.types.tuples import ConsumerMessage
 
 SETTINGS: dict[str, Any] = {
@@ -149,11 +150,12 @@ class _Transport(driver.Transport):
     Consumer = _Consumer
 
 
-class ExternalTable(faust.GlobalTable):  # type: ignore[type-arg]
+class ExternalTable(faust.GlobalTable):
     """A table on a one-partition topic that another program writes. It holds the offset and value of each key."""
 
     def __init__(self, app: faust.App, name: str, topic: str, decode: Callable[[bytes], tuple[bytes, Any]]) -> None:
         self._topic, self._decode = topic, decode
+        self._lock = threading.Lock()
         self.offset = -1
         # With a larger buffer, the table never sees an update after the start.
         super().__init__(app, name=name, partitions=1, recovery_buffer_size=1, key_type=bytes, value_type=bytes)
@@ -163,12 +165,17 @@ class ExternalTable(faust.GlobalTable):  # type: ignore[type-arg]
 
     def absorb(self, offset: int, value: bytes | None) -> None:
         if offset > self.offset:
-            with contextlib.suppress(ValueError):  # Raising would hang recovery.
+            with self._lock, contextlib.suppress(ValueError):  # Raising would hang recovery.
                 key, decoded = self._decode(value or b"")
                 self.data[key] = offset, decoded
                 self.offset = offset
 
-    def apply_changelog_batch(self, batch: Iterable[EventT]) -> None:
+    def entries(self) -> list[tuple[int, Any]]:
+        """A copy, since the consumer's thread goes on writing."""
+        with self._lock:
+            return list(self.data.values())
+
+    def apply_changelog_batch(self, batch: Iterable[Any]) -> None:
         """`absorb` has seen these records already."""
 
 

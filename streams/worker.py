@@ -10,7 +10,7 @@ from typing import Any
 import faust
 import structlog
 
-from licensestream.schema.errors import Refused, Unavailable
+from licensestream.schema.errors import Unavailable
 from licensestream.schema.kafka import Kafka
 from licensestream.schema.rules import Rules, decode_rule
 from licensestream.schema.run import Run
@@ -31,7 +31,7 @@ def _credentials(kafka: Kafka) -> Any:
         return context and faust.SSLCredentials(context)
     return faust.SASLCredentials(
         username=kafka.kafka_username,
-        password=kafka.kafka_password and kafka.kafka_password.get_secret_value(),
+        password=kafka.kafka_password.get_secret_value() if kafka.kafka_password else None,
         mechanism=kafka.kafka_sasl_mechanism,
         ssl_context=context,  # Faust ignores the App's own `ssl_context` beside SASL.
     )
@@ -74,7 +74,7 @@ class _Worker:
     def _current_judge(self) -> Judge | None:
         if self._judge is None or self._judge.rules.offset != self._table.offset:
             rules = Rules()
-            for offset, rule in sorted(list(self._table.values()), key=lambda entry: entry[0]):
+            for offset, rule in sorted(self._table.entries(), key=lambda entry: entry[0]):
                 rules = rules.apply(rule, offset)
             if rules.spdx:
                 self._judge = Judge(rules)
@@ -121,8 +121,8 @@ async def _work(kafka: Kafka, run: Run, datadir: str) -> None:
         await asyncio.wait_for(app.commit_finished(), 3)
     with contextlib.suppress(Exception):  # Faust's own shutdown has no time limit.
         await asyncio.wait_for(app.stop(), 8)
-    if worker.error or isinstance(cause, Refused):
-        raise cause
+    if worker.error:
+        raise worker.error
     if cause or not run.stopping.is_set():
         raise Unavailable(f"The stream lost its connection to Kafka: {cause!r}.") from cause
 

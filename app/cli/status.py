@@ -29,7 +29,7 @@ def _lags(backend: Backend, db: Database) -> dict[str, tuple[int, float]]:
 
 
 def _stage_row(stage: Stage) -> list[object]:
-    age = stage.heartbeat_at and max(0, (datetime.now(UTC) - stage.heartbeat_at).total_seconds())
+    age = max(0, (datetime.now(UTC) - stage.heartbeat_at).total_seconds()) if stage.heartbeat_at else None
     return [
         stage.stage,
         stage.status.replace("_", " "),

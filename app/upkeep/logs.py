@@ -19,6 +19,7 @@ _LIBRARY_LEVELS = {
     "httpx": logging.WARNING,
     "httpcore": logging.WARNING,
     "faust": logging.CRITICAL,
+    "licensestream.streams.faust_fixes": logging.CRITICAL,  # Faust's services log under their subclass's module.
     "mode": logging.CRITICAL,
     "aiokafka": logging.CRITICAL,
     "librdkafka": logging.CRITICAL,

@@ -90,7 +90,7 @@ def flowing(backend: Backend) -> Iterator[None]:
 
 
 def drain(backend: Backend, run: Run | None = None) -> None:
-    """Returns when Postgres holds all that the topics held, and the changes are published, or `run` is asked to stop."""
+    """Returns when Postgres holds all that the topics held and has published its changes, or `run` must stop."""
     run, cluster, patience = run or Run("drain"), Offsets(backend.kafka), StageSettings().stall_seconds
     db: Database | None = None
 

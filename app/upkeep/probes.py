@@ -42,7 +42,7 @@ def serving(backend: Backend, run: Run, settings: StageSettings) -> Iterator[Non
         server = ThreadingHTTPServer((settings.metrics_host, settings.metrics_port or 0), Handler)
     except OSError as error:
         raise Refused(
-            f"Cannot listen on port {settings.metrics_port}: {error.strerror}. Choose another LICENSESTREAM_METRICS_PORT."
+            f"Cannot listen on port {settings.metrics_port}: {error.strerror}. Change LICENSESTREAM_METRICS_PORT."
         ) from None
     with server:
         threading.Thread(target=server.serve_forever, daemon=True).start()

@@ -38,13 +38,16 @@ SELECT EXISTS (SELECT FROM versions WHERE (revision, rules_offset) < (%(revision
     OR EXISTS (SELECT FROM license_db_terms WHERE generation < ARRAY[%(revision)s, %(rules_offset)s]::numeric[])
 """
 _EVENTS = """
-SELECT source_partition, array_agg(source_offset ORDER BY source_offset) FROM versions WHERE package = ANY(%s) GROUP BY 1
+SELECT source_partition, array_agg(source_offset ORDER BY source_offset)
+FROM versions WHERE package = ANY(%s) GROUP BY 1
 """
 _WOULD_MOVE = """
 SELECT v.classification, e.classification, count(*)
-FROM unnest(%b::text[], %b::bytea[], %b::bigint[], %b::text[]) e (package, version_order, source_offset, classification),
+FROM unnest(%b::text[], %b::bytea[], %b::bigint[], %b::text[])
+    e (package, version_order, source_offset, classification),
 LATERAL (SELECT * FROM versions v WHERE (v.package, v.version_order) = (e.package, e.version_order) LIMIT 1) v
-WHERE (v.source_partition, v.source_offset) = (%s, e.source_offset) AND v.classification <> e.classification GROUP BY 1, 2
+WHERE (v.source_partition, v.source_offset) = (%s, e.source_offset) AND v.classification <> e.classification
+GROUP BY 1, 2
 """
 
 log = structlog.get_logger()
