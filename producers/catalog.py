@@ -1,6 +1,7 @@
 """The catalog producer and the backfill: where each starts, and what runs beside its walk."""
 
 import asyncio
+import gc
 import math
 from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime, timedelta
@@ -86,6 +87,7 @@ def _with_catalog(run: Run, work: Callable[[Harvester, CatalogPages], Awaitable[
             await pages.refresh()
             await work(harvester, pages)
 
+    gc.set_threshold(20_000)  # At the default, collecting takes a seventh of the walk's time and finds next to nothing.
     run_until_stopped(run, connected())
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import codecs
+import re
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Self
@@ -27,6 +28,8 @@ MAX_ROOT_FILES = 32
 _PAUSES_AFTER_404 = (0.05, 0.1)  # Short, because every deleted package answers 404 for ever.
 _DOWNLOADS_AT_ONCE = 2
 _IN_STRIDE_SECONDS = 5
+_ROOT_NAME = re.compile(rb'"fullName"\s*+:\s*+"[./]*+([^"/]*+)"')
+_PERHAPS_A_LICENCE = re.compile(rb"licen[cs]|eula|copying|[%\\]")
 
 
 class _Entry(Model):
@@ -71,6 +74,8 @@ class DocumentFetcher:
         """What to open the archive for: an undeclared licence file, or the archive itself if the leaf lists nothing."""
         if (url := leaf.license_url) and not is_placeholder(url) and self.classifier.url_decides(url):
             return None
+        if b'"fullName"' in raw and not _PERHAPS_A_LICENCE.search(b"/".join(_ROOT_NAME.findall(raw)).lower()):
+            return None  # This spares most leaves a second parse.
         listed = _listed_paths(raw)
         if listed is None:
             return None if leaf.license_file else _archive_name(leaf)
@@ -99,8 +104,8 @@ class DocumentFetcher:
 
     async def _declared_file(self, leaf: Leaf, declared: str) -> list[Fetched]:
         with suppress(Gone, Unavailable):  # The address is nuget.org's own, and the archive has the file too.
-            response = await self._http.get(f"{self._folder(leaf)}/license", limit=MAX_FILE_BYTES)
-            return [Document.of("declared_file", declared, response.content)]
+            content = await self._http.read(f"{self._folder(leaf)}/license", limit=MAX_FILE_BYTES)
+            return [Document.of("declared_file", declared, content)]
         async with self._archive(leaf) as archive:
             path = find_path(declared, await archive.open())
             if path is None:

@@ -126,7 +126,7 @@ class Harvester:
         while True:
             began, raw = time.monotonic(), b""
             try:
-                raw = (await self.http.get(source.url, limit=limit, patient=patient)).content
+                raw = await self.http.read(source.url, limit=limit, patient=patient)
                 return Leaf.parse(raw), raw
             except Gone as error:  # A page can reach a cache before its leaves do.
                 waited += time.monotonic() - began + pause

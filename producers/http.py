@@ -2,12 +2,13 @@
 
 import asyncio
 import math
+import re
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from importlib.metadata import version
-from typing import Self
+from typing import Self, TypeVar
 
 import aiohttp
 import httpx
@@ -25,12 +26,14 @@ PRODUCT = f"licensestream/{version('licensestream')}"
 _USER_AGENT = f"Mozilla/5.0 (compatible; MSIE 9.0; Windows NT 6.1; Trident/5.0; AppInsights) {PRODUCT}"
 _HEADERS = {"User-Agent": _USER_AGENT, "Accept-Encoding": "gzip"}
 _PASSING = frozenset({401, 403, 407, 408, 425, 429})  # nuget.org answers 403 when a quota is spent.
+_PLAIN_URL = re.compile(r"https?://[a-z0-9.-]+(?::[0-9]+)?/[\w%./+~-]*", re.ASCII)
 _QUICK_TRIES = 5
 _QUICK_WAIT_SECONDS = 5
 _LONGEST_WAIT_SECONDS = 3600
 _BACK_OFF = tenacity.wait_exponential_jitter(initial=0.05, max=30, jitter=0.05)
 
 log = structlog.get_logger()
+T = TypeVar("T")
 
 
 class Gone(Exception):
@@ -108,8 +111,8 @@ class Http:
     ) -> None:
         settings = settings or HttpSettings()
         silence, rate = settings.http_timeout_seconds, settings.http_requests_per_second
-        transport = Transport(aiohttp.ClientTimeout(total=20 * silence, connect=silence, sock_read=silence))
-        self._client = httpx.AsyncClient(transport=transport, follow_redirects=True, trust_env=False)
+        self._transport = Transport(aiohttp.ClientTimeout(total=20 * silence, connect=silence, sock_read=silence))
+        self._client = httpx.AsyncClient(transport=self._transport, follow_redirects=True, trust_env=False)
         self._pace = Pace(rate) if rate else None
         self._patience, self._on_wait = patience, on_wait
         self._quiet_until = 0.0
@@ -128,15 +131,22 @@ class Http:
         Raises `Gone` or `TooLarge`. A passing fault gets a few quick tries and then raises `Unavailable`;
         with `patient`, it is tried for the client's `patience`, in seconds. Messages leave the URL to the caller.
         """
+        return await self._trying(url, lambda: self._once(url, limit, headers), patient)
+
+    async def read(self, url: str, *, limit: int, patient: bool = False) -> bytes:
+        """The content that `get` gives, at half the cost: httpx comes in only where there is more to do than read."""
+        return await self._trying(url, lambda: self._read_once(url, limit), patient)
+
+    async def _trying(self, url: str, once: Callable[[], Awaitable[T]], patient: bool) -> T:
         try:
-            return await self._once(url, limit, headers)
+            return await once()
         except Unavailable as error:
             faults = [error]
 
-        async def attempt() -> httpx.Response:
+        async def attempt() -> T:
             if faults:  # The first try ran outside tenacity, which costs too much to set up for every request.
                 raise faults.pop()
-            return await self._once(url, limit, headers)
+            return await once()
 
         retrying = tenacity.AsyncRetrying(
             retry=tenacity.retry_if_exception_type(Unavailable),
@@ -146,8 +156,8 @@ class Http:
             before_sleep=lambda state: self._report(url, state),
             reraise=True,
         )
-        response: httpx.Response = await retrying(attempt)
-        return response
+        result: T = await retrying(attempt)
+        return result
 
     async def get_if_changed(
         self, url: str, previous: httpx.Response | None, *, limit: int, patient: bool = False
@@ -158,6 +168,22 @@ class Http:
         ask, by = ("If-None-Match", "etag") if "etag" in known else ("If-Modified-Since", "last-modified")
         response = await self.get(url, limit=limit, patient=patient, headers={ask: known[by]} if by in known else None)
         return previous if previous and response.status_code == 304 else response
+
+    async def _read_once(self, url: str, limit: int) -> bytes:
+        if _PLAIN_URL.fullmatch(url):
+            if self._pace:
+                await self._pace.turn()
+            try:
+                exchange = await self._transport.exchange(url, _HEADERS, limit)
+            except httpx.TransportError as error:
+                raise Unavailable(str(error)) from error
+            except ValueError as error:
+                raise Gone(str(error)) from None
+            if exchange.status == 200:
+                return exchange.body
+            if exchange.status >= 400:
+                checked(exchange.response())
+        return (await self._once(url, limit, None)).content
 
     async def _once(self, url: str, limit: int, headers: Mapping[str, str] | None) -> httpx.Response:
         if self._pace:
@@ -186,7 +212,7 @@ class Http:
 
 
 def _fault(state: tenacity.RetryCallState) -> BaseException | None:
-    return state.outcome and state.outcome.exception()
+    return state.outcome.exception() if state.outcome else None
 
 
 def _pause(state: tenacity.RetryCallState) -> float:

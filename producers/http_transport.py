@@ -3,7 +3,9 @@
 import os
 import ssl
 import urllib.request
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
+from typing import NamedTuple
 
 import aiohttp
 import certifi
@@ -21,6 +23,16 @@ class TooLarge(Exception):
 
     def __init__(self, limit: int) -> None:
         super().__init__(f"larger than the limit of {limit / 2**20:g} MiB")
+
+
+class Exchange(NamedTuple):
+    status: int
+    headers: Sequence[tuple[bytes, bytes]]
+    body: bytes
+
+    def response(self) -> httpx.Response:
+        headers = [pair for pair in self.headers if pair[0].lower() not in (b"content-encoding", b"set-cookie")]
+        return httpx.Response(self.status, headers=headers, stream=httpx.ByteStream(self.body))
 
 
 def _trusted() -> ssl.SSLContext:
@@ -55,26 +67,25 @@ class Transport(httpx.AsyncBaseTransport):
         self._proxies = urllib.request.getproxies()
         self.proxy_for = lru_cache(maxsize=1024)(self._proxy_for)
 
-    def _proxy_for(self, scheme: str, authority: bytes) -> URL | None:
+    def _proxy_for(self, scheme: str, authority: str) -> URL | None:
         proxy = self._proxies.get(scheme) or self._proxies.get("all")
-        if not proxy or urllib.request.proxy_bypass(authority.decode()):
+        if not proxy or urllib.request.proxy_bypass(authority):
             return None
         return URL(proxy if "://" in proxy else f"http://{proxy}")
 
-    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
-        url, limit = request.url, request.extensions["limit"]
+    async def exchange(self, url: str, headers: Mapping[str, str], limit: int) -> Exchange:
+        """One request to an address that is already encoded."""
+        target = URL(url, encoded=True)
+        proxy = self.proxy_for(target.scheme, target.raw_authority) if self._proxies else None
         try:
-            async with self._session.get(
-                URL(str(url), encoded=True),
-                headers=request.headers.multi_items(),
-                proxy=self.proxy_for(url.scheme, url.netloc),
-                allow_redirects=False,
-            ) as response:
-                body = await _read(response, limit)
+            async with self._session.get(target, headers=headers, proxy=proxy, allow_redirects=False) as response:
+                return Exchange(response.status, response.raw_headers, await _read(response, limit))
         except (aiohttp.ClientError, OSError) as error:
             raise httpx.TransportError(str(error) or "no answer in time") from error
-        headers = [pair for pair in response.raw_headers if pair[0].lower() not in (b"content-encoding", b"set-cookie")]
-        return httpx.Response(response.status, headers=headers, stream=httpx.ByteStream(body))
+
+    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
+        url = request.url.copy_with(userinfo=b"") if request.url.userinfo else request.url  # It is in a header by now.
+        return (await self.exchange(str(url), request.headers, request.extensions["limit"])).response()
 
     async def send(self, request: httpx.Request) -> httpx.Response:
         """One request, without a client: no redirect is followed."""

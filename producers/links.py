@@ -175,7 +175,7 @@ class LinkFollower:
     async def _send(self, url: httpx.URL) -> httpx.Response:
         request = httpx.Request("GET", url, headers=_HEADERS, extensions={"limit": MAX_LINK_BYTES})
         transport = self._direct
-        if transport.proxy_for(url.scheme, url.netloc):
+        if transport.proxy_for(url.scheme, url.netloc.decode()):
             await asyncio.wait_for(self._guard.check_name(url.raw_host.decode()), self._settings.link_timeout_seconds)
             transport = self._proxied
         return await transport.send(request)

@@ -86,7 +86,6 @@ class CatalogPages:
                 self._response = response
 
         await self._insist(self._url, read, self._response)
-        self._run.checked()
 
     async def after(self, cursor: Cursor) -> AsyncIterator[Item | Reject | Mark]:
         """What follows `cursor`, in commit order, up to its end or to the head that the index last gave."""

@@ -1,6 +1,7 @@
 """Asks again, beside the walk, for the documents and neighbours that an event was published without."""
 
 import asyncio
+import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -76,7 +77,17 @@ class RetryLane:
 
     async def _turn(self, ledger: Ledger, due_by: str) -> bool:
         """Starts what is due and publishes what has ended. False if there was nothing to do."""
-        self._run.beat()
+        deadline = time.monotonic() + self._harvester.settings.outage_seconds
+        while True:
+            self._run.beat()
+            try:
+                return await self._step(ledger, due_by)
+            except Unavailable:  # Kafka is restarting, or moving a partition. No result is dropped before it is sent.
+                if time.monotonic() > deadline:
+                    raise
+                await asyncio.sleep(_LOOK_SECONDS)
+
+    async def _step(self, ledger: Ledger, due_by: str) -> bool:
         if not await self._call(ledger.catch_up):
             return True
         for live in (True, False):

@@ -6,7 +6,7 @@ from contextlib import closing
 from functools import partial
 from typing import Self
 
-from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
+from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 
 from licensestream.producers.sending import TOO_LARGE, Outgoing
 from licensestream.schema.errors import Fenced, Refused, Unavailable
@@ -22,6 +22,7 @@ _BROKER_SECONDS = 120
 _IDLE_SECONDS = 5
 _ATTEMPTS = 5
 _FENCED = (KafkaError._FENCED, KafkaError.PRODUCER_FENCED, KafkaError.INVALID_PRODUCER_EPOCH)
+_NO_TOPIC = (KafkaError._UNKNOWN_PARTITION, KafkaError.TOPIC_AUTHORIZATION_FAILED)
 _FORBIDDEN = (
     KafkaError.TRANSACTIONAL_ID_AUTHORIZATION_FAILED,
     KafkaError.TOPIC_AUTHORIZATION_FAILED,
@@ -34,23 +35,35 @@ def settled_end(kafka: Kafka, topic: Topic, run: Run) -> int:
 
     Producers share these topics, so another's open transaction can hide our own last commit from a reader.
     """
-    with closing(kafka.consumer(extra={"isolation.level": "read_uncommitted"})) as consumer:
-        try:
-            end: int = consumer.get_watermark_offsets(TopicPartition(kafka.name(topic), 0), timeout=TIMEOUT)[1]
-        except KafkaException as error:
-            raise Unavailable(f"Kafka cannot serve {kafka.name(topic)}: {error.args[0].str()}.") from error
-    deadline = time.monotonic() + _BROKER_SECONDS
-    with closing(Reader(kafka, topic)) as reader:
-        while reader.ends()[0] < end:
+    name, deadline = kafka.name(topic), time.monotonic() + _BROKER_SECONDS
+    end: int | None = None
+    with (
+        closing(kafka.consumer(extra={"isolation.level": "read_uncommitted"})) as written,
+        closing(kafka.consumer()) as settled,
+    ):
+        while True:
+            try:
+                end = _end(written, name) if end is None else end
+                if _end(settled, name) >= end:
+                    return end
+                fault = f"Another producer's transaction on {name} has not ended."
+            except KafkaException as error:
+                if error.args[0].code() in _NO_TOPIC:
+                    raise Refused(f"Kafka has no topic {name} for us. Run `licensestream migrate`.") from error
+                fault = f"Kafka cannot serve {name}: {error.args[0].str()}. Check the broker."
             if not run.rest(0.05) or time.monotonic() > deadline:
-                raise Unavailable(f"Another producer's transaction on {kafka.name(topic)} has not ended.")
+                raise Unavailable(fault)
+
+
+def _end(consumer: Consumer, topic: str) -> int:
+    end: int = consumer.get_watermark_offsets(TopicPartition(topic, 0), timeout=TIMEOUT)[1]
     return end
 
 
 def read_cursors(kafka: Kafka, run: Run, valid: Callable[[bytes], bool] = bool) -> dict[str, bytes]:
     """The last committed value of every cursor, passing over records that are not `valid`."""
     end = settled_end(kafka, Topic.CURSORS, run)
-    cursors = {}
+    cursors: dict[str, bytes] = {}
     with closing(Reader(kafka, Topic.CURSORS)) as reader:
         for batch in reader.batches({}, {0: end}):
             run.beat()
@@ -115,7 +128,7 @@ class Publisher:
             began = time.time()  # Unlike the monotonic clock, it counts the time that a laptop slept.
             refused: set[int] = set()
             try:
-                if error := self._transact(batch, alone, refused):
+                if error := self._transact(batch, alone, refused if failures else None):
                     self._finish(self._producer.abort_transaction, TRANSACTION_SECONDS)
             except KafkaException as failure:
                 raise self._explain(failure.args[0], expired=time.time() - began > TRANSACTION_SECONDS) from failure
@@ -136,11 +149,11 @@ class Publisher:
         if self._cursor and time.monotonic() - self._committed_at > _IDLE_SECONDS:
             self.publish([self._cursor])
 
-    def _transact(self, batch: list[Outgoing], alone: set[int], refused: set[int]) -> KafkaError | None:
-        """Commits, or returns why the transaction must be aborted."""
+    def _transact(self, batch: list[Outgoing], alone: set[int], refused: set[int] | None) -> KafkaError | None:
+        """Commits, or returns why the transaction must be aborted. Noting which were `refused` slows each record."""
 
         def delivered(number: int, error: KafkaError | None, _message: Message | None) -> None:
-            if error and error.code() in TOO_LARGE:
+            if refused is not None and error and error.code() in TOO_LARGE:
                 refused.add(number)
 
         producer = self._producer
@@ -149,7 +162,10 @@ class Publisher:
             for number, record in enumerate(batch):
                 if number in alone:
                     producer.flush(TRANSACTION_SECONDS)
-                topic, callback = self._kafka.name(record.topic), partial(delivered, number)
+                topic, callback = (
+                    self._kafka.name(record.topic),
+                    None if refused is None else partial(delivered, number),
+                )
                 try:
                     try:
                         producer.produce(topic, record.value, record.key, on_delivery=callback)
@@ -164,10 +180,10 @@ class Publisher:
                     producer.flush(TRANSACTION_SECONDS)
             self._finish(producer.commit_transaction, TRANSACTION_SECONDS)
         except KafkaException as failure:
-            error = failure.args[0]
-            if not error.txn_requires_abort():
+            cause: KafkaError = failure.args[0]
+            if not cause.txn_requires_abort():
                 raise
-            return error
+            return cause
         return None
 
     def _finish(self, step: Callable[[float], object], seconds: float) -> None:

@@ -56,6 +56,7 @@ class Walk:
         """Ends at the head that `pages` last saw or, with `follow`, never."""
         try:
             await first_of(self._list(pages, follow), self._fetch(), self._gather(), self._commit())
+            self._run.total = self._run.done
         finally:
             await self._window.close()
 
@@ -66,6 +67,7 @@ class Walk:
             entry = None
             async for entry in pages.after(listed):
                 yield entry
+            self._run.checked()
             if isinstance(entry, Mark):
                 listed = listed.model_copy(update=entry._asdict())
             if not follow or pages.pages_left == 0:
@@ -145,6 +147,7 @@ class Walk:
                 (mark, count, leaves), self._last_mark = self._last_mark, None
                 await self._publish(self._take(count), self.cursor.model_copy(update=mark._asdict()))
                 self._run.done = leaves
+                self._run.checked()
             elif self._gathered_bytes > _BATCH_BYTES:  # A commit too large to hold. A crash repeats this part of it.
                 await self._publish(self._take(len(self._gathered)), self.cursor)
             else:
