@@ -129,7 +129,7 @@ class Bucket:
             except (Gone, ValidationError) as error:
                 answer = error if isinstance(error, Gone) else "something other than a listing"
                 raise Refused(
-                    f"{self.uri} answered {answer}. Check the name and the endpoint, and that anyone may list the bucket."
+                    f"{self.uri} answered {answer}. Check its name and endpoint, and that anyone may list it."
                 ) from None
             yield page
             if not page.token:

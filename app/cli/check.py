@@ -12,16 +12,30 @@ from licensestream.check.policies import DEFAULT_FILE, load_policy, read_policy
 from licensestream.check.report import Report, check_manifests, today
 from licensestream.check.wording import HEADINGS, line
 from licensestream.cli.options import BACKEND, settings
+from licensestream.licensing.policy import Policy
 from licensestream.manifests.find import read_paths
-from licensestream.manifests.manifest import printable
-from licensestream.queries.answers import open_answers
+from licensestream.manifests.manifest import Manifest, printable
+from licensestream.producers.fetch_settings import FetchSettings
+from licensestream.producers.settings import NuGetSettings
+from licensestream.queries.answers import NOT_INDEXED, open_answers
 from licensestream.queries.settings import ClientSettings
-from licensestream.schema.errors import Refused
+from licensestream.schema.errors import Refused, Unavailable
 
 EXIT_FAILED = 1
 _GRACE = timedelta(days=90)
 
 _PATH = click.Path(path_type=Path, allow_dash=True)
+
+
+def _check(manifests: list[Manifest], policy: Policy, *, nearest: bool) -> Report:
+    client = ClientSettings()
+    with open_answers(client.server, client.offline) as answers:
+        report = check_manifests(answers, manifests, policy, nearest=nearest)
+    # An answer that is only late must not pass for "unknown", which a policy may allow.
+    for package in () if client.offline else report.packages:
+        if NOT_INDEXED in package.flags and package.classification == "unknown" and package.outcome != "ignored":
+            raise Unavailable(f"There is no answer for {package.purl}. {package.reasoning} Try again.")
+    return report
 
 
 def _show(report: Report, everything: bool) -> None:
@@ -43,7 +57,7 @@ def _show(report: Report, everything: bool) -> None:
     click.secho(report.summary, fg="green" if report.passed else "red", bold=True)
 
 
-@settings(ClientSettings, *BACKEND)
+@settings(ClientSettings, NuGetSettings, FetchSettings, *BACKEND)
 @click.command()
 @click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=_PATH)
 @click.option("--policy", type=_PATH, metavar="FILE", help=f"The policy.  [default: {DEFAULT_FILE}, if there is one]")
@@ -63,9 +77,7 @@ def check(
     manifests = read_paths(paths)
     if source and not policy:
         click.echo(f"Using the policy in {source}.", err=True)
-    client = ClientSettings()
-    with open_answers(client.server, client.offline) as answers:
-        report = check_manifests(answers, manifests, rules, nearest=nearest)
+    report = _check(manifests, rules, nearest=nearest)
     if form == "table" and not as_json:
         _show(report, everything)
     else:
@@ -77,7 +89,7 @@ def check(
         sys.exit(EXIT_FAILED)
 
 
-@settings(ClientSettings, *BACKEND)
+@settings(ClientSettings, NuGetSettings, FetchSettings, *BACKEND)
 @click.command("init-policy")
 @click.option("--output", "-o", type=_PATH, default=DEFAULT_FILE, show_default=True, help="The file; - prints it.")
 @click.option("--accept", type=_PATH, multiple=True, metavar="PATH", help="Write exceptions for what fails here today.")
@@ -103,9 +115,7 @@ def init_policy(
     policy = read_policy("--private", starter(private, [], last_day).encode())
     failures = []
     if accept:
-        manifests, client = read_paths(accept), ClientSettings()
-        with open_answers(client.server, client.offline) as answers:
-            report = check_manifests(answers, manifests, policy, nearest=False)
+        report = _check(read_paths(accept), policy, nearest=False)
         failures = [entry for entry in report.entries if not entry.allowed]
     content = starter(private, failures, last_day).encode()
     if str(output) == "-":

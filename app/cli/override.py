@@ -95,13 +95,11 @@ def _publish(backend: Backend, rule: Override, wait: bool) -> None:
     publish_rule(backend.kafka, rule)
     click.echo(f"{'Removed' if rule.removed else 'Added'} override {rule.id}.")
     if wait:
-        from licensestream.upkeep.pipeline import drain, flowing
+        from licensestream.upkeep.pipeline import flowing
         from licensestream.upkeep.replays import catch_up
 
         with flowing(backend):
-            drain(backend)
             catch_up(backend)
-            drain(backend)
 
 
 @settings(*BACKEND)

@@ -1,4 +1,5 @@
 from datetime import date
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -154,3 +155,8 @@ def test_an_allow_list_is_evaluated_as_boolean_logic(expression, allowed):
 @given(EXPRESSIONS)
 def test_with_no_policy_exactly_open_source_passes(expression):
     assert (outcome("", expression) == "allowed") == (verdict(expression).classification == "open_source")
+
+
+def test_the_manuals_policy_does_what_the_manual_says():
+    policy = (Path(__file__).parents[2] / "docs/check.md").read_text().split("```toml")[1].split("```")[0]
+    assert [outcome(policy, name) for name in ("LGPL-2.1-only", "MPL-2.0", "?")] == ["allowed", "denied", "warned"]
