@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 from confluent_kafka import ConsumerGroupTopicPartitions, IsolationLevel, KafkaException, TopicPartition
 from confluent_kafka.admin import OffsetSpec
+from tenacity import retry, retry_if_exception_type, stop_after_delay, wait_fixed
 
 from licensestream.schema.admin import topic_ids
 from licensestream.schema.errors import Unavailable
@@ -12,6 +13,11 @@ from licensestream.schema.kafka import Kafka
 from licensestream.schema.topics import Topic
 
 TIMEOUT = 10
+
+# For a moment after a topic is created or a broker starts, a partition has no leader.
+patient = retry(
+    retry=retry_if_exception_type(Unavailable), stop=stop_after_delay(TIMEOUT), wait=wait_fixed(0.2), reraise=True
+)
 
 
 @contextmanager
@@ -26,9 +32,11 @@ class Offsets:
     def __init__(self, kafka: Kafka) -> None:
         self._kafka, self._admin = kafka, kafka.admin()
 
+    @patient
     def ids(self) -> dict[Topic, str]:
         return topic_ids(self._admin, self._kafka)
 
+    @patient
     def ends(self, topics: Iterable[Topic]) -> dict[tuple[Topic, int], int]:
         """Past open transactions too, since one that has just committed still looks open."""
         with _asking():
@@ -41,6 +49,7 @@ class Offsets:
             answers = self._admin.list_offsets(asked, isolation_level=level, request_timeout=TIMEOUT)
             return {(self._kafka.topic_of(p.topic), p.partition): f.result().offset for p, f in answers.items()}
 
+    @patient
     def committed(self, group: str) -> dict[tuple[Topic, int], int]:
         with _asking():
             request = [ConsumerGroupTopicPartitions(self._kafka.name(group))]

@@ -8,6 +8,7 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Topic
 
 from licensestream.schema.errors import Unavailable
 from licensestream.schema.kafka import Kafka
+from licensestream.schema.offsets import patient
 from licensestream.schema.rules import Rules, decode_rule
 from licensestream.schema.topics import Topic
 
@@ -31,6 +32,7 @@ class Reader:
     def close(self) -> None:
         self._consumer.close()
 
+    @patient
     def ends(self) -> dict[int, int]:
         """For each partition, the offset after its last settled record or marker."""
         try:

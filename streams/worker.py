@@ -82,7 +82,9 @@ class _Worker:
         return self._judge
 
     def _wait_for_list(self) -> None:
-        self._waiting_since = self._waiting_since or time.monotonic()
+        if self._waiting_since is None:
+            self._waiting_since = time.monotonic()
+            log.info("Waiting for an SPDX list")
         if time.monotonic() - self._waiting_since > self._settings.spdx_wait_seconds:
             raise Unavailable("There is no SPDX list to classify by. Run `licensestream produce spdx --once`.")
         time.sleep(0.1)
