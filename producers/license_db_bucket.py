@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import IO, TypeVar, cast
+from typing import IO, Any, TypeVar, cast
 from urllib.parse import quote
 
 import google_crc32c
@@ -28,6 +28,7 @@ _TRIES = 8
 _BACK_OFF = tenacity.wait_exponential(multiplier=0.1, max=10) + tenacity.wait_random(0, 0.1)
 _LONGEST_WAIT_SECONDS = 30
 _SEQUENCE_DIGITS = 10
+_crc32c: Callable[[], Any] = google_crc32c.Checksum
 _LISTING = re.compile(r"^/storage/v1/b/([^/]+)(?:/o)?/?$")
 
 
@@ -144,7 +145,7 @@ class Bucket:
             query = {"alt": "media"} | ({"generation": str(item.generation)} if item.generation else {})
         copy.seek(0)
         copy.truncate()
-        checksum = hashlib.md5(usedforsecurity=False) if item.md5 else google_crc32c.Checksum()
+        checksum = hashlib.md5(usedforsecurity=False) if item.md5 else _crc32c()
         # The size and the checksums are those of the stored bytes, so the server must neither inflate nor deflate.
         with self._get(url, query, {"Accept-Encoding": item.encoding}) as response:
             for block in response.iter_raw():

@@ -18,6 +18,7 @@ Entry = Row | PackageLicenses
 
 _SEPARATORS = ",;\t|"
 _HEADING = re.compile(r"(?:package[ _]?)?(?:(version)|(licen)[cs]es?(?:[ _]?(?:id|name))?)", re.IGNORECASE)
+_NUMBERS = re.compile(r"[0-9]+(\.[0-9]+)+")
 _PACKAGE_KEYS = PackageLicenses.model_fields.keys() - {"rank"}
 _ROW: TypeAdapter[Row] = TypeAdapter(Row, config=ConfigDict(defer_build=True))
 
@@ -31,7 +32,7 @@ def _fields(line: str, separator: str) -> list[str]:
     fields = [field.strip() for field in fields or line.split(separator)]
     while fields and not fields[-1]:  # A spreadsheet pads its rows.
         fields.pop()
-    return fields
+    return [field for field in fields if field] if len(fields) > 3 else fields
 
 
 def _split(line: str) -> list[str]:
@@ -40,7 +41,21 @@ def _split(line: str) -> list[str]:
             return fields
     if line.lower().startswith("sep="):
         return []
-    raise ValueError("expected three fields, name,version,licence, with any quotes closed")
+    found = max(len(_fields(line, separator)) for separator in _SEPARATORS)
+    raise ValueError(f"expected three fields, name,version,licence, with any quotes closed, but found {found}")
+
+
+@cache
+def _spdx_ids() -> frozenset[str]:
+    return frozenset(entry.id for entry in bundled_list().licenses)
+
+
+def _out_of_order(name: str, version: str, term: str) -> bool:
+    """With no header, only the values can show it."""
+    ids = _spdx_ids()
+    if term not in ids and (name in ids or version in ids):
+        return True
+    return not version[0].isdigit() and bool(_NUMBERS.fullmatch(name))
 
 
 def _row(line: str, _rank: Rank) -> Row | None:
@@ -56,6 +71,8 @@ def _row(line: str, _rank: Rank) -> Row | None:
             raise Refused(f"its columns are {', '.join(fields)}. Put them in the order name, version, licence")
     if not all(fields):
         raise ValueError(f"the {'version' if name else 'name'} is empty")
+    if _out_of_order(name, version, term):
+        raise ValueError("the columns must be in the order name, version, licence")
     if len(term) > MAX_TERM_LENGTH:  # To drop the row would leave the version with its other licences alone.
         term = term[: MAX_TERM_LENGTH - 1] + "…"
     return _ROW.validate_python((name, version, term))
@@ -75,7 +92,7 @@ def _package(line: str, rank: Rank) -> PackageLicenses:
 
 @cache
 def _cut_terms() -> frozenset[str]:
-    whole = {entry.id.lower() for entry in bundled_list().licenses} | {"unknown"}
+    whole = {name.lower() for name in _spdx_ids()} | {"unknown"}
     return frozenset(term[:length] for term in whole for length in range(1, len(term))) - whole
 
 

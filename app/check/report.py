@@ -121,8 +121,9 @@ def check_manifests(
     for manifest in manifests:
         for package in manifest.packages:
             wanted.setdefault(package.key, package)
-        for key in (*(package.key for package in manifest.packages), *manifest.unresolved):
-            files.setdefault(key, []).append(manifest.path)
+            files.setdefault(package.key, []).append(manifest.path)
+        for entry in manifest.unresolved:
+            files.setdefault(entry, []).append(manifest.path)
     if len(wanted) > MAX_PACKAGES:
         raise Refused(f"There are more than {MAX_PACKAGES:,} packages. Check fewer files at a time.")
 

@@ -24,7 +24,7 @@ def read(content, form="v1", before=None, settled=True, size=1000):
     "text",
     [
         "\ufeffleft-pad,1.0.0,MIT\r\nzoë,2.0,Apache-2.0\r\n",
-        "left-pad,1.0.0,MIT\rzoë,2.0,Apache-2.0\r",
+        ",left-pad,,1.0.0,MIT\rzoë,2.0,Apache-2.0\r",
         "sep=;\nleft-pad;1.0.0;MIT;;\n;;;;\nzoë;2.0;Apache-2.0;;\n",
         'Name\tVersion\tLicence\n\n"left-pad"\t"1.0.0"\t"MIT"\n zoë \t 2.0\tApache-2.0',
     ],
@@ -45,6 +45,8 @@ def test_a_bad_line_is_rejected_with_its_number_and_the_rest_are_read():
 def test_columns_in_another_order_are_refused():
     with pytest.raises(Refused, match="Put them in the order"):
         read(b"name,license,version\nleft-pad,MIT,1.0.0\n")
+    entries, rejects, _ = read(b"MIT,1.0.0,left-pad\nleft-pad,MIT,1.0.0\n1.0.0,left-pad,MIT\n")
+    assert (entries, ["in the order" in reason for _, reason in rejects]) == ([], [True] * 3)
 
 
 def test_v2_rejects_what_it_cannot_trust():
