@@ -1,66 +1,35 @@
 """Creates the topics, and refuses ones that would lose records."""
 
-import logging
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from shlex import quote
 
 from confluent_kafka import KafkaError, KafkaException, TopicCollection
-from confluent_kafka.admin import AdminClient, ClusterMetadata, ConfigResource, ResourceType
+from confluent_kafka.admin import AdminClient, ConfigResource, ResourceType
 from confluent_kafka.cimpl import NewTopic
 
+from licensestream.schema.admission import admitted
 from licensestream.schema.errors import Refused, Unavailable
 from licensestream.schema.kafka import Kafka
 from licensestream.schema.topics import VERDICT_TOPICS, Topic
 
 TIMEOUT = 15
 
+_RETENTION = ("cleanup.policy", "retention.ms", "retention.bytes")
 _NOT_ALLOWED = (
     KafkaError.TOPIC_AUTHORIZATION_FAILED,
     KafkaError.CLUSTER_AUTHORIZATION_FAILED,
     KafkaError.POLICY_VIOLATION,
-    KafkaError.INVALID_REPLICATION_FACTOR,
     KafkaError.INVALID_CONFIG,
 )
-_quiet = logging.Logger("librdkafka.admin", logging.CRITICAL + 1)  # Its failures are reported once, as an error.
-
-
-def _cluster(admin: AdminClient, kafka: Kafka, errors: list[KafkaError]) -> ClusterMetadata:
-    deadline, patience = time.monotonic() + TIMEOUT, 1.0
-    while True:
-        try:
-            return admin.list_topics(timeout=patience)
-        except KafkaException:
-            admin.poll(0)
-        for error in errors:
-            if error.code() == KafkaError._AUTHENTICATION:
-                raise Refused(
-                    f"Kafka at {kafka.kafka} refused the user name or password. "
-                    "Check LICENSESTREAM_KAFKA_USERNAME, LICENSESTREAM_KAFKA_PASSWORD and the SASL mechanism."
-                )
-            if error.code() == KafkaError._SSL and "verify failed" in error.str():
-                raise Refused(
-                    f"The certificate of Kafka at {kafka.kafka} is not trusted, or is for another host. "
-                    "Set LICENSESTREAM_KAFKA_CA_FILE to its CA."
-                )
-        if time.monotonic() > deadline:
-            causes = [error.str() for error in errors if error.code() != KafkaError._ALL_BROKERS_DOWN]
-            raise Unavailable(
-                f"Kafka at {kafka.kafka} did not answer{f' ({causes[-1]})' if causes else ''}. "
-                "Check the broker, LICENSESTREAM_KAFKA and the TLS and SASL settings."
-            )
-        patience = min(patience * 2, 5)
 
 
 @contextmanager
 def _connected(kafka: Kafka) -> Iterator[tuple[AdminClient, dict[Topic, int]]]:
     """A client that the cluster has accepted, and the partition count of each of our topics that exists."""
-    errors: list[KafkaError] = []
-    try:
-        admin = kafka.admin({"error_cb": errors.append, "logger": _quiet})
-    except KafkaException as error:
-        raise Refused(f"The Kafka settings are wrong: {error.args[0].str()}.") from None
-    listed = _cluster(admin, kafka, errors).topics
+    admin, cluster = admitted(kafka.config(), TIMEOUT)
+    listed = cluster.topics
     try:
         yield (
             admin,
@@ -68,10 +37,11 @@ def _connected(kafka: Kafka) -> Iterator[tuple[AdminClient, dict[Topic, int]]]:
         )
     except KafkaException as error:
         cause = error.args[0]
+        refused = f"Kafka refused: {cause.str().rstrip('.')}."
+        if cause.code() == KafkaError.INVALID_REPLICATION_FACTOR:
+            raise Refused(f"{refused} Change LICENSESTREAM_REPLICATION_FACTOR.") from None
         if cause.code() in _NOT_ALLOWED:
-            raise Refused(
-                f"Kafka refused: {cause.str().rstrip('.')}. An administrator must run these:\n{instructions(kafka)}"
-            ) from None
+            raise Refused(f"{refused} An administrator must run these:\n{instructions(kafka)}") from None
         raise Unavailable(f"Kafka failed: {cause.str().rstrip('.')}.") from error
 
 
@@ -83,7 +53,10 @@ def _partitions(kafka: Kafka, topic: Topic, existing: Mapping[Topic, int]) -> in
 def instructions(kafka: Kafka) -> str:
     """The commands that create the topics and grant the rights."""
     replicas = f" --replication-factor {kafka.replication_factor}" if kafka.replication_factor > 0 else ""
-    server = f"--bootstrap-server {kafka.kafka or 'BROKER'}"
+    server = f"--bootstrap-server {quote(kafka.kafka or 'BROKER')}"
+    if kafka.kafka_tls or kafka.kafka_username:
+        server += " --command-config admin.properties"
+    principal = quote(f"User:{kafka.kafka_username or 'USER'}")
     creates = [
         f"kafka-topics.sh {server} --create --if-not-exists --topic {kafka.name(topic)} "
         f"--partitions {_partitions(kafka, topic, {})}{replicas} "
@@ -91,8 +64,8 @@ def instructions(kafka: Kafka) -> str:
         for topic in Topic
     ]
     grants = [
-        f"kafka-acls.sh {server} --add --allow-principal User:{kafka.kafka_username or 'USER'} "
-        f"--resource-pattern-type prefixed --{resource} '{kafka.topic_prefix}' "
+        f"kafka-acls.sh {server} --add --allow-principal {principal} "
+        f"--resource-pattern-type prefixed --{resource} {quote(kafka.topic_prefix)} "
         + " ".join(f"--operation {operation}" for operation in operations)
         for resource, operations in {
             "topic": ("Read", "Write", "Describe", "DescribeConfigs"),
@@ -127,7 +100,9 @@ def _create(admin: AdminClient, kafka: Kafka, existing: Mapping[Topic, int]) -> 
 def _verify(admin: AdminClient, kafka: Kafka, partitions: Mapping[Topic, int]) -> None:
     for topic in Topic:
         if topic not in partitions:
-            raise Refused(f"The topic {kafka.name(topic)} does not exist. Run `licensestream migrate`.")
+            raise Refused(
+                f"The topic {kafka.name(topic)} does not exist, or is hidden from us. Run `licensestream migrate`."
+            )
         if partitions[topic] != (wanted := _partitions(kafka, topic, partitions)) and topic != Topic.CHANGES:
             raise Refused(
                 f"The topic {kafka.name(topic)} has {partitions[topic]} partitions, and must have {wanted}. "
@@ -138,12 +113,14 @@ def _verify(admin: AdminClient, kafka: Kafka, partitions: Mapping[Topic, int]) -
         topic, config = kafka.topic_of(resource.name), future.result()
         if topic in (Topic.CHANGES, Topic.REJECTS):
             continue  # An operator may let these expire: nothing is rebuilt from them but their own history.
-        for key in ("cleanup.policy", "retention.ms", "retention.bytes"):
-            if key in topic.config and key in config and config[key].value != topic.config[key]:
-                raise Refused(
-                    f"The topic {resource.name} has {key}={config[key].value}, which would delete records that a "
-                    f"replay needs. Set {key}={topic.config[key]} on it."
-                )
+        keys = [key for key in _RETENTION if key in topic.config and key in config]
+        if wrong := [key for key in keys if config[key].value != topic.config[key]]:
+            has = " and ".join(f"{key}={config[key].value}" for key in wrong)
+            needs = " and ".join(f"{key}={topic.config[key]}" for key in wrong)
+            raise Refused(
+                f"The topic {resource.name} has {has}, which would delete records that a replay needs. "
+                f"Set {needs} on it."
+            )
 
 
 def ensure_topics(kafka: Kafka) -> list[str]:

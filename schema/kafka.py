@@ -1,11 +1,12 @@
 """The Kafka client settings that all stages share."""
 
 import logging
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, Literal, Self
 
-from pydantic import Field, SecretStr
+from pydantic import Field, FilePath, SecretStr, field_validator, model_validator
 
+from licensestream.schema.errors import Unavailable
 from licensestream.schema.settings import Settings
 from licensestream.schema.topics import MAX_RECORD_BYTES, Topic
 
@@ -13,29 +14,53 @@ if TYPE_CHECKING:
     from confluent_kafka import Consumer, Producer
     from confluent_kafka.admin import AdminClient
 
+_admitted: set[str] = set()
+"""The logins that worked in this process."""
+
 
 class Kafka(Settings):
     """A cluster, and our part of it. Clients are imported on first use, which `lookup` never makes."""
 
     kafka: str | None = Field(None, description="Bootstrap servers. Without them, an embedded broker runs.")
-    kafka_tls: bool = Field(False, description="Connect with TLS.")
-    kafka_ca_file: Path | None = Field(None, description="The brokers' CA, in PEM, if the system does not trust it.")
-    kafka_cert_file: Path | None = Field(None, description="A client certificate, in PEM, for mutual TLS.")
-    kafka_key_file: Path | None = Field(None, description="That certificate's key, in PEM.")
+    kafka_tls: bool = Field(False, description="Connect with TLS. A CA or certificate file turns it on.")
+    kafka_ca_file: FilePath | None = Field(
+        None, description="The brokers' CA, in PEM, if the system does not trust it."
+    )
+    kafka_cert_file: FilePath | None = Field(None, description="A client certificate, in PEM, for mutual TLS.")
+    kafka_key_file: FilePath | None = Field(None, description="That certificate's key, in PEM.")
     kafka_sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] = Field(
         "SCRAM-SHA-512", description="Used when there is a user name."
     )
     kafka_username: str | None = Field(None, description="The SASL user.")
     kafka_password: SecretStr | None = Field(None, description="The SASL password.")
     kafka_properties: dict[str, str | int | bool] = Field(
-        {}, repr=False, description="Further librdkafka properties, as a JSON object."
+        {},
+        repr=False,
+        description="Further librdkafka properties, as a JSON object. Faust's consumer does not take them.",
     )
     topic_prefix: str = Field(
-        "licensestream-", pattern=r"^[\w.-]*$", description="Begins every topic, group and transactional id."
+        "licensestream-", pattern=r"^[A-Za-z0-9_.-]*$", description="Begins every topic, group and transactional id."
     )
     partitions: int = Field(4, ge=1, description="Partitions of a new topic: the most workers that a stage can use.")
     replication_factor: int = Field(-1, ge=-1, description="Replicas of a new topic; -1 is the broker's default.")
     session_timeout_seconds: float = Field(10, gt=0, description="How long a group waits for a silent worker.")
+
+    @field_validator("kafka_sasl_mechanism", mode="before")
+    @classmethod
+    def _in_any_case(cls, name: str) -> str:
+        return name.strip().upper().replace("_", "-")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _files_mean_tls(cls, given: dict[str, Any]) -> dict[str, Any]:
+        """Or someone who named a CA would send their password in the clear."""
+        return {"kafka_tls": bool(given.get("kafka_ca_file") or given.get("kafka_cert_file"))} | given
+
+    @model_validator(mode="after")
+    def _login_is_whole(self) -> Self:
+        if (self.kafka_username is None) != (self.kafka_password is None):
+            raise ValueError("LICENSESTREAM_KAFKA_USERNAME and LICENSESTREAM_KAFKA_PASSWORD must be set together")
+        return self
 
     def name(self, suffix: str) -> str:
         """The full name of a topic, a consumer group or a transactional id."""
@@ -44,7 +69,8 @@ class Kafka(Settings):
     def topic_of(self, name: str) -> Topic:
         return Topic(name.removeprefix(self.topic_prefix))
 
-    def _config(self, *layers: dict[str, Any] | None) -> dict[str, Any]:
+    def config(self, *layers: dict[str, Any] | None) -> dict[str, Any]:
+        """librdkafka's properties. Each layer lies over the last, and the operator's own over all."""
         sasl = self.kafka_username is not None
         config: dict[str, Any] = {
             "bootstrap.servers": self.kafka,
@@ -64,23 +90,35 @@ class Kafka(Settings):
             config |= layer or {}
         return {key: value for key, value in config.items() if value is not None}
 
+    def _checked(self, *layers: dict[str, Any] | None) -> dict[str, Any]:
+        """Tries the login first, so that a wrong one is an error in every command, not a wait."""
+        if self.kafka_tls or self.kafka_username or self.kafka_properties:
+            from licensestream.schema.admission import admitted
+
+            if (login := repr(self.config())) not in _admitted:
+                with suppress(Unavailable):  # Each client has its own way to wait for a broker.
+                    admitted(self.config(), seconds=5)
+                    _admitted.add(login)
+        return self.config(*layers)
+
     def admin(self, extra: dict[str, Any] | None = None) -> "AdminClient":
         from confluent_kafka.admin import AdminClient
 
-        return AdminClient(self._config(extra))
+        return AdminClient(self._checked(extra))
 
     def producer(self, extra: dict[str, Any] | None = None) -> "Producer":
         from confluent_kafka import Producer
 
         base = {
             "enable.idempotence": True,
+            "allow.auto.create.topics": False,  # The broker's own retention would delete leaves.
             "compression.type": "zstd",
             "partitioner": "murmur2_random",  # As Java's and aiokafka's; librdkafka's default differs.
             "message.max.bytes": MAX_RECORD_BYTES,
             "queue.buffering.max.kbytes": 2 * MAX_RECORD_BYTES // 1024,
             "linger.ms": 50,
         }
-        return Producer(self._config(base, extra))
+        return Producer(self._checked(base, extra))
 
     def consumer(self, group: str = "reader", extra: dict[str, Any] | None = None) -> "Consumer":
         from confluent_kafka import Consumer
@@ -98,4 +136,4 @@ class Kafka(Settings):
             "max.partition.fetch.bytes": 256 * 1024,
             "queued.max.messages.kbytes": 16 * 1024,
         }
-        return Consumer(self._config(base, extra))
+        return Consumer(self._checked(base, extra))
