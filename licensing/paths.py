@@ -40,7 +40,7 @@ def is_root_licence(path: str, package: str = "") -> bool:
     The name may hold words of the id `package`, as `NHibernate.license.txt` does in NHibernate.
     """
     name = normalise_path(path)
-    if "/" in name or not _LICENCE.search(name):
+    if "/" in name or "/" in path.replace("\\", "/").lstrip("./") or not _LICENCE.search(name):  # Or it is a folder.
         return False
     stem, extension = (name, "") if _NAMED.fullmatch(name) else posixpath.splitext(name)
     if extension[1:] not in _EXTENSIONS or _ABOUT_OTHERS.search(stem):

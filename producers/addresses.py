@@ -55,7 +55,7 @@ class Guard(AbstractResolver):
     async def check_name(self, host: str) -> None:
         """For a request through a proxy, which does its own connecting."""
         try:
-            addresses = [result["host"] for result in await self.resolve(host)]
+            addresses = [result["host"] for result in await self._look_up(host, 0, socket.AF_UNSPEC)]
         except socket.gaierror:
             # Behind a proxy, outside names often do not resolve. One without a dot is an inside name, though.
             if "." not in host.rstrip("."):
@@ -67,6 +67,12 @@ class Guard(AbstractResolver):
     async def resolve(
         self, host: str, port: int = 0, family: socket.AddressFamily = socket.AF_UNSPEC
     ) -> list[ResolveResult]:
+        allowed = [one for one in await self._look_up(host, port, family) if is_allowed(one["host"], self._networks)]
+        if not allowed:
+            raise NotPublic
+        return allowed
+
+    async def _look_up(self, host: str, port: int, family: socket.AddressFamily) -> list[ResolveResult]:
         found = await asyncio.get_running_loop().run_in_executor(
             self._threads, socket.getaddrinfo, host, port, family, socket.SOCK_STREAM
         )

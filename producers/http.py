@@ -30,7 +30,7 @@ _PLAIN_URL = re.compile(r"https?://[a-z0-9.-]+(?::[0-9]+)?/[\w%./+~-]*", re.ASCI
 _QUICK_TRIES = 5
 _QUICK_WAIT_SECONDS = 5
 _LONGEST_WAIT_SECONDS = 3600
-_BACK_OFF = tenacity.wait_exponential_jitter(initial=0.05, max=30, jitter=0.05)
+_BACK_OFF = tenacity.wait_exponential(multiplier=0.05, max=30) + tenacity.wait_random(0, 0.05)
 
 log = structlog.get_logger()
 T = TypeVar("T")

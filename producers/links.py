@@ -1,6 +1,7 @@
 """Follows the licence URLs that strangers put in their packages."""
 
 import asyncio
+import re
 import time
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -10,6 +11,7 @@ import httpx
 from cachetools import LRUCache
 
 from licensestream.licensing.links import MAX_URL_LENGTH, raw_url
+from licensestream.licensing.readable import Unreadable, plain_text
 from licensestream.producers.addresses import Guard, NotPublic
 from licensestream.producers.fetch_settings import FetchSettings
 from licensestream.producers.http import PRODUCT, Busy, Gone, Pace, checked
@@ -22,6 +24,7 @@ MAX_LINK_BYTES = 2 * 2**20
 MAX_REDIRECTS = 5
 
 _HEADERS = {"User-Agent": PRODUCT, "Accept": "text/plain, text/html;q=0.9, */*;q=0.5", "Accept-Encoding": "gzip"}
+_HOST = re.compile(rb"(?:[\w-]{1,63}\.)*[\w-]{1,63}\.?|[0-9a-fA-F.]*:[0-9a-fA-F.:]+")
 _IN_STRIDE_SECONDS = 0.3
 _AT_ONCE = 32
 _AT_ONCE_FOR_A_HOST = 4
@@ -29,7 +32,7 @@ _CACHE_BYTES = 24 * 2**20
 _KEEP_SECONDS = 86_400
 _KEEP_FAULT_SECONDS = 5
 _HOST_REST_SECONDS = 60
-_BUSY_TRIES = 3
+_TRIES = 3
 _LONGEST_BUSY_WAIT_SECONDS = 5
 
 
@@ -117,13 +120,15 @@ class LinkFollower:
         try:
             response = await self._through_redirects(target)
             fetched = Document.of("url", target, response.content, str(response.url), asked_at)
+            if "html" in response.headers.get("content-type", "").lower():
+                fetched = await asyncio.to_thread(_reduced, fetched)
         except _Unreachable as error:
             fetched = missed("url", target, "pending", error)
         except NotPublic as error:
             fetched = missed("url", target, "not_followed", error)
         except TooLarge as error:
             fetched = missed("url", target, "over_limit", f"the page is {error}")
-        except Gone as error:
+        except (Gone, ValueError) as error:  # The resolver raises ValueError for a name that no host can have.
             fetched = missed("url", target, "failed", error)
         finally:
             host.waiting -= 1
@@ -161,14 +166,14 @@ class LinkFollower:
                     tries += 1
                     if error.seconds or error.status == 429:
                         host.rest(error.seconds or _HOST_REST_SECONDS, str(error))
-                    if tries == _BUSY_TRIES:
+                    if tries == _TRIES:
                         raise _Unreachable(str(error)) from None
                 except (httpx.TransportError, TimeoutError) as error:
                     if isinstance(refusal := getattr(error.__cause__, "os_error", None), NotPublic):
                         raise refusal from None
                     fault, tries = str(error) or "no answer in time", tries + 1
                     silent = isinstance(error.__cause__ or error, TimeoutError)
-                    if silent or tries == _BUSY_TRIES:
+                    if silent or tries == _TRIES:
                         host.rest(_HOST_REST_SECONDS, fault)
                         raise _Unreachable(fault) from None
 
@@ -187,13 +192,24 @@ class LinkFollower:
         return self._hosts[name]
 
 
+def _reduced(page: Document) -> Document:
+    """A page's text is a fraction of its markup, and its hash does not change with each visit."""
+    try:
+        text = plain_text(page)
+    except Unreadable:
+        return page  # The verdict will say why.
+    if not text or "</" in text or "<!" in text:  # It would be taken for markup when it is read again.
+        return page
+    return Document.of("url", page.location, text.encode(errors="replace"), page.final_url, page.fetched_at)
+
+
 def _checked_url(text: str, base: httpx.URL | None = None) -> httpx.URL:
     """Without any password in it. Raises `Gone` for what is no web address."""
     if len(text) > MAX_URL_LENGTH:
         raise Gone(f"the address is longer than the limit of {MAX_URL_LENGTH:,} characters")
     try:
         url = base.join(text) if base else httpx.URL(text)
-        if url.scheme in ("http", "https") and url.host and (url.port or 0) < 2**16:
+        if url.scheme in ("http", "https") and _HOST.fullmatch(url.raw_host) and (url.port or 0) < 2**16:
             return url.copy_with(userinfo=b"")
     except (httpx.InvalidURL, ValueError):
         pass

@@ -127,7 +127,7 @@ class CatalogPages:
             held |= wanted
             if floor > end:
                 break
-        for entry in self._marked(held.values(), cursor):
+        for entry in self._marked([item for item in held.values() if item.commit <= end], cursor):
             yield entry
         yield Mark(max(end, cursor.position), len(self._pages))
 
@@ -156,8 +156,10 @@ class CatalogPages:
             behind = len(items) == len(entries) and max(map(_COMMIT, items), default=BEGINNING) < page.commit
             young = behind and page in self._pages[-3:]
             wait = self._settings.outage_seconds if young else self._settings.missing_leaf_seconds
-            if (behind or len(entries) < page.count) and time.monotonic() - began < wait:
-                raise ValueError("it is older than the index says")
+            if behind or len(entries) < page.count:
+                if time.monotonic() - began < wait:
+                    raise ValueError("it is older than the index says")
+                log.warning("Taking a page that holds less than the index says", url=shown(page.url))
             reason = "a page lists an item without a readable @id or commitTimeStamp"
             return items, [
                 Reject(stage=self._run.stage, origin=page.url, reason=reason, excerpt=str(entry)[:EXCERPT_BYTES])

@@ -1,0 +1,47 @@
+"""The demo, as a newcomer runs it: on embedded services of its own."""
+
+import json
+import re
+import signal
+import time
+
+from licensestream.demo.sample import SECONDS_BETWEEN_RELEASES
+from tests.support.waiting import eventually
+
+# Settings of a real installation, which the demo must leave alone. Nothing listens on port 1.
+THEIRS = {"LICENSESTREAM_KAFKA": "127.0.0.1:1", "LICENSESTREAM_DATABASE_URL": "postgresql://127.0.0.1:1/theirs"}
+
+
+def test_once_ends_with_the_split_verdicts_a_relicensing_and_a_failed_check(bare_cli):
+    shown = bare_cli("demo", "--once", env=THEIRS).stdout
+
+    assert int(re.search(r"(\d+) versions of", shown)[1]) > 200
+    for line in (
+        r"open_source +\d+ +[\d.]+%",
+        r"Prism.Core 8.1.97 +open_source +MIT",
+        r"QuestPDF 2023.4.0 +proprietary",
+        r"FluentAssertions +7.1.0 +Apache-2.0 +8.0.0 .* tighter",
+        r"denied +SixLabors.ImageSharp +3.0.0 .* 2.1.11",
+        r"Failed: ",
+    ):
+        assert re.search(line, shown), line
+    assert shown.rstrip().endswith("licensestream up")
+    assert [path.name for path in bare_cli.home.iterdir()] == ["demo"]
+
+
+def test_without_once_it_keeps_publishing_until_it_is_stopped(bare_cli, tmp_path):
+    output = tmp_path / "output"
+    with output.open("w") as file:
+        demo = bare_cli.start("demo", "--port", "0", stdout=file)
+    eventually(lambda: demo.poll() is not None or "licensestream up" in output.read_text(), timeout=180)
+    assert "Relicensings" in output.read_text()
+
+    def invented():
+        lines = bare_cli("changes", "--json", "--limit", "1", "--home", bare_cli.home / "demo").stdout.splitlines()
+        return [change for change in map(json.loads, lines) if change["name"].startswith("Example.Widget")]
+
+    time.sleep(3 * SECONDS_BETWEEN_RELEASES)
+    [change] = eventually(invented)
+    assert (change["before"]["license"], change["after"]["classification"]) == ("MIT", "proprietary")
+    demo.send_signal(signal.SIGINT)
+    assert demo.wait(60) == 0
