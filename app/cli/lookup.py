@@ -6,6 +6,8 @@ import sys
 import click
 
 from licensestream.cli.options import BACKEND, settings
+from licensestream.producers.fetch_settings import FetchSettings
+from licensestream.producers.settings import NuGetSettings, SpdxSettings
 from licensestream.queries.answers import NOT_INDEXED, Answers, open_answers
 from licensestream.queries.purls import parse_purl
 from licensestream.queries.settings import ClientSettings
@@ -71,7 +73,7 @@ def _text(answers: Answers, verdict: Verdict) -> str | None:
     return text
 
 
-@settings(ClientSettings, *BACKEND)
+@settings(ClientSettings, NuGetSettings, SpdxSettings, FetchSettings, *BACKEND)
 @click.command()
 @click.argument("purls", metavar="PURL...", nargs=-1, required=True)
 @click.option("--json", "as_json", is_flag=True, help="One verdict a line.")

@@ -5,12 +5,12 @@ import click
 from licensestream.backend import connect
 from licensestream.cli.options import BACKEND, settings
 from licensestream.producers.fetch_settings import FetchSettings
-from licensestream.producers.settings import CatalogSettings
+from licensestream.producers.settings import NuGetSettings, SpdxSettings
 from licensestream.upkeep.settings import StageSettings
 from licensestream.web.settings import WebSettings
 
 
-@settings(WebSettings, CatalogSettings, FetchSettings, StageSettings, *BACKEND)
+@settings(WebSettings, NuGetSettings, SpdxSettings, FetchSettings, StageSettings, *BACKEND)
 @click.command()
 def serve() -> None:
     """Serve the web pages and the HTTP API."""

@@ -2,13 +2,15 @@
 
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from typing import NamedTuple
 
 from licensestream.backend import Backend, Database
 from licensestream.queries import recent, rows
 from licensestream.queries.purls import Wanted
 from licensestream.schema.identity import fold, version_key
+from licensestream.schema.run import Run
 from licensestream.schema.verdicts import FETCH_PENDING
 
 PIPELINE_SECONDS = 60
@@ -46,6 +48,7 @@ class Demand:
         self._backend = backend
         self._allowance = Allowance(per_minute) if per_minute else None
         self._slots = threading.Semaphore(FETCHES_AT_ONCE)
+        self._lock, self._stages, self._waiting = threading.Lock(), ExitStack(), 0
 
     def fetch(self, wanted: Sequence[Wanted], every: bool = False) -> dict[Wanted, Unanswered]:
         """With `every`, all of each package's versions. What is not returned is now indexed, or does not exist."""
@@ -64,7 +67,9 @@ class Demand:
 
     def _fetch(self, db: Database, wanted: Sequence[Wanted], every: bool) -> dict[Wanted, Unanswered]:
         from licensestream.producers.demand import Want, fetch_packages
+        from licensestream.upkeep import logs
 
+        logs.configure()  # Or the producer would log to standard output.
         have, stale = _held(db, wanted)
         wants = {one: Want(one.name, one.version, every) for one in wanted}
         seconds = min(30 + len(wanted) / 20, 100)
@@ -93,16 +98,37 @@ class Demand:
         """Returns those that did not arrive in time."""
         if not sent:
             return sent
-        from licensestream.upkeep.pipeline import flowing
+        from licensestream.upkeep.pipeline import raise_if_failed
 
-        with flowing(self._backend):
+        with self._flowing(db):
             deadline = time.monotonic() + PIPELINE_SECONDS
             while sent and time.monotonic() < deadline:
                 time.sleep(0.05)
+                raise_if_failed(self._backend)
                 for one, (offset,) in rows.find_rows(db, sent, "v.source_offset").items():
                     if offset != stale.get(version_key(one.name, one.version or "")):
                         sent.remove(one)
         return sent
+
+    @contextmanager
+    def _flowing(self, db: Database) -> Iterator[None]:
+        """Threads that wait together share one stream and one sink, if these have to be started."""
+        from licensestream.producers.spdx import produce_spdx
+        from licensestream.upkeep.pipeline import flowing
+
+        with self._lock:
+            if not self._waiting:
+                if db.execute("SELECT FROM rules WHERE key = 'spdx'").fetchone() is None:
+                    produce_spdx(self._backend.kafka, Run("produce-spdx"), once=True)  # The stream waits for a list.
+                self._stages.enter_context(flowing(self._backend))
+            self._waiting += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._waiting -= 1
+                if not self._waiting:
+                    self._stages.close()
 
 
 def _held(db: Database, wanted: Sequence[Wanted]) -> tuple[set[str], dict[str, int]]:

@@ -12,6 +12,7 @@ from licensestream.queries.changes import ChangeFilter, Changes, changes_page
 from licensestream.queries.wire import Batch, Histories, Names, Problem, Verdicts, Versions
 from licensestream.schema.changes import Direction
 from licensestream.schema.verdicts import Verdict
+from licensestream.upkeep import metrics as prometheus
 from licensestream.web.index import Index, TheIndex
 
 _RETRY_SECONDS = 5
@@ -125,7 +126,5 @@ def healthz(index: TheIndex) -> dict[str, str]:
 @router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
 def metrics(index: TheIndex) -> Response:
     """Rates, lag, verdicts and gates, for Prometheus."""
-    from licensestream.upkeep import metrics as prometheus
-
     with index.connection() as db:
         return Response(prometheus.render(index.backend, db), media_type=CONTENT_TYPE_LATEST)

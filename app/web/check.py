@@ -5,6 +5,9 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter, Form, Request, Response, UploadFile
 
+from licensestream.check.formats import render
+from licensestream.check.report import check_upload
+from licensestream.queries.answers import NOT_INDEXED
 from licensestream.schema.errors import Refused, Unavailable
 from licensestream.web.guard import MAX_BODY_BYTES
 from licensestream.web.index import TheIndex
@@ -34,17 +37,21 @@ def check(
     policy: UploadFile | None = None,
     output: Annotated[Literal["page", "csv", "markdown", "json", "sarif", "cyclonedx"], Form()] = "page",
 ) -> Response:
-    from licensestream.check.formats import render
-    from licensestream.check.report import check_upload
-
     if manifest is None or not manifest.filename:
         return _page(request, 422, problem="No file was sent. Choose a lock file, a project file or an SBOM.")
     name = PureWindowsPath(manifest.filename).name
     rules = policy.file.read() if policy and policy.filename else None
     try:
         report = check_upload(index.answers(), name, manifest.file.read(), rules)
+        waiting = [
+            one
+            for one in report.packages
+            if NOT_INDEXED in one.flags and one.classification == "unknown" and one.outcome != "ignored"
+        ]
+        if waiting and index.demand:  # An answer that is only late must not pass for unknown, which a policy may allow.
+            raise Unavailable(f"There is no answer for {waiting[0].purl}. {waiting[0].reasoning} Try again.")
         if output == "page":
-            return _page(request, report=report, name=name, own_policy=rules is not None)
+            return _page(request, report=report, name=name, waiting=len(waiting), own_policy=rules is not None)
         saved_as = {"Content-Disposition": f'attachment; filename="licences.{_DOWNLOADS[output]}"'}
         return Response(render(report, output), media_type="application/octet-stream", headers=saved_as)
     except (Refused, Unavailable) as error:

@@ -12,6 +12,7 @@ from licensestream.queries.changes import ChangeFilter, changes_page
 from licensestream.queries.purls import MAX_PURL_LENGTH, parse_purl
 from licensestream.schema.changes import Direction
 from licensestream.schema.identity import fold
+from licensestream.upkeep.health import health as measure
 from licensestream.web.index import TheIndex
 from licensestream.web.rendering import package_address, page, render
 
@@ -87,8 +88,6 @@ def unknowns(request: Request, index: TheIndex) -> Response:
 
 @router.get("/health")
 def health(request: Request, index: TheIndex) -> Response:
-    from licensestream.upkeep.health import health as measure
-
     with index.connection() as db:
         runs, rejects = browse.recent_runs(db, 20), browse.recent_rejects(db, 20)
         return page(request, "health.html", health=measure(index.backend, db), runs=runs, rejects=rejects)

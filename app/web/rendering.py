@@ -12,6 +12,7 @@ from markupsafe import Markup
 
 from licensestream.licensing.flags import FLAGS
 from licensestream.queries.answers import NOT_INDEXED
+from licensestream.upkeep.health import duration
 
 # Codes that XML forbids, or that would make the text around them read backwards.
 _UNSHOWABLE = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -26,6 +27,8 @@ _LABELS = {
     "unrecognised_url": "Unrecognised URL",
     "free_not_osi": "Free, not OSI-approved",
     "non_commercial": "Non-commercial",
+    "spdx_list": "SPDX list",
+    "spdx_fresh": "SPDX fresh",
     "package_file": "Undeclared file",
 }
 
@@ -38,13 +41,6 @@ def _as_text(value: object) -> object:
 
 def _label(key: str) -> str:
     return _LABELS.get(key) or key.replace("_", " ").capitalize()
-
-
-def _duration(seconds: float) -> str:
-    for unit, size in (("days", 86400), ("h", 3600), ("min", 60)):
-        if seconds >= 2 * size:
-            return f"{seconds // size:,.0f} {unit}"
-    return f"{max(seconds, 0):.0f} s"
 
 
 def _share(part: int, whole: int) -> str:
@@ -73,8 +69,8 @@ _templates.filters |= {
     "label": _label,
     "number": "{:,}".format,
     "share": _share,
-    "duration": _duration,
-    "ago": lambda moment: f"{_duration((datetime.now(UTC) - moment).total_seconds())} ago",
+    "duration": duration,
+    "ago": lambda moment: f"{duration(max(0, (datetime.now(UTC) - moment).total_seconds()))} ago",
     "utc": lambda moment: moment.astimezone(UTC),
 }
 _templates.tests["web_url"] = lambda text: bool(_WEB_URL.fullmatch(text))
