@@ -5,7 +5,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import date
 from fnmatch import fnmatchcase
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from typing import Literal, NamedTuple
 
 from licensestream.licensing.expressions import Term, evaluate, parse, terms
@@ -18,6 +18,7 @@ OnUnknown = Literal["deny", "warn", "allow"]
 
 _ON_UNKNOWN: dict[OnUnknown, Outcome] = {"deny": "denied", "warn": "warned", "allow": "allowed"}
 _GNU = re.compile(r"(.+?)(-only|-or-later)?")
+_range = lru_cache(maxsize=4096)(VersionRange)
 _CLASS_NAMES = {"open_source": "open-source", "proprietary": "proprietary"}
 
 
@@ -66,7 +67,7 @@ class Waiver:
         if self.versions in ("*", version):
             return True
         try:
-            return version is not None and version in VersionRange(self.versions)
+            return version is not None and version in _range(self.versions)
         except ValueError:  # Another ecosystem's version can only be named exactly.
             return False
 
@@ -119,8 +120,8 @@ class Policy:
         return Decision(_ON_UNKNOWN[self.unknown], f'{cause}, and the policy has unknown = "{self.unknown}".')
 
     @cached_property
-    def _waivers(self) -> dict[str, list[Waiver]]:
-        """By package, with the patterns under `*`."""
+    def waivers(self) -> dict[str, list[Waiver]]:
+        """The exceptions by package, with the patterns under `*`."""
         found = defaultdict(list)
         for waiver in self.exceptions:
             found["*" if re.search(r"[*?[]", waiver.package) else fold(waiver.package)].append(waiver)
@@ -131,8 +132,8 @@ class Policy:
             return Decision("ignored", f"The policy ignores {pattern}.")
         if merit.outcome == "allowed":
             return merit
-        patterns = [waiver for waiver in self._waivers.get("*", ()) if matches(name, waiver.package)]
-        fitting = [one for one in self._waivers.get(fold(name), []) + patterns if one.covers(version, license)]
+        patterns = [waiver for waiver in self.waivers.get("*", ()) if matches(name, waiver.package)]
+        fitting = [one for one in self.waivers.get(fold(name), []) + patterns if one.covers(version, license)]
         if not fitting:
             return merit
         waiver = max(fitting, key=lambda one: one.expires)

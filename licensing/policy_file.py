@@ -130,6 +130,8 @@ def _waiver(number: int, value: object) -> Waiver:
     if missing := [key for key in ("package", "reason", "expires") if key not in table]:
         raise ValueError(f"{where} lacks {missing[0]}. Each needs a package, a reason and the date when it expires.")
     texts = {key: _text(f"{key} of {where}", entry) for key, entry in table.items() if key != "expires"}
+    if len(texts["package"]) > 512:
+        raise ValueError(f"package of {where} is longer than any name.")
     if re.search(r".@\d", texts["package"]):
         raise ValueError(f"package of {where} holds a version. Put that under the key versions.")
     if re.fullmatch(r"[\[(].*|[0-9.]+\*", texts.get("versions", "")):
@@ -169,7 +171,7 @@ def parse_policy(text: str) -> Policy:
     exceptions = table.get("exceptions", [])
     if not isinstance(exceptions, list):
         raise ValueError("exceptions must be a list of tables. Begin each with [[exceptions]].")
-    return Policy(
+    policy = Policy(
         allow=allow,
         deny=deny,
         unknown=unknown,
@@ -177,3 +179,8 @@ def parse_policy(text: str) -> Policy:
         private=_patterns("private", table.get("private", [])),
         exceptions=tuple(_waiver(number, entry) for number, entry in enumerate(exceptions, 1)),
     )
+    for package, waivers in policy.waivers.items():  # Each is tried on every version of its package.
+        if len(waivers) > MAX_PATTERNS:
+            whose = "with wildcards" if package == "*" else f"for {package[:100]}"
+            raise ValueError(f"it has more than {MAX_PATTERNS} exceptions {whose}. Join some.")
+    return policy

@@ -1,6 +1,7 @@
 """`check` and `init-policy`: the build gate."""
 
 import sys
+import textwrap
 from collections import Counter
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -10,7 +11,7 @@ import click
 from licensestream.check.formats import FORMATS, render
 from licensestream.check.policies import DEFAULT_FILE, load_policy, read_policy
 from licensestream.check.report import Report, check_manifests, today
-from licensestream.check.wording import HEADINGS, line
+from licensestream.check.wording import HEADINGS, Line, line
 from licensestream.cli.options import BACKEND, settings
 from licensestream.licensing.policy import Policy
 from licensestream.manifests.find import read_paths
@@ -22,6 +23,9 @@ from licensestream.queries.settings import ClientSettings
 from licensestream.schema.errors import Refused, Unavailable
 
 EXIT_FAILED = 1
+_TABLE_WIDTH = 160
+"""In a narrower terminal six columns would fold the names, so each row is a paragraph."""
+_COLOURS = {"denied": "red", "warned": "yellow", "allowed": "green"}
 _GRACE = timedelta(days=90)
 
 _PATH = click.Path(path_type=Path, allow_dash=True)
@@ -38,13 +42,25 @@ def _check(manifests: list[Manifest], policy: Policy, *, nearest: bool) -> Repor
     return report
 
 
-def _show(report: Report, everything: bool) -> None:
-    from licensestream.cli.terminal import table
+def _show_rows(rows: list[Line]) -> None:
+    from licensestream.cli.terminal import out, table
 
-    quiet = () if everything else ("allowed", "ignored")
-    if rows := [line(entry) for entry in report.entries if entry.outcome not in quiet]:
+    if not out.is_terminal or out.width >= _TABLE_WIDTH:
         width = len(HEADINGS) - (not any(row.nearest for row in rows))
         table(HEADINGS[:width], (row[:width] for row in rows))
+        return
+    for row in rows:
+        result = click.style(f"{row.outcome:<9}", fg=_COLOURS.get(row.outcome))
+        click.echo(f"{result}{click.style(f'{row.name} {row.version}', bold=True)}  {row.license}")
+        for text in filter(None, (row.why, row.nearest and f"Nearest passing version: {row.nearest}")):
+            click.echo(textwrap.fill(text, out.width, initial_indent=" " * 9, subsequent_indent=" " * 9))
+    click.echo()
+
+
+def _show(report: Report, everything: bool) -> None:
+    quiet = () if everything else ("allowed", "ignored")
+    if rows := [line(entry) for entry in report.entries if entry.outcome not in quiet]:
+        _show_rows(rows)
     # What has no exact version is never passed over in silence, even where the policy lets it through.
     for entry in report.unresolved:
         if entry.outcome in quiet:

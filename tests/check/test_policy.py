@@ -120,10 +120,11 @@ def test_ranges_are_treated_as_unknown_and_can_be_ignored():
         (EXCEPTION, "lacks expires"),
         (EXCEPTION + 'expires = "01/02/2027"', "Write year, month and day"),
         (EXCEPTION + 'expires = 2027-01-01\nversions = "[3,2]"', "holds no version"),
+        ((EXCEPTION + "expires = 2027-01-01\n") * 501, "more than 500 exceptions"),
         ("allow = [", "not valid TOML"),
         ("a = " + "[" * 5000, "nested too deeply"),
     ],
-    ids=range(19),
+    ids=range(20),
 )
 def test_a_faulty_policy_is_refused_with_its_cause(text, message):
     with pytest.raises(Refused) as refusal:

@@ -1,0 +1,175 @@
+"""The gate and the operator's commands as processes, on one running stream and sink."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import jsonschema
+import pytest
+
+from licensestream.cli.check import check
+from licensestream.cli.override import override
+from licensestream.queries.wire import Verdicts
+from licensestream.schema.errors import Refused, Unavailable
+from licensestream.upkeep.audit import running_stages
+from tests.support.cli import Cli
+from tests.support.gate import lock_file, verdict
+from tests.support.loopback import serving
+from tests.support.nuget import FakeNuGet
+from tests.support.waiting import eventually
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.fixture(scope="module")
+def nuget():
+    with FakeNuGet() as fake:
+        for version, expression in {"1.0.0": "MIT", "1.1.0": "MIT", "2.0.0": "BUSL-1.1", "2.1.0": "BUSL-1.1"}.items():
+            fake.push("Acme.Grid", version, expression=expression)
+        for name in ("Acme.Core", "Ours.Billing", "Acme.Tool"):
+            fake.push(name, "1.0.0", expression="MIT")
+        yield fake
+
+
+@pytest.fixture(scope="module")
+def cli(module_backend, nuget, tmp_path_factory):
+    with Cli(module_backend, tmp_path_factory.mktemp("home")) as runner, module_backend.database() as db:
+        runner.env |= nuget.environ()
+        runner("produce", "spdx", "--once")
+        for stage in ("stream", "sink"):
+            runner.start(stage)
+        eventually(lambda: running_stages(db) >= {"stream", "sink"})
+        yield runner
+
+
+@pytest.fixture
+def run(cli, tmp_path):
+    """Runs a command in a folder with these files."""
+
+    def command(*args, files=(), **options):
+        for name, text in dict(files).items():
+            (tmp_path / name).write_text(text)
+        return cli(*args, **{"cwd": tmp_path, "check": False} | options)
+
+    return command
+
+
+def test_a_failure_names_the_package_the_licence_and_a_way_out_and_can_be_accepted(run, nuget):
+    lock = lock_file("Acme.Grid@2.1.0", "Acme.Core@1.0.0", "Acme.Absent@1.0.0")
+    failed = run("check", ".", files={"packages.lock.json": lock})
+    assert failed.returncode == 1, failed.stderr
+    [row] = [" ".join(line.split()) for line in failed.stdout.splitlines() if "Acme.Grid" in line]
+    assert row.startswith("denied Acme.Grid 2.1.0 BUSL-1.1 The policy does not allow BUSL-1.1")
+    assert row.endswith("1.1.0 (MIT)")
+    assert failed.stdout.endswith("Failed: 3 packages in 1 file (2 denied, 1 allowed).\n")
+
+    asked = len(nuget.requests)
+    assert run("check", ".").stdout == failed.stdout
+    narrow = run("check", ".", env={"FORCE_COLOR": "1", "COLUMNS": "80"}).stdout
+    assert "         Nearest passing version: 1.1.0 (MIT)" in narrow.splitlines()
+    run("init-policy", "--accept", ".", check=True)
+    assert "Passed: 3 packages in 1 file (2 excepted, 1 allowed)." in run("check", ".", check=True).stdout
+    assert len(nuget.requests) == asked
+    assert "--force" in run("init-policy").stderr
+
+
+def test_a_private_name_is_not_sent_out_nor_given_its_namesakes_licence(run, nuget):
+    files = {"lock.json": lock_file("Ours.Billing@1.0.0"), "policy.toml": 'private = ["ours.*"]'}
+
+    def answer(*options):
+        [package] = json.loads(run("check", "lock.json", "--json", *options, files=files).stdout)["packages"]
+        return package["license"], package["allowed"]
+
+    assert answer("--policy", "policy.toml") == (None, False)
+    assert answer("--offline") == (None, False)
+    assert not nuget.requested("*ours.billing*")
+    assert answer() == ("MIT", True)
+    assert answer("--policy", "policy.toml") == (None, False)
+
+
+def test_bad_input_and_no_answer_exit_2_even_where_unknown_is_allowed(run):
+    files = {"lock.json": lock_file("Acme.Unasked@1.0.0"), "licensestream.toml": 'unknown = "allow"'}
+    for arguments, cause in {
+        ("-",): "it is empty",
+        ("lock.json", "--policy", "absent.toml"): "Cannot read absent.toml",
+        ("lock.json", "--server", "http://127.0.0.1:1"): "did not answer",
+    }.items():
+        result = run("check", *arguments, files=files, input="")
+        assert (result.returncode, result.stdout, cause in result.stderr) == (2, "", True), result.stderr
+
+
+def test_a_late_answer_is_no_answer_unless_offline(monkeypatch, tmp_path):
+    late = verdict("?", extra_flags=["not_indexed"], unknown_reason="not_found")
+    monkeypatch.chdir(tmp_path)
+    Path("lock.json").write_text(lock_file("Acme.Grid@2.0.0"))
+    Path("licensestream.toml").write_text('unknown = "allow"')
+    with serving(lambda *_: (200, Verdicts(verdicts=[late]).model_dump_json().encode(), {})) as url:
+        with pytest.raises(Unavailable, match="no answer"):
+            check(["lock.json", "--server", url], standalone_mode=False)
+        assert check(["lock.json", "--server", url, "--offline"], standalone_mode=False) is None
+
+
+def test_an_sbom_is_answered_from_the_licence_database(run, cli, module_backend, tmp_path):
+    (tmp_path / "db/v1/npm/1").mkdir(parents=True)
+    (tmp_path / "db/v1/npm/1/0.csv").write_text("left-pad,1.0.0,MIT\nright-pad,1.0.0,SSPL-1.0\n")
+    cli("produce", "license-db", "--source", tmp_path / "db", "--once")
+    with module_backend.database() as db:
+        eventually(lambda: db.execute("SELECT FROM license_db_versions").rowcount)
+    purls = ["pkg:npm/left-pad@1.0.0", "pkg:npm/right-pad@1.0.0", "pkg:cargo/serde@1.0.0"]
+    bom = {"bomFormat": "CycloneDX", "components": [{"purl": purl} for purl in purls]}
+    result = run("check", "-", "--format", "json", input=json.dumps(bom))
+    assert result.returncode == 1
+    assert {entry["purl"]: (entry["license"], entry["allowed"]) for entry in json.loads(result.stdout)["packages"]} == {
+        purls[0]: ("MIT", True),
+        purls[1]: ("SSPL-1.0", False),
+        purls[2]: (None, False),
+    }
+
+
+def test_an_override_reaches_lookups_and_subscribers_and_can_be_removed(cli, module_backend, tmp_path):
+    def licence():
+        return json.loads(cli("lookup", "Acme.Tool@1.0.0", "--json").stdout)["license"]
+
+    assert licence() == "MIT"
+    export, offsets = tmp_path / "export.jsonl", tmp_path / "offsets.json"
+    export.write_text(cli("export", "--offsets", offsets).stdout)
+    cli("override", "add", "acme.tool", "--versions", "[1,2)", "--license", "busl-1.1", "--reason", "Legal said so.")
+    assert licence() == "BUSL-1.1"
+
+    addresses = json.loads(cli("addresses", "--json").stdout)
+    example = [sys.executable, ROOT / "examples/subscriber.py", addresses["kafka"], "--once"]
+    example += ["--topic", addresses["topics"]["verdicts"], "--export", export, "--offsets", offsets]
+    news = json.loads(subprocess.run(example, capture_output=True, check=True, timeout=60).stdout)
+    assert (news["purl"], news["license"]) == ("pkg:nuget/Acme.Tool@1.0.0", "BUSL-1.1")
+    for topic in ("verdicts", "changes"):
+        records = [json.loads(line) for line in cli("tail", topic, "--from-start", "--once").stdout.splitlines()]
+        schema = json.loads((ROOT / f"docs/schemas/{topic}.schema.json").read_text())
+        jsonschema.validate(records, {"$defs": schema["$defs"], "items": schema, "minItems": 1})
+    assert [record["kind"] for record in records if record["name"] == "Acme.Tool"] == ["reclassification"]
+
+    listed = json.loads(cli("override", "list", "--json").stdout)
+    assert (listed["versions"], listed["reason"]) == ("[1,2)", "Legal said so.")
+    cli("override", "remove", listed["id"])
+    assert licence() == "MIT"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("add Acme.Tool --license Apache-2", "Did you mean Apache-2.0?"),
+        ("add Acme.Tool --versions [2,1] --license MIT", "holds no version"),
+        ("add Acme.* --license MIT", "not a pattern"),
+        ("add --license MIT", "exactly one target"),
+        ("add --sha256 abc --license MIT", "--sha256"),
+        ("add --url https://aka.ms/deprecateLicenseUrl --license MIT", "names no licence"),
+        ("remove 0123", "No override matches"),
+    ],
+)
+def test_a_faulty_override_is_refused(module_backend, monkeypatch, arguments, cause):
+    for name, value in module_backend.environ().items():
+        monkeypatch.setenv(name, value)
+    reason = ["--reason", "Because."] * arguments.startswith("add")
+    with pytest.raises(Refused) as refusal:
+        override([*arguments.split(), *reason], standalone_mode=False)
+    assert cause in str(refusal.value)
