@@ -17,6 +17,13 @@ faults: .venv/dev-installed
 bench: .venv/dev-installed
 	$(BIN)/python -m benchmarks $(ARGS)
 
+# Under a name and on ports of its own, so that it leaves a running stack and its volumes alone.
+compose-smoke: SMOKE := WEB_PORT=28470 KAFKA_PORT=29092 POSTGRES_PORT=25432 docker compose -p licensestream-smoke
+compose-smoke:
+	$(SMOKE) up --build --wait --wait-timeout 600 \
+	&& $(SMOKE) exec -T serve licensestream lookup Newtonsoft.Json@13.0.3 --json | grep '"classification": *"open_source"'; \
+	status=$$?; [ $$status = 0 ] || $(SMOKE) logs --tail 30; $(SMOKE) down --volumes --rmi local; exit $$status
+
 lint: .venv/dev-installed types
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
