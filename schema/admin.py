@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from shlex import quote
 
 from confluent_kafka import KafkaError, KafkaException, TopicCollection
-from confluent_kafka.admin import AdminClient, ConfigResource, ResourceType
+from confluent_kafka.admin import AdminClient, ClusterMetadata, ConfigResource, ResourceType
 from confluent_kafka.cimpl import NewTopic
 
 from licensestream.schema.admission import admitted
@@ -25,16 +25,17 @@ _NOT_ALLOWED = (
 )
 
 
+def _ours(kafka: Kafka, cluster: ClusterMetadata) -> dict[Topic, int]:
+    """The partition count of each of our topics that exists."""
+    listed = cluster.topics
+    return {topic: len(listed[kafka.name(topic)].partitions) for topic in Topic if kafka.name(topic) in listed}
+
+
 @contextmanager
 def _connected(kafka: Kafka) -> Iterator[tuple[AdminClient, dict[Topic, int]]]:
-    """A client that the cluster has accepted, and the partition count of each of our topics that exists."""
     admin, cluster = admitted(kafka.config(), TIMEOUT)
-    listed = cluster.topics
     try:
-        yield (
-            admin,
-            {topic: len(listed[kafka.name(topic)].partitions) for topic in Topic if kafka.name(topic) in listed},
-        )
+        yield admin, _ours(kafka, cluster)
     except KafkaException as error:
         cause = error.args[0]
         refused = f"Kafka refused: {cause.str().rstrip('.')}."
@@ -76,25 +77,30 @@ def instructions(kafka: Kafka) -> str:
     return "\n".join(creates + grants)
 
 
-def _create(admin: AdminClient, kafka: Kafka, existing: Mapping[Topic, int]) -> dict[Topic, int]:
-    due = {topic: _partitions(kafka, topic, existing) for topic in Topic if topic not in existing}
-    if not due:
-        return due
-    new = [NewTopic(kafka.name(t), count, kafka.replication_factor, config=t.config) for t, count in due.items()]
-    for future in admin.create_topics(new, request_timeout=2 * TIMEOUT).values():
+def _create(admin: AdminClient, kafka: Kafka, existing: Mapping[Topic, int]) -> list[str]:
+    """Returns the names of those that this call created."""
+    new = [
+        NewTopic(kafka.name(topic), _partitions(kafka, topic, existing), kafka.replication_factor, config=topic.config)
+        for topic in Topic
+        if topic not in existing
+    ]
+    created = []
+    for name, future in admin.create_topics(new, request_timeout=2 * TIMEOUT).items():
         try:
             future.result()
+            created.append(name)
         except KafkaException as error:
             if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:  # Another migrate was quicker.
                 raise
-    # A client that asks before the brokers know of a topic is told that it does not exist.
+    return created
+
+
+def _await_all(admin: AdminClient, kafka: Kafka) -> dict[Topic, int]:
+    """A client that asks before the brokers know of a topic is told that it does not exist."""
     deadline = time.monotonic() + TIMEOUT
-    while time.monotonic() < deadline:
-        listed = admin.list_topics(timeout=TIMEOUT).topics
-        if all(kafka.name(topic) in listed for topic in due):
-            break
+    while len(found := _ours(kafka, admin.list_topics(timeout=TIMEOUT))) < len(Topic) and time.monotonic() < deadline:
         time.sleep(0.05)
-    return due
+    return found
 
 
 def _verify(admin: AdminClient, kafka: Kafka, partitions: Mapping[Topic, int]) -> None:
@@ -126,9 +132,9 @@ def _verify(admin: AdminClient, kafka: Kafka, partitions: Mapping[Topic, int]) -
 def ensure_topics(kafka: Kafka) -> list[str]:
     """Creates the topics that are missing, checks all, and returns the names of the new ones."""
     with _connected(kafka) as (admin, existing):
-        created = _create(admin, kafka, existing)
-        _verify(admin, kafka, existing | created)
-    return [kafka.name(topic) for topic in created]
+        created = _create(admin, kafka, existing) if len(existing) < len(Topic) else []
+        _verify(admin, kafka, _await_all(admin, kafka))
+    return created
 
 
 def verify_topics(kafka: Kafka) -> None:
