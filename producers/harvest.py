@@ -23,7 +23,7 @@ from licensestream.schema.rejects import EXCERPT_BYTES, Reject
 from licensestream.schema.timestamps import Timestamp, from_datetime
 from licensestream.schema.topics import Topic
 
-USUAL_LEAF_BYTES = 2**20
+USUAL_LEAF_BYTES = 2**19
 """A larger leaf is fetched on its own, so that fifty of them are never in memory at once."""
 
 

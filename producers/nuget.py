@@ -3,7 +3,6 @@
 import codecs
 from typing import NamedTuple, TypeVar
 
-import httpx
 from pydantic import Field, ValidationError
 
 from licensestream.producers.http import Gone, Http, TooLarge, shown
@@ -35,8 +34,8 @@ class Resources(NamedTuple):
     registrations: str | None
 
 
-def parse(model: type[M], response: httpx.Response) -> M:
-    content = response.content.removeprefix(codecs.BOM_UTF8)
+def parse(model: type[M], content: bytes) -> M:
+    content = content.removeprefix(codecs.BOM_UTF8)
     try:
         return model.model_validate_json(content)
     except ValidationError:
@@ -46,7 +45,7 @@ def parse(model: type[M], response: httpx.Response) -> M:
 async def discover(http: Http, index: str, *, patient: bool) -> Resources:
     cure = "Set LICENSESTREAM_NUGET_INDEX to one such as https://api.nuget.org/v3/index.json."
     try:
-        listed = parse(_ServiceIndex, await http.get(index, limit=MAX_LISTING_BYTES, patient=patient)).resources
+        listed = parse(_ServiceIndex, await http.read(index, limit=MAX_LISTING_BYTES, patient=patient)).resources
     except (Gone, TooLarge, ValidationError) as error:
         reason = explain(error) if isinstance(error, ValidationError) else error
         raise Refused(f"{shown(index)} is not a NuGet V3 service index ({reason}). {cure}") from None

@@ -80,7 +80,7 @@ class CatalogPages:
 
         def read(response: httpx.Response) -> None:
             if response is not self._response:
-                index = parse(_Index, response)
+                index = parse(_Index, response.content)
                 self._pages = sorted(index.items, key=lambda page: (page.commit, len(page.url), page.url))
                 self.head = max([index.commit, *map(_COMMIT, self._pages[-1:])])
                 self._response = response
@@ -150,7 +150,7 @@ class CatalogPages:
         began = time.monotonic()
 
         def read(response: httpx.Response) -> tuple[list[Item], list[Reject]]:
-            entries = parse(_Page, response).items
+            entries = parse(_Page, response.content).items
             items = [entry for entry in entries if isinstance(entry, Item)]
             # A cache can serve a page as it was before the index was written. Only the newest pages can be that young.
             behind = len(items) == len(entries) and max(map(_COMMIT, items), default=BEGINNING) < page.commit

@@ -109,7 +109,7 @@ class Registration:
         return self._pages
 
     async def _get(self, model: type[M], url: str) -> M:
-        return parse(model, await self._http.get(url, limit=MAX_LISTING_BYTES, patient=self._patient))
+        return parse(model, await self._http.read(url, limit=MAX_LISTING_BYTES, patient=self._patient))
 
 
 def _registered(items: tuple[_Item, ...]) -> list[Registered]:

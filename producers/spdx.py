@@ -98,9 +98,9 @@ def _look(kafka: Kafka, url: str, run: Run) -> bool:
 
 async def _fetch(url: str) -> SpdxList:
     async with Http() as http:
-        licenses = parse(_Licenses, await http.get(url, limit=MAX_LIST_BYTES))
+        licenses = parse(_Licenses, await http.read(url, limit=MAX_LIST_BYTES))
         beside = str(httpx.URL(url).join("exceptions.json"))
-        exceptions = parse(_Exceptions, await http.get(beside, limit=MAX_LIST_BYTES)).exceptions
+        exceptions = parse(_Exceptions, await http.read(beside, limit=MAX_LIST_BYTES)).exceptions
     entries = {entry.id.lower(): SpdxLicense(**dict(entry)) for entry in licenses.licenses}
     if len(entries) < len(licenses.licenses):
         raise ValueError("it lists a licence twice")

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from typing import Generic, TypeVar
 
 _MOST_RESULTS = 10_000
-_MOST_BYTES = 32 * 2**20
+_MOST_BYTES = 24 * 2**20
 
 T = TypeVar("T")
 
