@@ -11,7 +11,7 @@ from licensestream.sinks.rows import Row, one_per_version, row_of
 
 _ARRIVALS_KEPT = 100
 
-_TABLES = """
+TEMP_TABLES = """
 CREATE TEMP TABLE incoming (
     package text COLLATE "C", version_order bytea, state_commit bigint, deleted boolean, listed boolean,
     first_commit bigint, live boolean, created bigint, documents smallint, verdict_commit bigint,
@@ -22,7 +22,7 @@ CREATE TEMP TABLE incoming (
 -- The rows that are new, or differ in more than their rank. `was` is the row before.
 CREATE TEMP TABLE moved (LIKE versions, was jsonb, by_rules boolean) ON COMMIT DELETE ROWS;
 """
-_TYPES = "text bytea int8 bool bool int8 bool int8 int2 int8 int4 int8 int4 int8" + " text" * 9
+INCOMING_TYPES = ("text bytea int8 bool bool int8 bool int8 int2 int8 int4 int8 int4 int8" + " text" * 9).split()
 
 _STATE = ("state_commit", "deleted", "listed")
 _ARRIVAL = ("first_commit", "live")
@@ -101,10 +101,10 @@ def write_rows(db: psycopg.Connection[Any], rows: Sequence[Row], *, rebuilding: 
     `announced` says that the changes from these records were published before the database was rebuilt.
     """
     if db.execute("SELECT to_regclass('pg_temp.incoming')").fetchone() == (None,):
-        db.execute(_TABLES)
+        db.execute(TEMP_TABLES)
     db.execute("DELETE FROM incoming; DELETE FROM moved")
     with db.cursor().copy("COPY incoming FROM STDIN (FORMAT BINARY)") as copy:
-        copy.set_types(_TYPES.split())
+        copy.set_types(INCOMING_TYPES)
         for row in one_per_version(rows):
             copy.write_row(row)
     moved = db.execute(_UPSERT).rowcount

@@ -6,6 +6,7 @@ import sys
 import click
 
 from licensestream.cli.options import BACKEND, settings
+from licensestream.cli.plain import plain
 from licensestream.producers.fetch_settings import FetchSettings
 from licensestream.producers.settings import NuGetSettings, SpdxSettings
 from licensestream.queries.answers import NOT_INDEXED, Answers, open_answers
@@ -18,8 +19,6 @@ _COLOURS = {"open_source": "green", "proprietary": "red", "unknown": "yellow"}
 
 
 def _show(verdict: Verdict, text: str | None) -> None:
-    from licensestream.cli.terminal import plain
-
     def line(value: object) -> str:
         return " ".join(plain(value).split())
 
@@ -95,8 +94,6 @@ def lookup(purls: tuple[str, ...], as_json: bool, raw: bool, text: bool, private
             if as_json:
                 print(_as_json(answers, verdict, raw, text))
             elif raw and sys.stdout.isatty():
-                from licensestream.cli.terminal import plain
-
                 click.echo(plain(_leaf(answers, verdict).decode(errors="replace")))
             elif raw:
                 click.echo(_leaf(answers, verdict))

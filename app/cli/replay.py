@@ -30,6 +30,7 @@ def _require(backend: Backend, package: str | None) -> None:
 
 
 def _rehearse(backend: Backend, package: str | None) -> Moves:
+    verify_topics(backend.kafka)
     _require(backend, package)
     run = Run("replay")
     with (
@@ -63,7 +64,6 @@ def _replay(backend: Backend, package: str | None) -> Moves:
 def replay(package: str | None, dry_run: bool, as_json: bool) -> None:
     """Reclassify from the topics, with no network."""
     with connect() as backend:
-        verify_topics(backend.kafka)
         moves = (_rehearse if dry_run else _replay)(backend, package)
     rows = sorted((before, after, count) for (before, after), count in moves.items())
     if as_json:

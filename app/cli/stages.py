@@ -4,7 +4,7 @@ import click
 
 from licensestream.backend import connect
 from licensestream.cli.options import BACKEND, settings
-from licensestream.schema.admin import instructions, verify_topics
+from licensestream.schema.admin import instructions
 from licensestream.schema.kafka import Kafka
 from licensestream.schema.rejects import RejectSettings
 from licensestream.sinks.settings import SinkSettings
@@ -20,7 +20,6 @@ def stream() -> None:
     with connect() as backend, running("stream", backend) as run:
         from licensestream.streams.worker import run_stream
 
-        verify_topics(backend.kafka)
         run_stream(backend.kafka, run)
 
 
@@ -31,7 +30,6 @@ def sink() -> None:
     with connect() as backend, running("sink", backend) as run:
         from licensestream.sinks.sink import run_sink
 
-        verify_topics(backend.kafka)
         run_sink(backend.kafka, backend.database, run)
 
 
@@ -42,7 +40,6 @@ def maintain() -> None:
     with connect() as backend, running("maintain", backend) as run:
         from licensestream.upkeep import maintain as upkeep
 
-        verify_topics(backend.kafka)
         upkeep.maintain(backend, run)
 
 

@@ -1,6 +1,5 @@
 """Output for people. A package's text is shown as text: never as markup or control codes."""
 
-import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
@@ -10,15 +9,12 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from rich.table import Table
 from rich.text import Text
 
-_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+from licensestream.cli.plain import plain as plain
+
 _COLOURS = {"open_source": "green", "proprietary": "red", "unknown": "yellow"}
 
 out = Console(markup=False, highlight=False, emoji=False)
 err = Console(markup=False, highlight=False, emoji=False, stderr=True, soft_wrap=True)
-
-
-def plain(value: object) -> str:
-    return "" if value is None else _CONTROL.sub("\ufffd", str(value).replace("\r\n", "\n"))
 
 
 def table(headers: Iterable[str], rows: Iterable[Iterable[object]], title: str | None = None) -> None:

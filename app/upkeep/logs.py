@@ -8,11 +8,11 @@ from functools import cache
 
 import structlog
 
+from licensestream.cli.plain import plain
 from licensestream.upkeep.settings import StageSettings
 
 _CREDENTIALS = re.compile(r"(?<=://)[^/\s@]+(?=@)|(?<=password=)[^\s&\"]+", re.IGNORECASE)
 _SECRET_VARIABLE = re.compile(r"LICENSESTREAM_\w*(PASSWORD|TOKEN|WEBHOOK)")
-_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 # They narrate every request, rebalance and reconnection. What stops a stage is reported once, as its error.
 _LIBRARY_LEVELS = {
@@ -35,7 +35,7 @@ def redact(text: str) -> str:
 
 class _Formatter(structlog.stdlib.ProcessorFormatter):
     def format(self, record: logging.LogRecord) -> str:
-        return _CONTROL.sub("\ufffd", redact(super().format(record)))
+        return plain(redact(super().format(record)))
 
 
 @cache

@@ -12,6 +12,7 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 import structlog
 
 from licensestream.backend import Backend
+from licensestream.schema.admin import verify_topics
 from licensestream.schema.run import Run
 from licensestream.upkeep import logs
 from licensestream.upkeep.audit import Audit
@@ -103,6 +104,8 @@ def running(name: str, backend: Backend) -> Iterator[Run]:
         audit.record()
         try:
             with _ticking(audit.record):
+                if name != "serve":  # It can answer without Kafka.
+                    verify_topics(backend.kafka)
                 yield run
         except BaseException as error:
             audit.record("failed", str(error) or type(error).__name__)

@@ -1,0 +1,66 @@
+"""Prints each figure with its ratio and its target."""
+
+from collections.abc import Iterator
+
+from licensestream.cli.terminal import table
+from licensestream.producers.settings import CatalogSettings
+
+Figures = dict[str, float]
+_Line = tuple[str, str, str, str, str]
+
+_RATES = (
+    ("Catalog to Postgres", "end_to_end", "baseline", "the batch baseline", 4),
+    ("Catalog to Postgres", "end_to_end", "bare_fetch", "the bare fetch loop", 0.7),
+    ("Replay, to Postgres", "replay", "bare_consume", "the bare consume loop", 1 / 3),
+    ("One Faust worker", "stream", "bare_consume", "the bare consume loop", 0.15),
+    ("The sink", "sink", "bare_upsert", "the bare upsert loop", 0.25),
+    ("The producer alone", "producer", "bare_fetch", "the bare fetch loop", None),
+)
+
+
+def _met(passed: bool) -> str:
+    return "met" if passed else "MISSED"
+
+
+def _lines(figures: Figures) -> Iterator[_Line]:
+    for title, ours, theirs, reference, target in _RATES:
+        if ours in figures and theirs in figures:
+            ratio = figures[ours] / figures[theirs]
+            goal = (f"{target:.2f} or more", _met(ratio >= target)) if target else ("", "")
+            yield title, f"{figures[ours]:,.0f}/s", f"{ratio:.2f} of {reference} ({figures[theirs]:,.0f}/s)", *goal
+    poll = CatalogSettings.model_fields["poll_seconds"].default
+    for during, slack in (("idle", 2), ("backfill", 10), ("replay", 10)):
+        if seconds := figures.get(f"latency_{during}"):
+            title, beyond = f"Commit to change, p95, {during}", f"poll {seconds - poll:+.1f} s"
+            yield title, f"{seconds:.1f} s", beyond, f"poll +{slack} s", _met(seconds <= poll + slack)
+    if "disk_kafka" in figures and "disk_baseline" in figures:
+        kafka, postgres, theirs = (figures[f"disk_{name}"] for name in ("kafka", "postgres", "baseline"))
+        ratio, ours = (kafka + postgres) / theirs, f"{kafka:,.0f} B in Kafka, {postgres:,.0f} B in Postgres"
+        yield (
+            "Disk, an event",
+            ours,
+            f"{ratio:.2f} of the baseline ({theirs:,.0f} B)",
+            "0.50 or less",
+            _met(ratio <= 0.5),
+        )
+    for key, size in sorted(figures.items()):
+        if key.startswith("memory_"):
+            limit = 2000 if key == "memory_all" else 300
+            yield key.replace("memory_", "Memory, "), f"{size:,.0f} MB", "", f"{limit:,} MB", _met(size <= limit)
+    if seconds := figures.get("lookup"):
+        yield "lookup, as a process", f"{seconds:.2f} s", "", "0.50 s", _met(seconds <= 0.5)
+
+
+def _growth(earlier: Figures, figures: Figures) -> Iterator[_Line]:
+    for key in sorted(earlier.keys() & figures.keys()):
+        ratio, memory = figures[key] / earlier[key], key.startswith("memory_")
+        if memory or key in {rate[1] for rate in _RATES}:
+            target = ("1.10 or less", _met(ratio <= 1.1)) if memory else ("0.80 or more", _met(ratio >= 0.8))
+            yield key.replace("_", " "), f"{figures[key]:,.0f}", f"{ratio:.2f} of {earlier[key]:,.0f}", *target
+
+
+def show(figures: Figures, earlier: Figures | None) -> None:
+    headers = ["Figure", "Measured", "Ratio", "Target", ""]
+    table(headers, _lines(figures), f"{figures['events']:,.0f} events")
+    if earlier:
+        table(headers, _growth(earlier, figures), f"Growth from {earlier['events']:,.0f} events")
