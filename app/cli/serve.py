@@ -1,5 +1,7 @@
 """`serve`: the pages and the API as one process."""
 
+import gc
+
 import click
 
 from licensestream.backend import connect
@@ -17,6 +19,7 @@ def serve() -> None:
     from licensestream.upkeep.stage import running
     from licensestream.web import server
 
+    gc.freeze()  # Or each full collection, which a large answer brings on, would walk all that was imported.
     web = WebSettings()
     with server.listen(web) as listener, connect() as backend, running("serve", backend) as run:
         click.echo(f"Pages and API: {server.url_of(listener)}", err=True)

@@ -1,5 +1,6 @@
 """Has what the index lacks fetched from nuget.org, and waits until it has come down the pipeline."""
 
+import sys
 import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -44,9 +45,10 @@ class Allowance:
 class Demand:
     """Safe to share between threads."""
 
-    def __init__(self, backend: Backend, per_minute: int | None = None) -> None:
+    def __init__(self, backend: Backend, per_minute: int = sys.maxsize) -> None:
         self._backend = backend
-        self._allowance = Allowance(per_minute) if per_minute else None
+        # Whole packages have an allowance of their own, so that advice never starves a build of its verdicts.
+        self._allowances = {every: Allowance(per_minute) for every in (False, True)}
         self._slots = threading.Semaphore(FETCHES_AT_ONCE)
         self._lock, self._stages, self._waiting = threading.Lock(), ExitStack(), 0
 
@@ -55,7 +57,7 @@ class Demand:
         if not self._slots.acquire(blocking=False):
             return dict.fromkeys(wanted, Unanswered("this server is busy with other fetches"))
         try:
-            granted = self._allowance.take(len(wanted)) if self._allowance else len(wanted)
+            granted = self._allowances[every].take(len(wanted))
             limited = Unanswered("this server has reached its limit of fetches for the minute")
             unanswered = dict.fromkeys(wanted[granted:], limited)
             if granted:
@@ -79,8 +81,8 @@ class Demand:
             one: {one._replace(version=v) for v in outcome.versions if version_key(one.name, v) not in have}
             for one, outcome in outcomes.items()
         }
-        if self._allowance:  # How many versions a whole package has is known only now.
-            self._allowance.take(sum(len(versions) - 1 for versions in sent.values() if versions), on_credit=True)
+        # How many versions a whole package has is known only now.
+        self._allowances[every].take(sum(len(versions) - 1 for versions in sent.values() if versions), on_credit=True)
         late = self._wait(db, set().union(*sent.values()), stale)
         unanswered = {
             one: Unanswered(outcome.detail, failed=True)

@@ -3,11 +3,12 @@
 from collections.abc import Iterable, Sequence
 
 from licensestream.backend import Database
-from licensestream.queries import license_db
 from licensestream.queries.answers import NOT_INDEXED, PRIVATE
 from licensestream.queries.purls import Wanted
 from licensestream.schema.identity import fold
 from licensestream.schema.verdicts import Finding, Verdict
+
+_ANY_IMPORT = "SELECT FROM license_db_versions UNION ALL SELECT FROM license_db_packages LIMIT 1"
 
 
 def _not_found(reasoning: str, *flags: str) -> Finding:
@@ -73,7 +74,11 @@ def with_license_db(db: Database, verdicts: Sequence[Verdict]) -> list[Verdict]:
         if verdict.classification == "unknown" and verdict.signal != "override" and PRIVATE not in verdict.flags
     ]
     filled = list(verdicts)
-    found = license_db.lookup(db, [(gap.ecosystem, gap.name, gap.version) for _, gap in gaps]) if gaps else []
+    if not gaps or db.execute(_ANY_IMPORT).fetchone() is None:
+        return filled
+    from licensestream.queries import license_db
+
+    found = license_db.lookup(db, [(gap.ecosystem, gap.name, gap.version) for _, gap in gaps])
     for (place, gap), imported in zip(gaps, found, strict=True):
         if imported is None or (imported.classification == "open_source" and _declares_unread_terms(gap)):
             continue

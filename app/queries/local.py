@@ -10,6 +10,7 @@ from licensestream.queries import fallbacks, recent, rows
 from licensestream.queries.demand import Demand, Unanswered
 from licensestream.queries.purls import Wanted, parse_purl, private_among
 from licensestream.schema.errors import Refused, Unavailable
+from licensestream.schema.identity import fold
 from licensestream.schema.kafka import Kafka
 from licensestream.schema.verdicts import FETCH_PENDING, Evidence, Finding, Verdict
 
@@ -62,9 +63,11 @@ class LocalAnswers:
                 due = [] if recent.has_whole_catalog(db) else [one for one in asked if one not in settled]
             if due:
                 self.demand.fetch(list(dict.fromkeys(due)), every=True)
+        held: dict[str, list[Verdict]] = {fold(one.name): [] for one in asked}
         with self.connection() as db:
-            held = {one: fallbacks.with_license_db(db, rows.versions_of(db, one.name)) for one in set(asked)}
-        return [held[one] for one in asked]
+            for verdict in fallbacks.with_license_db(db, rows.versions_of(db, held)):
+                held[fold(verdict.name)].append(verdict)
+        return [held[fold(one.name)] for one in asked]
 
     def leaf(self, purl: str) -> bytes | None:
         from licensestream.queries.sources import read_event

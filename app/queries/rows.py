@@ -51,6 +51,13 @@ def find(db: Database, wanted: Iterable[Wanted]) -> dict[Wanted, Verdict]:
     return {one: verdict(row) for one, row in find_rows(db, wanted, columns()).items()}
 
 
-def versions_of(db: Database, name: str) -> list[Verdict]:
-    rows = db.execute(f"SELECT {columns()} FROM versions v WHERE package = %s ORDER BY version_order", [fold(name)])
-    return [verdict(row) for row in rows]
+def versions_of(db: Database, packages: Iterable[str]) -> list[Verdict]:
+    """Those of each folded name, lowest first."""
+    rows = db.execute(
+        f"""
+        SELECT held.* FROM unnest(%s::text[]) asked (package),
+        LATERAL (SELECT {columns()} FROM versions v WHERE v.package = asked.package ORDER BY version_order) held
+        """,
+        [list(packages)],
+    )
+    return [verdict(row) for row in rows.fetchall()]

@@ -6,6 +6,7 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import RedirectResponse
 
 from licensestream.queries import browse
+from licensestream.queries.answers import NOT_INDEXED
 from licensestream.queries.purls import Wanted, parse_purl
 from licensestream.schema.errors import Refused, Unavailable
 from licensestream.schema.identity import nuget_purl, version_order
@@ -54,7 +55,7 @@ def package(request: Request, index: TheIndex, name: str, version: str = "", eve
         releases=releases,
         eras=eras(releases),
         every=every,
-        text=text and highlighted(text[:_SHOWN_CHARACTERS], verdict.evidence and verdict.evidence.quote),
+        text=text and highlighted(text[:_SHOWN_CHARACTERS], verdict.evidence.quote if verdict.evidence else None),
         cut=len(text or "") > _SHOWN_CHARACTERS,
         trouble=trouble,
     )
@@ -67,7 +68,9 @@ def fetch(index: TheIndex, name: str, version: str = "") -> Response:
     if index.demand is None:
         raise Refused("This server does not ask nuget.org. Raise its --web-fetches-per-minute.")
     if wanted.version:
-        index.answers().verdicts([wanted.purl])
-    else:
-        index.answers().histories([wanted.purl])
+        verdict = index.answers().verdicts([wanted.purl])[0]
+        if NOT_INDEXED in verdict.flags:
+            raise Unavailable(f"{verdict.reasoning} Try again.")
+    elif unanswered := index.demand.fetch([wanted], every=True):
+        raise Unavailable(f"Could not index {wanted.name} yet: {unanswered[wanted].why}. Try again.")
     return RedirectResponse(package_address(wanted.name, wanted.version), 303)

@@ -22,7 +22,10 @@ class WebSettings(TokenSettings):
     )
     allow_anonymous: bool = Field(False, description="Listen beyond loopback without a token.")
     web_fetches_per_minute: int = Field(
-        3000, ge=0, description="The most versions a minute that the server asks nuget.org for. 0 never asks."
+        3000,
+        ge=0,
+        description="The most versions a minute that the server asks nuget.org for; whole packages have as many again. "
+        "0 never asks.",
     )
 
     @model_validator(mode="after")

@@ -146,11 +146,11 @@ def test_the_server_fetches_under_its_limit(module_backend, answers, nuget):
         assert site.get("/packages/Limited0").status_code == 404
         assert nuget.requests == []
         assert "Declares MIT" in site.post("/packages/Limited0", follow_redirects=True).text
-        response = site.post("/api/v1/verdicts", json={"purls": ["Limited1@1.0", "Limited2@1.0"]})
+        response = site.post("/api/v1/verdicts", json={"purls": ["Limited1@1.0", "Limited3@1.0", "Limited2@1.0"]})
         config = '<packages><package id="Limited2" version="1.0.0"/></packages>'
         page = site.post("/check", files={"manifest": ("packages.config", config)})
     assert (page.status_code, "limit of fetches" in page.text) == (503, True)
-    assert [one["flags"] for one in response.json()["verdicts"]] == [[], ["not_indexed"]]
+    assert [one["flags"] for one in response.json()["verdicts"]] == [[], [], ["not_indexed"]]
     assert response.headers["Retry-After"].isdecimal()
     assert nuget.requested("/v3/registration/limited2/*") == []
 
