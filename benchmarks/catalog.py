@@ -18,7 +18,8 @@ _BODIES = 3000
 _WORDS = (  # noqa: SIM905
     "Core Data Http Json Cloud Azure Logging Client Server Sql Async Web Api Tools Test Xml Crypto Cache Graph Image "
     "Pdf Excel Mail Queue Storage Identity Hosting Runtime Text Forms Maui Blazor Grpc Redis Mongo Events Domain "
-    "Shared Common Utils Native Interop Controls Charts Maps Audio Video Search Billing Reports Workflow Metrics Options"
+    "Shared Common Utils Native Interop Controls Charts Maps Audio Video Search Billing Reports Workflow Metrics "
+    "Options"
 ).split()
 _FRAMEWORKS = ("net462", "net472", "netstandard2.0", "netstandard2.1", "net6.0", "net8.0", "net9.0")
 _CLAUSE = "\nThis licence is granted only to companies with annual revenue below USD 1,000,000.\n"
