@@ -42,6 +42,15 @@ def same_effect(old: SpdxList, new: SpdxList) -> bool:
     return effect(old) == effect(new)
 
 
+def _awaits(finding: Finding, missing: Sequence[MissingDocument]) -> bool:
+    """Whether a document that is still being fetched could overturn what a later step found."""
+    if finding.evidence is None or finding.evidence.origin == "declared_file":
+        return False
+    if finding.evidence.sha256 is None:  # A URL that names a licence yields only to the declared file.
+        missing = [absent for absent in missing if absent.origin == "declared_file"]
+    return any(absent.state == "pending" for absent in missing)
+
+
 class Classifier:
     """Applies one state of the rules. docs/classification.md gives the steps."""
 
@@ -134,7 +143,7 @@ class Classifier:
                 undecided.append(finding)
                 unread_terms |= declared
             elif finding.classification == "proprietary" or not unread_terms:
-                return finding
+                return findings.provisional(finding) if _awaits(finding, missing) else finding
         return findings.most_telling(undecided)
 
     def _steps(

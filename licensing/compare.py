@@ -3,11 +3,14 @@
 import re
 
 from licensestream.licensing.expressions import Term, evaluate, parse
+from licensestream.licensing.reading import COMMERCIAL
 from licensestream.schema.changes import Direction
 from licensestream.schema.verdicts import FETCH_PENDING, Finding
 
 _LIMITS = frozenset({"copyleft", "strong_copyleft", "maintenance_fee", "revenue_limit", "non_commercial"})
 _GNU = re.compile(r"([al]?gpl-[0-9.]+)(-only|-or-later)?")
+_VENDORS = {"ms": "microsoft", "otn": "oracle", "otnla": "oracle", "six": "sixlabors"}
+_NAMED_TERMS = re.compile(r"LicenseRef-(?:scancode-)?([a-z0-9]+)[a-z0-9.-]*")
 
 
 def _term(term: Term) -> str:
@@ -60,12 +63,27 @@ def _is_free(finding: Finding) -> bool:
     return finding.classification == "open_source" or "free_not_osi" in finding.flags
 
 
+def _vendor(finding: Finding) -> str | None:
+    """Whose terms these are, where the classifier named them. A declared or overriding id is taken at its word."""
+    named = _NAMED_TERMS.fullmatch(finding.license or "") if finding.signal in ("file", "url") else None
+    return _VENDORS.get(named[1], named[1]) if named and not _is_free(finding) else None
+
+
+def _as_declarable(finding: Finding, other: Finding) -> str:
+    """Without what only one of the two could have said: a text or link rarely tells `-only` from `-or-later`."""
+    expression = (finding.license or "").removesuffix(f" OR {COMMERCIAL}")
+    if finding.signal == other.signal == "expression":
+        return expression
+    return re.sub(r"(GPL-[0-9.]+)(?:-or-later|\+)", r"\1-only", expression)
+
+
 def _same_licence(before: Finding, after: Finding) -> bool:
     if before.classification != after.classification:
         return False
     if not before.license or not after.license:
         return _is_free(before) == _is_free(after)  # One is known by its class alone.
-    if _canonical(before.license) != _canonical(after.license):
+    same_vendor = _vendor(before) is not None and _vendor(before) == _vendor(after)
+    if not same_vendor and _canonical(_as_declarable(before, after)) != _canonical(_as_declarable(after, before)):
         return False
     # A fee or limit that a file states is news only beside another file: an expression has no way to state one.
     comparable = before.signal == after.signal == "file" or "maintenance_fee" in after.flags
@@ -74,7 +92,7 @@ def _same_licence(before: Finding, after: Finding) -> bool:
 
 def direction(before: Finding, after: Finding) -> Direction | None:
     """How the terms changed from one version to the next, or None if this is no relicensing."""
-    if before.classification == "unknown" or FETCH_PENDING in after.flags:
+    if before.classification == "unknown" or FETCH_PENDING in before.flags + after.flags:
         return None
     if after.classification == "unknown":
         return "tighter" if _is_free(before) else "different"
@@ -84,7 +102,7 @@ def direction(before: Finding, after: Finding) -> Direction | None:
         return "tighter" if _is_free(before) else "looser"
     if before.classification != after.classification and _limits(before) == _limits(after):
         return "tighter" if before.classification == "open_source" else "looser"
-    if _is_free(before) or before.license == after.license:
+    if _is_free(before) or before.license == after.license or _vendor(before) == (_vendor(after) or ""):
         if _limits(before) < _limits(after):
             return "tighter"
         if _limits(before) > _limits(after):

@@ -118,6 +118,10 @@ def from_missing(absent: MissingDocument) -> Finding:
     return _unknown("fetch_failed", f"{_name(absent)} could not be fetched: {detail}.", evidence)
 
 
+def provisional(finding: Finding) -> Finding:
+    return finding.model_copy(update={"flags": tuple(sorted({*finding.flags, FETCH_PENDING}))})
+
+
 def not_supplied(path: str) -> Finding:
     evidence = Evidence(origin="declared_file", location=path[:_MAX_LOCATION])
     return _unknown("fetch_failed", f"Declares the file {_short(path, 80)}, whose text was not fetched.", evidence)

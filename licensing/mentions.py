@@ -10,7 +10,9 @@ LICENCE, LINK = "\ue000", "\ue001"
 """What stands in a sentence for a licence's name, and for any other address."""
 
 ADDRESS = re.compile(r"\b(?:https?://|www\.)[^\s<>()\[\]\"'`\x80-\U0010ffff]*[\w/]", re.IGNORECASE | re.ASCII)
-_TERMS_IN_ADDRESS = re.compile(r"eula|terms(?!-of-use/?$)|agreement|commercial|restrict|addend|pricing|purchase", re.I)
+_TERMS_IN_ADDRESS = re.compile(
+    r"(?P<binding>eula|terms(?!-of-use/?$)|restrict|addend)|agreement|commercial|pricing", re.I
+)
 _L = r"licen[cs]e"
 _V = rf"(?:[ ,-]*{_L})?[ ,(-]*(?:version|ver\.?|v\.?)? ?"
 _GNU = re.compile(
@@ -42,7 +44,7 @@ _NAMES = [
         (r"(?-i:ISC)", "ISC"),
         (rf"zlib(?:/libpng)? {_L}", "Zlib"),
         (r"Unlicense", "Unlicense"),
-        (r"WTFPL", "WTFPL"),
+        (rf"WTFPL|Do What The Fuck You Want To Public {_L}(?:,? Version 2)?", "WTFPL"),
         (r"CC0(?: 1\.0)?(?: Universal)?|Creative Commons Zero", "CC0-1.0"),
         (rf"Business Source {_L}(?: 1\.1)?", "BUSL-1.1"),
         (rf"Server Side Public {_L}|SSPL", "SSPL-1.0"),
@@ -60,6 +62,13 @@ _COMMONS = re.compile(
     re.IGNORECASE,
 )
 _SPDX_ID = re.compile(r"(?<![\w.-])[A-Za-z0-9]+(?:[.-][A-Za-z0-9]+)+")
+
+
+def mark_of(address: str) -> str:
+    """An address that may hold further terms, or their price, counts as a word about them."""
+    if kind := _TERMS_IN_ADDRESS.search(address):
+        return f"{LINK} {'restrictions' if kind['binding'] else 'pricing'}"
+    return LINK
 
 
 def _gnu(match: re.Match[str]) -> str:
@@ -105,9 +114,7 @@ class Mentions:
             start, end = match.span()
             if "".join(marked[start:end]) != match[0]:
                 continue
-            # An address that may hold further terms counts as a word about them.
-            other = f"{LINK} pricing" if _TERMS_IN_ADDRESS.search(match[0]) else LINK
-            marked[start:end] = [f" {other if name is None else LICENCE} ", *[""] * (end - start - 1)]
+            marked[start:end] = [f" {mark_of(match[0]) if name is None else LICENCE} ", *[""] * (end - start - 1)]
             if name:
                 names[start] = name
         return " ".join("".join(marked).split()), [names[start] for start in sorted(names)]

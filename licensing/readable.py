@@ -11,10 +11,11 @@ from licensestream.schema.leaves import Document
 MAX_BYTES = 4 * 2**20
 MAX_CHARACTERS = 1_000_000
 MAX_TAGS = 20_000  # An HTML parser's time grows with the square of the nesting.
+MAX_RTF_GROUPS = 100_000
 _MAX_MARKDOWN = 100_000  # Longer Markdown is read as plain text, which it nearly is.
 _MAX_NOTICE = 1000
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp1251", "gb18030", "cp932", "cp949"]
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp1251", "gb18030"]
 _BLOCKS = "p div li dt dd tr pre blockquote h1 h2 h3 h4 h5 h6 hr ul ol dl table section article main header footer"
 _UNSEEN = "head script style noscript template svg nav button select iframe"
 _INLINE = (
@@ -23,7 +24,8 @@ _INLINE = (
     "tfoot th thead time tt u var address caption path g"
 )
 # `<name of author>` and `<not for resale>` are text, which a parser would swallow as tags.
-_NO_TAG = re.compile(rf"<(?![!?]|/?(?:{'|'.join(f'{_BLOCKS} {_UNSEEN} {_INLINE}'.split())}|\w+[:-]\w[\w-]*)(?:/?>|\s+[\w:-]+\s*=|\s*/?>))", re.I)  # fmt: skip
+_TAGS = "|".join(f"{_BLOCKS} {_UNSEEN} {_INLINE}".split())
+_NO_TAG = re.compile(rf"<(?![!?]|/?(?:{_TAGS}|\w+[:-]\w[\w-]*)(?:\s+[\w:-]+\s*=|\s*/?>))", re.IGNORECASE)
 _HTML = re.compile(r"\s*(?:<\?xml[^>]*>\s*)?<(?:!doctype html|!--|(?:html|head|body|meta|div|p|pre|h1|h2)[\s>])", re.I)
 _INVISIBLE = re.compile("[\x00\x1a\xad\u200b-\u200f\u2060\ufeff]")
 
@@ -75,6 +77,11 @@ def _from_word(content: bytes) -> str:
     raise Unreadable(f"is an archive, but no Word document within the limit of {MAX_BYTES:,} bytes")
 
 
+def markup_by_name(document: Document) -> str | None:
+    extension = re.split("[?#]", document.location)[0].rpartition(".")[2].lower()
+    return {"md": "markdown", "markdown": "markdown", "htm": "html", "html": "html"}.get(extension)
+
+
 def _convert(document: Document) -> str:
     if document.content.startswith(b"PK\x03\x04"):
         return _from_word(document.content)
@@ -85,17 +92,19 @@ def _convert(document: Document) -> str:
     if text.lstrip().startswith("{\\rtf"):
         from striprtf.striprtf import rtf_to_text
 
+        if text.count("{") > MAX_RTF_GROUPS:
+            raise Unreadable(f"is past the limit of {MAX_RTF_GROUPS:,} RTF groups")
         try:
             text = rtf_to_text(text, errors="replace")  # type: ignore[no-untyped-call]
         except (ValueError, LookupError, TypeError, OverflowError):
             raise Unreadable("is damaged RTF") from None
-        return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")  # RTF counts in UTF-16 units.
-    name = re.split("[?#]", document.location)[0].lower()
-    if name.endswith((".md", ".markdown")) and len(text) <= _MAX_MARKDOWN and "<html" not in text[:500].lower():
+        return str(text).encode("utf-16", "surrogatepass").decode("utf-16", "replace")  # RTF counts in UTF-16 units.
+    markup = markup_by_name(document)
+    if markup == "markdown" and len(text) <= _MAX_MARKDOWN and "<html" not in text[:500].lower():
         from markdown_it import MarkdownIt
 
         return _from_html(MarkdownIt().render(text))
-    return _from_html(text) if _HTML.match(text) or (name.endswith((".htm", ".html")) and "</" in text) else text
+    return _from_html(text) if _HTML.match(text) or (markup == "html" and "</" in text) else text
 
 
 def plain_text(document: Document) -> str:

@@ -5,7 +5,10 @@ from collections.abc import Iterator
 
 _DECORATION = " \t\xa0#*/;|=_~+-•·"
 _ITEM = re.compile(r"\s*(?:[-*•]\s|\(?\w{1,2}[.)]\s|#|copyright\W*(?:\(c\)|©|\d|$)|©)", re.IGNORECASE)
-_END = re.compile(r"(?<=[.!?])(?<!\b[A-Za-z]\.)(?<!\b(?:Co|St|Dr|Jr|Mr)\.)(?<!\b(?i:inc|ltd|etc)\.)(?<!\b(?i:corp)\.) (?!Inc\b)|(?<=[。！])")  # noqa: RUF001  # fmt: skip
+_END = re.compile(
+    r"(?<=[.!?])(?<!\b[A-Za-z]\.)(?<!\b(?:Co|St|Dr|Jr|Mr)\.)(?<!\b(?i:inc|ltd|etc)\.)(?<!\b(?i:corp)\.) (?!Inc\b)"
+    r"|(?<=[\u3002\uff01])"
+)
 _UNFINISHED = re.compile(r"(?:,|\b(?:the|an?|of|for|to|under|and|or|by|in|with|is|are|at|from|not|see))$", re.I)
 _WRAPPED = 60
 

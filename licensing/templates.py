@@ -24,6 +24,7 @@ Word = tuple[int, int, int]
 _SLOT = -2
 _MAX_STATES = 30_000  # The engine's cache of states would grow to 400 MB.
 _LONG = 600
+_MARGIN = 6
 _NEAR = 0.9
 _MAX_NEAR_WORDS = 12_000
 _OFTEN_EDITED = (
@@ -32,10 +33,16 @@ _OFTEN_EDITED = (
 )  # fmt: skip
 _RIGHTS = re.compile(
     r"use|copy|modif.*|merge|publish|(re)?distribut.*|sell|reproduce|alter|derivative|commercial|purpose|person|anyone"
-    r"|granted|grants|permitted|perpetual|irrevocable|worldwide|free|not"
+    r"|granted|grants|permitted|perpetual|irrevocable|worldwide|free|no[nt]?|with"
 )
 # The templates let these be absent, but a text without them withholds the right.
-_ESSENTIAL = {"MIT": ("sell", "restriction"), "MIT-0": ("sell",), "BSD-2-Clause": ("without",), "BSD-3-Clause": ("without",)}  # fmt: skip
+_ESSENTIAL = {
+    "MIT": ("sell", "restriction"),
+    "MIT-0": ("sell",),
+    "BSD-2-Clause": ("without",),
+    "BSD-3-Clause": ("without",),
+}
+_UNCLOSED = re.compile(r"\{#|\]\((?![^\s()]*\))")  # The engine would search for the end of each, to the text's end.
 _SKIPPED = re.compile(r"<[^<>]+>")  # The engine takes these for tags.
 
 
@@ -91,13 +98,24 @@ def _template(name: str, full: bool = True) -> _Template:
     return _Template([word for word, _ in pairs], [required for _, required in pairs])
 
 
+@cache
+def _core(name: str) -> _Template:
+    """What an edited copy must keep. Authors swap or drop a short licence's disclaimer, which grants nothing."""
+    template, lookup = _template(name), builtin_scanner().dict.lookup
+    if not name.startswith(("MIT", "BSD")):
+        return template
+    provided = list(pairwise(template.words)).index((lookup("is"), lookup("provided")))
+    end = max(place for place in range(provided) if template.words[place] == lookup("the"))
+    return _Template(template.words[:end], template.required[:end])
+
+
 def _runs(words: Sequence[int]) -> list[tuple[int, ...]]:
     return list(zip(words, words[1:], words[2:], words[3:], strict=False))
 
 
 @lru_cache(maxsize=32)
 def _phrases(name: str, required: bool) -> frozenset[tuple[int, ...]]:
-    template = _template(name)
+    template = _core(name) if required else _template(name)
     words = [word if needed or not required else _SLOT for word, needed in zip(*template, strict=True)]
     if not required:
         words += [_SLOT, *_template(name, full=False).words]
@@ -105,7 +123,8 @@ def _phrases(name: str, required: bool) -> frozenset[tuple[int, ...]]:
 
 
 def _align(name: str, text: str, words: Sequence[Word], exact: bool) -> Standard | None:
-    template, spelling = _template(name, len(words) >= _LONG), builtin_scanner().dict.list
+    template = _template(name, len(words) >= _LONG) if exact else _core(name)
+    spelling = builtin_scanner().dict.list
     numbers = [word[0] for word in words]
     blocks = LCSseq.editops([n + 2 for n in numbers], [n + 2 for n in template.words]).as_matching_blocks()[:-1]
     if not exact:  # A stray word or two outside the licence is no part of it.
@@ -120,18 +139,20 @@ def _align(name: str, text: str, words: Sequence[Word], exact: bool) -> Standard
     edges = [(block.a, block.b, block.size) for block in blocks]
     if exact:
         edges = [(0, 0, 0), *edges, (len(words), len(template.words), 0)]
-    insertions, misspelt = [], set()
+    insertions: list[Insertion] = []
+    misspelt: set[int] = set()
     for (at, source, size), (until, resumed, _) in pairwise(edges):
         if added := words[at + size : until]:
             replaced = template.words[source + size : resumed]
             found = "".join(text[start:end] for _, start, end in added).lower()
             expected = [spelling[word] for word in replaced[:8] if word != _SLOT]
-            if len(added) <= 2 and get_close_matches(found, [*expected, "".join(expected)], 1, 0.85):
+            alike = [word for word in (*expected, "".join(expected)) if word[:2] == found[:2]]  # Not "revocable".
+            if len(added) <= 2 and (exact or len(replaced) <= 2) and get_close_matches(found, alike, 1, 0.85):
                 misspelt.update(range(source + size, resumed))
             else:
                 insertions.append(Insertion(added[0][1], added[-1][2], exact or _SLOT in replaced))
     start, end = words[edges[0][0]][1], words[edges[-1][0] + edges[-1][2] - 1][2]
-    insertions += [Insertion(*skipped.span(), True) for skipped in _SKIPPED.finditer(text, start, end)]
+    insertions += [Insertion(*skipped.span(), False) for skipped in _SKIPPED.finditer(text, start, end)]
     lost = [] if exact else [spelling[template.words[place]] for place in absent if place not in misspelt]
     present = {spelling[number] for number in numbers if number >= 0}
     omitted = [*filter(_RIGHTS.fullmatch, lost), *(word for word in _ESSENTIAL.get(name, ()) if word not in present)]
@@ -140,13 +161,15 @@ def _align(name: str, text: str, words: Sequence[Word], exact: bool) -> Standard
 
 def _near(text: str, words: Sequence[Word]) -> Iterator[Standard]:
     """A common licence that somebody edited, in words that the engine did not match."""
-    if not 60 <= len(words) <= _MAX_NEAR_WORDS:
+    if not 50 <= len(words) <= _MAX_NEAR_WORDS:
         return
-    present = set(_runs([word[0] for word in words]))
+    runs = _runs([word[0] for word in words])
+    present = set(runs)
     hits = {name: len(present & _phrases(name, True)) for name in _OFTEN_EDITED}
     likely = [name for name in hits if hits[name] >= 0.6 * len(_phrases(name, True))]
     for name in sorted(likely, key=lambda name: 2 * hits[name] - len(_phrases(name, True)), reverse=True):
-        if standard := _align(name, text, words, exact=False):
+        places = [place for place, run in enumerate(runs) if run in _phrases(name, True)]
+        if standard := _align(name, text, words[max(0, places[0] - _MARGIN) : places[-1] + 4 + _MARGIN], exact=False):
             yield from _near(text, [word for word in words if word[2] <= standard.start])
             yield standard
             yield from _near(text, [word for word in words if word[1] >= standard.end])
@@ -156,7 +179,7 @@ def _near(text: str, words: Sequence[Word]) -> Iterator[Standard]:
 def find_standards(text: str) -> list[Standard]:
     """In the order of the text."""
     scanner = builtin_scanner()
-    words, matches = scanner.re.match(text)
+    words, matches = scanner.re.match(_UNCLOSED.sub("  ", text))
     if len(scanner.re._info) > _MAX_STATES:
         scanner.re._info.clear()
     found: list[Standard] = []
