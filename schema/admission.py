@@ -1,6 +1,5 @@
 """Finds out whether a cluster lets us in. A client that is refused only retries, and says nothing."""
 
-import logging
 import time
 from typing import Any
 
@@ -8,8 +7,6 @@ from confluent_kafka import KafkaError, KafkaException
 from confluent_kafka.admin import AdminClient, ClusterMetadata
 
 from licensestream.schema.errors import Refused, Unavailable
-
-_quiet = logging.Logger("librdkafka.admin", logging.CRITICAL + 1)  # Its failures are reported once, as an error.
 
 
 def _refusal(error: KafkaError, where: str) -> str | None:
@@ -35,7 +32,7 @@ def admitted(config: dict[str, Any], seconds: float) -> tuple[AdminClient, Clust
     errors: list[KafkaError] = []
     where = f"Kafka at {config.get('bootstrap.servers')}"
     try:
-        admin = AdminClient(config | {"error_cb": errors.append, "logger": _quiet})
+        admin = AdminClient(config | {"error_cb": errors.append, "log_level": 0})  # We report, once.
     except KafkaException as error:
         raise Refused(f"The Kafka settings are wrong: {error.args[0].str().rstrip('.')}.") from None
     deadline, patience = time.monotonic() + seconds, 0.5

@@ -114,7 +114,7 @@ class KafkaServer(Server):
         from confluent_kafka.admin import AdminClient
         from confluent_kafka.cimpl import NewTopic
 
-        admin = AdminClient({"bootstrap.servers": self.address})
+        admin = AdminClient({"bootstrap.servers": self.address, "log_level": 0})
         wait(admin.create_topics([NewTopic(name, 1, 1, config=_INTERNAL_CONFIG) for name in names]).values())
 
     def await_stop(self) -> None:

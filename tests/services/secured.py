@@ -51,9 +51,12 @@ class SecuredBroker(KafkaServer):
     def _java(self, *, record=False):
         return super()._java()  # The classes that the embedded broker records are not ours to choose.
 
+    def _administrator(self):
+        return admin.AdminClient({"bootstrap.servers": self.address, "log_level": 0})
+
     def add_user(self, name):
         """Returns the variables that log the user in."""
-        client = admin.AdminClient({"bootstrap.servers": self.address})
+        client = self._administrator()
         credential = admin.ScramCredentialInfo(admin.ScramMechanism.SCRAM_SHA_512, 4096)
         upsertion = admin.UserScramCredentialUpsertion(name, credential, PASSWORD.encode())
         client.alter_user_scram_credentials([upsertion])[name].result()
@@ -67,7 +70,7 @@ class SecuredBroker(KafkaServer):
 
     def carry_out(self, commands):
         """Does what kafka-topics.sh and kafka-acls.sh would, which the broker's jars do not include."""
-        client = admin.AdminClient({"bootstrap.servers": self.address})
+        client = self._administrator()
         for program, *words in map(shlex.split, commands):
             asked = _PARSER.parse_args(words)
             if program == "kafka-topics.sh":
