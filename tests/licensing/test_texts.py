@@ -73,7 +73,8 @@ def test_harmless_words_leave_a_licence_open_source(text, expected):
     "owner",
     ["2019-2024 Jane Doe <jane@acme.example>", "2020 jdoe", "2020 Microsoft Research", "2018 José Núñez, Max Weber",
      "2022 张三", "2022 北京某某科技有限公司", "2021 Иван Петров",
-     "[year] [fullname]", "2016 Amazon.com, Inc. or its affiliates. All Rights Reserved.", "2015 Per Nilsson and contributors",
+     "[year] [fullname]", "2016 Amazon.com, Inc. or its affiliates. All Rights Reserved.",
+     "2015 Per Nilsson and contributors",
      "2016 Acme Software, Inc. All rights reserved.", "2023 Acme (https://acme.example)"],
 )  # fmt: skip
 def test_any_owner_may_hold_the_copyright(owner):
