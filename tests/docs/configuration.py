@@ -1,0 +1,59 @@
+"""Writes docs/configuration.md from the settings classes: `python -m tests.docs.configuration`."""
+
+import typing
+from pathlib import Path
+
+from licensestream.backend import BackendSettings
+from licensestream.check.webhook import WatchSettings
+from licensestream.producers.fetch_settings import FetchSettings
+from licensestream.producers.license_db_settings import LicenseDbSettings
+from licensestream.producers.settings import CatalogSettings, SpdxSettings
+from licensestream.queries.settings import ClientSettings
+from licensestream.schema.kafka import Kafka
+from licensestream.schema.rejects import RejectSettings
+from licensestream.sinks.settings import SinkSettings
+from licensestream.streams.settings import StreamSettings
+from licensestream.upkeep.settings import GateSettings, StageSettings, UpkeepSettings
+from licensestream.web.settings import WebSettings
+
+DOCS = Path(__file__).parents[2] / "docs"
+SECTIONS = {
+    "Servers": (BackendSettings, Kafka),
+    "Catalog and SPDX": (CatalogSettings, SpdxSettings),
+    "Fetching": (FetchSettings,),
+    "Licence database": (LicenseDbSettings,),
+    "Stream and sink": (StreamSettings, SinkSettings, RejectSettings),
+    "Pages, API and clients": (WebSettings, ClientSettings, WatchSettings),
+    "Stages and upkeep": (StageSettings, UpkeepSettings),
+    "Quality gates": (GateSettings,),
+}
+HEAD = """# Configuration
+
+Each setting is an environment variable with the prefix `LICENSESTREAM_`, and a flag of the commands that it affects:
+`POLL_SECONDS` below is `LICENSESTREAM_POLL_SECONDS` and `--poll-seconds`. A flag outranks its variable, and an empty variable
+counts as unset. Give secrets as variables, since other users of a machine can read a command line.
+
+<!-- Written by `python -m tests.docs.configuration`, from the descriptions in the code. -->
+"""
+
+
+def _row(name, field):
+    default = "the platform's data folder" if name == "home" else ""
+    if isinstance(field.default, bool | int | float | str):
+        default = f"`{str(field.default).lower() if isinstance(field.default, bool) else field.default}`"
+    choices = typing.get_args(field.annotation) if typing.get_origin(field.annotation) is typing.Literal else ()
+    meaning = field.description + (f" One of {', '.join(f'`{choice}`' for choice in choices)}." if choices else "")
+    return f"| `{name.upper()}` | {default} | {meaning.replace('|', '&#124;')} |\n"
+
+
+def page():
+    text = HEAD
+    for title, groups in SECTIONS.items():
+        fields = {name: field for group in groups for name, field in group.model_fields.items()}
+        text += f"\n## {title}\n\n| Setting | Default | Meaning |\n|---|---|---|\n"
+        text += "".join(_row(name, field) for name, field in fields.items())
+    return text
+
+
+if __name__ == "__main__":
+    (DOCS / "configuration.md").write_text(page())
