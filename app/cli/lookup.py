@@ -1,5 +1,7 @@
 """`lookup`: the verdict on a package version, and what it rests on."""
 
+import atexit
+import gc
 import json
 import sys
 
@@ -32,12 +34,13 @@ def _show(verdict: Verdict, text: str | None) -> None:
     ]
     click.echo("  ".join(filter(None, heading)))
     evidence = verdict.evidence
+    quote = evidence.quote if evidence else None
     details = {
         "Why": verdict.reasoning,
         "Signal": verdict.signal,
         "Flags": ", ".join(verdict.flags),
         "Evidence": evidence and f"{evidence.location} ({evidence.origin.replace('_', ' ')})",
-        "Clause": evidence and evidence.quote and f'"{evidence.quote}"',
+        "Clause": quote and quote not in verdict.reasoning and f'"{quote}"',
         "SHA-256": evidence and evidence.sha256,
         "Fetched": evidence and evidence.fetched_at,
     }
@@ -88,6 +91,7 @@ def lookup(purls: tuple[str, ...], as_json: bool, raw: bool, text: bool, private
         raise Refused("--raw prints the leaf alone. Add --json to get the text beside it.")
     for purl in purls:
         parse_purl(purl)  # A typing error should not start the services.
+    atexit.register(gc.freeze)  # Or the interpreter spends a good part of a lookup collecting garbage as it exits.
     client = ClientSettings()
     with open_answers(client.server, client.offline) as answers:
         for verdict in answers.verdicts(purls, private):

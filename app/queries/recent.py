@@ -54,10 +54,11 @@ def remember(db: Database, lacking: Collection[Wanted], arrived: Collection[Want
 
 
 def has_whole_catalog(db: Database) -> bool:
-    """Whether the producer began at the catalog's first commit, and has just reached its last."""
+    """Whether the producer began at the catalog's first commit and has just reached its last, and nothing lags."""
     query = f"""
         SELECT FROM cursors WHERE name = %s AND record ->> 'start' = %s AND EXISTS (
-            SELECT FROM runs WHERE stage = 'produce-nuget' AND status <> 'failed' AND done >= total AND {_FRESH})
+            SELECT FROM runs WHERE stage = 'produce-nuget' AND status <> 'failed' AND done >= total AND {_FRESH}
+        ) AND NOT EXISTS (SELECT FROM lags WHERE seconds > 60)
     """
     return db.execute(query, [LIVE_CURSOR, BEGINNING]).fetchone() is not None
 
