@@ -31,8 +31,9 @@ def admitted(config: dict[str, Any], seconds: float) -> tuple[AdminClient, Clust
     """A client that the cluster has accepted, and what the cluster holds."""
     errors: list[KafkaError] = []
     where = f"Kafka at {config.get('bootstrap.servers')}"
+    quiet: dict[str, Any] = {"error_cb": errors.append, "log_level": 0}  # A failure is reported once, as an error.
     try:
-        admin = AdminClient(config | {"error_cb": errors.append, "log_level": 0})  # We report, once.
+        admin = AdminClient(config | quiet)
     except KafkaException as error:
         raise Refused(f"The Kafka settings are wrong: {error.args[0].str().rstrip('.')}.") from None
     deadline, patience = time.monotonic() + seconds, 0.5

@@ -119,7 +119,8 @@ async def _download(programs: list[str], downloads: Path, console: Console) -> N
 
         fetched = pool.map(lambda jar: advance(jar.fetch(downloads)), jars)
         for program, records in solved.items():
+            reporter = _Reporter(advance)  # type: ignore[abstract]  # The other callbacks do nothing by default.
             await rattler.install(
-                records, location(program), downloads / "conda", show_progress=False, reporter=_Reporter(advance)
+                records, location(program), downloads / "conda", show_progress=False, reporter=reporter
             )
         list(fetched)

@@ -41,8 +41,9 @@ def test_a_start_refuses_leaves_that_would_expire(empty, tmp_path):
         "which would delete records that a replay needs. Set retention.ms=-1 and retention.bytes=-1 on it."
     )
     with Cli(empty, tmp_path) as cli:
-        refused = cli("up", "--once", check=False)
-    assert (refused.returncode, refused.stderr) == (2, f"Error: {message}\n")
+        for command in ("migrate", "produce nuget --once"):
+            refused = cli(*command.split(), check=False)
+            assert (refused.returncode, refused.stderr) == (2, f"Error: {message}\n")
 
 
 @pytest.mark.parametrize(
