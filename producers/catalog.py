@@ -87,7 +87,7 @@ def _with_catalog(run: Run, work: Callable[[Harvester, CatalogPages], Awaitable[
             await pages.refresh()
             await work(harvester, pages)
 
-    gc.set_threshold(20_000)  # At the default, collecting takes a seventh of the walk's time and finds next to nothing.
+    gc.set_threshold(5000)  # At the default, collecting takes a seventh of the walk's time and finds next to nothing.
     run_until_stopped(run, connected())
 
 

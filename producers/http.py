@@ -192,7 +192,10 @@ class Http:
             request = httpx.Request("GET", url, headers={**_HEADERS, **(headers or {})}, extensions={"limit": limit})
             if request.url.scheme not in ("http", "https") or not request.url.raw_host:
                 raise Gone("not an http or https address")
-            return checked(await self._client.send(request))
+            response = await self._client.send(request)
+            # httpx ties a response to its stream in a cycle, which would keep the body until a collection.
+            response.stream = httpx.ByteStream(b"")
+            return checked(response)
         except (httpx.InvalidURL, httpx.TooManyRedirects, UnicodeError) as error:
             raise Gone(str(error)) from None
         except httpx.TransportError as error:

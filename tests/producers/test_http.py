@@ -1,9 +1,11 @@
 """The client for configured servers. `read` is a shorter way to what `get` gives, so most tests take both."""
 
 import asyncio
+import gc
 import gzip
 import ssl
 import time
+import weakref
 
 import pytest
 import trustme
@@ -54,6 +56,18 @@ def test_redirects_and_passwords_work_and_the_password_is_never_shown(site, cont
     url = f"http://user:secret@127.0.0.1:{site.port}/new?token=secret"
     assert asyncio.run(content(url)) == b"Basic dXNlcjpzZWNyZXQ="
     assert shown(url) == f"{site.base}/new"
+
+
+def test_a_body_is_freed_without_waiting_for_a_collection(site):
+    async def get():
+        async with Http() as http:
+            return weakref.ref(await http.get(f"{site.base}/v3/index.json", limit=1000))
+
+    gc.disable()
+    try:
+        assert asyncio.run(get())() is None
+    finally:
+        gc.enable()
 
 
 def test_the_request_rate_can_be_capped(site, content):
