@@ -64,7 +64,7 @@ class _Sink:
         return ends
 
     def _prepare(self, db: Database) -> None:
-        committed = self._cluster.committed(GROUP)
+        committed = self._cluster.committed(GROUP, [Topic.VERDICTS])
         rebuild.begin_if_behind(db, self._kafka, self._run, committed, self._verify(db))
 
     def _on_assign(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:

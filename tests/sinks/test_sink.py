@@ -45,7 +45,7 @@ def test_a_relicensing_follows_its_neighbours(backend):
         ("relicensing", "7.1.0", "7.2.0", 1, False),
         ("withdrawal", "7.1.0", "8.0.0", 3, True),
     ]
-    assert Offsets(backend.kafka).committed("sink")[Topic.VERDICTS, 0] == 6
+    assert Offsets(backend.kafka).committed("sink", [Topic.VERDICTS])[Topic.VERDICTS, 0] == 6
 
 
 def test_garbage_and_text_that_postgres_cannot_hold_stop_nothing(backend):
