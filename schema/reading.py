@@ -76,7 +76,7 @@ class Reader:
     def at(self, partition: int, offset: int) -> bytes | None:
         """The value of one record."""
         batches = list(self.batches({partition: offset}, {partition: offset + 1}, size=1))
-        return batches[0][0].value() if batches else None
+        return batches[0][0].value() if batches and batches[0][0].offset() == offset else None
 
 
 def read_all(kafka: Kafka, topic: Topic) -> Iterator[Message]:
