@@ -101,6 +101,8 @@ class Walk:
             return source
         except Unusable as error:
             return error.reject
+        if source.live and leaf.is_late_edit:  # Or an old relicensing would page someone today.
+            source = source._replace(live=False)
         records = await harvester.records(source, leaf, raw)
         if self._neighbours and source.live and not leaf.is_delete:
             return await self._neighbours.in_stride(source, leaf) + records

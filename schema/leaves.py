@@ -5,6 +5,7 @@ import codecs
 import hashlib
 import json
 import re
+from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Annotated, Literal, Self
 
@@ -12,7 +13,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, mo
 
 from licensestream.schema.identity import MAX_ID_LENGTH, fold, normalise_version
 from licensestream.schema.record import Model, Record
-from licensestream.schema.timestamps import Timestamp
+from licensestream.schema.timestamps import Timestamp, to_datetime
 
 Origin = Literal["declared_file", "package_file", "url"]
 
@@ -63,6 +64,15 @@ class Leaf(Declaration):
 
     commit: Timestamp = Field(alias="catalog:commitTimeStamp")
     created: Timestamp | None = None
+    last_edited: object = Field(None, alias="lastEdited", exclude=True)
+
+    @property
+    def is_late_edit(self) -> bool:
+        """Whether the leaf only changes a version uploaded over a week before, as a deprecation does."""
+        try:
+            return datetime.fromisoformat(str(self.last_edited)) - to_datetime(self.created or "") > timedelta(days=7)
+        except (ValueError, TypeError):
+            return False
 
     @classmethod
     def parse(cls, raw: bytes) -> Self:

@@ -129,6 +129,15 @@ def test_since_is_strict_and_only_the_last_week_is_live(log, nuget):
     assert log.versions() == [("Days10", "1.0.0", False), ("Days6", "1.0.0", True), ("Days0", "1.0.0", True)]
 
 
+def test_an_edit_to_an_old_version_is_history(log, nuget):
+    today = from_datetime(datetime.now(UTC))
+    nuget.push("Deprecated", "1.0.0", created="2019-06-18T16:55:03.2Z", lastEdited=today)
+    nuget.push("New", "1.0.0", lastEdited=today)
+    nuget.push("Odd", "1.0.0", lastEdited=["0001-01-01T00:00:00Z"])
+    log.produce()
+    assert log.versions() == [("Deprecated", "1.0.0", False), ("New", "1.0.0", True), ("Odd", "1.0.0", True)]
+
+
 def test_a_backfill_is_history_resumes_and_stops_where_the_live_walk_began(log, nuget, configure):
     stamps = push_days_ago(nuget, *range(13, 0, -1))
     with log.following(since=stamps[-2]) as live:
