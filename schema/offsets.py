@@ -48,7 +48,8 @@ class Offsets:
     def ends(self, topics: Collection[Topic]) -> dict[tuple[Topic, int], int]:
         """Past open transactions too, since one that has just committed still looks open."""
         with _asking():
-            asked = dict.fromkeys(self._partitions(topics), OffsetSpec.latest())  # type: ignore[no-untyped-call]
+            latest: OffsetSpec = OffsetSpec.latest()  # type: ignore[no-untyped-call]
+            asked = dict.fromkeys(self._partitions(topics), latest)
             if not asked:
                 raise Unavailable("Kafka has none of the topics. Run `licensestream migrate`.")
             level = IsolationLevel.READ_UNCOMMITTED

@@ -88,7 +88,7 @@ def _merge(old: Row, new: Row) -> Row:
     state = max(old, new, key=lambda row: (row.state_commit, row.deleted, not row.listed))
     arrival = min(old, new, key=lambda row: (row.first_commit, not row.live))
     verdict = max(new, old, key=lambda row: row[7:14])
-    return Row(*state[:5], *arrival[5:7], *verdict[7:])
+    return Row._make(state[:5] + arrival[5:7] + verdict[7:])
 
 
 def one_per_version(rows: Iterable[Row]) -> list[Row]:

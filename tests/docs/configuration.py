@@ -30,8 +30,8 @@ SECTIONS = {
 HEAD = """# Configuration
 
 Each setting is an environment variable with the prefix `LICENSESTREAM_`, and a flag of the commands that it affects:
-`POLL_SECONDS` below is `LICENSESTREAM_POLL_SECONDS` and `--poll-seconds`. A flag outranks its variable, and an empty variable
-counts as unset. Give secrets as variables, since other users of a machine can read a command line.
+`POLL_SECONDS` below is `LICENSESTREAM_POLL_SECONDS` and `--poll-seconds`. A flag outranks its variable, and an empty
+variable counts as unset. Give secrets as variables, since other users of a machine can read a command line.
 
 <!-- Written by `python -m tests.docs.configuration`, from the descriptions in the code. -->
 """
