@@ -80,7 +80,7 @@ CREATE TABLE rules (
 );
 
 CREATE FUNCTION ticks_to_time(ticks bigint) RETURNS timestamptz LANGUAGE sql IMMUTABLE PARALLEL SAFE
-RETURN to_timestamp(ticks / 1e7::float8);
+RETURN to_timestamp(ticks / 10 / 1e6::float8);
 
 CREATE VIEW package_versions AS
 SELECT v.package, v.name, v.version, v.version_order, v.classification, v.license, v.signal, v.reasoning, v.flags,
