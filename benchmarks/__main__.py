@@ -30,7 +30,7 @@ def _stages(rig: Rig) -> Measured:
 
 
 def _pipeline(rig: Rig, *, with_latency: bool) -> Measured:
-    yield "end_to_end", stages.end_to_end(rig)
+    yield from stages.end_to_end(rig).items()
     rig.verify()
     yield from ((f"disk_{name}", size) for name, size in stages.disk(rig).items())
     yield "lookup", stages.lookup(rig)
@@ -63,12 +63,13 @@ def _measure(served: Served, home: Path, parts: tuple[str, ...]) -> Measured:
 @click.command()
 @click.option("--events", type=click.IntRange(20_000), default=100_000, show_default=True)
 @click.option("--only", type=click.Choice(PARTS), multiple=True, help="Measure only these parts.")
+@click.option("--delay-ms", default=0, help="Delay every answer of the catalog, as a network would.")
 @click.option("--save", type=click.Path(path_type=Path), help="Write the figures to this JSON file.")
 @click.option("--against", type=click.Path(exists=True, path_type=Path), help="Show the growth from such a file.")
-def main(events: int, only: tuple[str, ...], save: Path | None, against: Path | None) -> None:
+def main(events: int, only: tuple[str, ...], delay_ms: int, save: Path | None, against: Path | None) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the servers are stopped.
     figures: report.Figures = {"events": events}
-    with tempfile.TemporaryDirectory() as home, serving(events) as served:
+    with tempfile.TemporaryDirectory() as home, serving(events, delay_ms) as served:
         for name, value in _measure(served, Path(home), only or PARTS):
             figures[name] = value
             click.echo(f"{name}: {value:,.2f}", err=True)

@@ -62,5 +62,7 @@ def _growth(earlier: Figures, figures: Figures) -> Iterator[_Line]:
 def show(figures: Figures, earlier: Figures | None) -> None:
     headers = ["Figure", "Measured", "Ratio", "Target", ""]
     table(headers, _lines(figures), f"{figures['events']:,.0f} events")
+    if cpu := sorted((-value, key[4:]) for key, value in figures.items() if key.startswith("cpu_")):
+        table(["Part", "µs"], [(name, f"{-value:.0f}") for value, name in cpu], "CPU for an event, catalog to Postgres")
     if earlier:
         table(headers, _growth(earlier, figures), f"Growth from {earlier['events']:,.0f} events")

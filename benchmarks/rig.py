@@ -5,6 +5,7 @@ import subprocess
 import sys
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -15,6 +16,13 @@ from benchmarks import catalog
 from benchmarks.server import Served
 from licensestream.backend import Backend
 from licensestream.services import embedded
+
+
+def _command(process: psutil.Process) -> str | None:
+    words = process.cmdline()
+    if "benchmarks.server" in words:
+        return "the catalog's server"
+    return " ".join(words[words.index("licensestream") + 1 :]).partition(" --")[0] if "licensestream" in words else None
 
 
 class Rig:
@@ -30,9 +38,7 @@ class Rig:
     def _sample(self, root: psutil.Process, count: int) -> None:
         total = 0.0
         for process in [root, *root.children()]:
-            words = process.cmdline()
-            if "licensestream" in words:
-                name = " ".join(words[words.index("licensestream") + 1 :]).partition(" --")[0]
+            if name := _command(process):
                 total += (size := process.memory_info().rss / 1e6)
                 self.peaks[name] = max(self.peaks.get(name, 0), size)
         if count % 10 == 0:  # Postgres's processes share their buffers, so each counts its share. That is slow to read.
@@ -40,6 +46,15 @@ class Rig:
                 server = psutil.Process(pid)
                 total += sum(member.memory_full_info().pss for member in [server, *server.children()]) / 1e6
             self.peaks["all"] = max(self.peaks.get("all", 0), total)
+
+    def cpu_seconds(self) -> Counter[str]:
+        """So far, for each process that this one has started."""
+        spent: Counter[str] = Counter()
+        for process in psutil.Process().children(recursive=True):
+            with suppress(psutil.Error):
+                name = _command(process) or {"java": "Kafka", "postgres": "Postgres"}.get(process.name(), "other")
+                spent[name] += sum(process.cpu_times()[:4])
+        return spent
 
     @contextmanager
     def running(self, *arguments: str) -> Iterator["subprocess.Popen[bytes]"]:

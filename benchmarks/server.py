@@ -12,7 +12,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import httpx
@@ -102,11 +102,12 @@ class _Site:
 
 
 class _Connection(asyncio.Protocol):
-    def __init__(self, site: _Site) -> None:
-        self._site, self._unread = site, b""
+    def __init__(self, site: _Site, delay: float) -> None:
+        self._site, self._delay, self._unread = site, delay, b""
 
     def connection_made(self, transport: Any) -> None:
-        self._write = transport.write
+        later = partial(asyncio.get_running_loop().call_later, self._delay, transport.write)
+        self._write = later if self._delay else transport.write
 
     def data_received(self, data: bytes) -> None:
         *requests, self._unread = (self._unread + data).split(b"\r\n\r\n")
@@ -135,8 +136,9 @@ class Served:
 
 
 @contextmanager
-def serving(events: int) -> Iterator[Served]:
-    with subprocess.Popen([sys.executable, "-m", __name__, str(events)], stdout=subprocess.PIPE, text=True) as process:
+def serving(events: int, delay_ms: int = 0) -> Iterator[Served]:
+    command = [sys.executable, "-m", __name__, str(events), str(delay_ms)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:
             assert process.stdout
             yield Served(process.stdout.readline().strip(), events)
@@ -144,16 +146,16 @@ def serving(events: int) -> Iterator[Served]:
             process.kill()
 
 
-async def _main(events: int) -> None:
+async def _main(events: int, delay_ms: int) -> None:
     listener = socket.create_server(("127.0.0.1", 0), backlog=1024)
     base = f"http://127.0.0.1:{listener.getsockname()[1]}"
     site = _Site(base, events)
     for number in range(min(events, 30_000)):  # The first run must not pay for building the leaves' bodies.
         catalog.leaf(base, catalog.event(number))
-    server = await asyncio.get_running_loop().create_server(lambda: _Connection(site), sock=listener)
+    server = await asyncio.get_running_loop().create_server(lambda: _Connection(site, delay_ms / 1000), sock=listener)
     print(base, flush=True)
     await server.serve_forever()
 
 
 if __name__ == "__main__":
-    asyncio.run(_main(int(sys.argv[1])))
+    asyncio.run(_main(*map(int, sys.argv[1:])))

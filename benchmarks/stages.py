@@ -59,14 +59,20 @@ def replay(rig: Rig) -> float:
     return float(rig.served.events / took.total_seconds())
 
 
-def end_to_end(rig: Rig) -> float:
-    """From the first request for the catalog until Postgres has the last row, with all of `up` running."""
+def end_to_end(rig: Rig) -> dict[str, float]:
+    """From the first request for the catalog until Postgres has the last row, with all of `up` running.
+
+    Beside the rate, it gives each part's microseconds of CPU for an event.
+    """
     head = catalog.commit_of(rig.served.events - 1)
     rig.served.ask("first-request")
+    before = rig.cpu_seconds()
     with rig.running("up", "--since", "all", "--port", "0") as up, rig.backend.database() as db:
         wait_until(lambda: db.execute("SELECT FROM cursors WHERE record ->> 'position' >= %s", [head]).rowcount, up)
         drain(rig.backend)
-        return float(rig.served.events / (time.time() - rig.served.ask("first-request")["at"]))
+        rate = rig.served.events / (time.time() - rig.served.ask("first-request")["at"])
+        spent = rig.cpu_seconds() - before
+    return {"end_to_end": rate} | {f"cpu_{name}": 1e6 * seconds / rig.served.events for name, seconds in spent.items()}
 
 
 def disk(rig: Rig) -> dict[str, float]:

@@ -1,7 +1,6 @@
 """The catalog producer and the backfill: where each starts, and what runs beside its walk."""
 
 import asyncio
-import gc
 import math
 from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime, timedelta
@@ -87,7 +86,6 @@ def _with_catalog(run: Run, work: Callable[[Harvester, CatalogPages], Awaitable[
             await pages.refresh()
             await work(harvester, pages)
 
-    gc.set_threshold(5000)  # At the default, collecting takes a seventh of the walk's time and finds next to nothing.
     run_until_stopped(run, connected())
 
 

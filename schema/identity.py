@@ -8,6 +8,7 @@ MAX_ID_LENGTH = 256  # Both are twice what nuget.org accepts.
 MAX_VERSION_LENGTH = 128
 
 _VERSION = re.compile(r"([0-9]+(?:\.[0-9]+){0,3})(?:-([0-9A-Za-z.-]+))?(?:\+[0-9A-Za-z.-]*)?")
+_NORMAL = re.compile(r"(?:(?:0|[1-9][0-9]*)\.){2}(?:0|[1-9][0-9]*)(?:-[0-9A-Za-z.-]+)?")
 _PLAIN_ID = re.compile(r"[A-Za-z0-9._-]+")
 
 
@@ -22,18 +23,20 @@ def _split(version: str) -> tuple[list[int], str | None]:
     match = _VERSION.fullmatch(version.strip()) if len(version) <= MAX_VERSION_LENGTH else None
     if not match:
         raise ValueError(f"{version[:MAX_VERSION_LENGTH]!r} is not a NuGet version")
-    numbers = [int(part) for part in match[1].split(".")]
-    return numbers + [0] * (4 - len(numbers)), match[2]
+    return [*map(int, match[1].split(".")), 0, 0, 0][:4], match[2]
 
 
 @lru_cache(maxsize=16384)
 def normalise_version(version: str) -> str:
     """NuGet's normal form, without build metadata. It keeps the label's case; keys and URLs lower it."""
+    if len(version) <= MAX_VERSION_LENGTH and _NORMAL.fullmatch(version):
+        return version
     numbers, label = _split(version)
     release = ".".join(map(str, numbers if numbers[3] else numbers[:3]))
     return f"{release}-{label}" if label else release
 
 
+@lru_cache(maxsize=4096)
 def _number(value: int) -> bytes:
     size = (value.bit_length() + 7) // 8
     return bytes([size]) + value.to_bytes(size)

@@ -10,7 +10,7 @@ GROUP = "sink"
 
 class SinkSettings(Settings):
     batch_size: int = Field(5000, ge=1, description="The most records that the sink writes in one transaction.")
-    batch_seconds: float = Field(0.1, gt=0, description="The longest that a record waits for its batch to fill.")
+    batch_seconds: float = Field(0.5, gt=0, description="The longest that a record waits for its batch to fill.")
     keep_raw: bool = Field(False, description="Also keep each raw leaf in Postgres, as JSONB.")
 
 

@@ -1,5 +1,6 @@
 """The sink's side of Kafka. It decodes the next batch while Postgres writes the last."""
 
+import math
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
@@ -32,6 +33,7 @@ _DECODERS: dict[Topic, Callable[[bytes], Any]] = {
 }
 _BATCH_BYTES = 4 * 2**20
 _SLICE_WEIGHT = 4  # A byte of a licence-database slice takes that much more memory once decoded.
+_TRICKLE = 100  # Fewer records than this are no backlog, and are written without waiting for more.
 _IDLE_SECONDS = 0.5
 _VERIFY_SECONDS = 10
 
@@ -110,12 +112,15 @@ class _Sink:
         if first is None:
             return
         count, weight, deadline = 1, self._take(first), time.monotonic() + self._settings.batch_seconds
-        while count < self._settings.batch_size and weight < _BATCH_BYTES:
-            message = self.consumer.poll(0)
-            if message is None and (message := self.consumer.poll(max(0, deadline - time.monotonic()))) is None:
+        while (room := self._settings.batch_size - count) > 0 and weight < _BATCH_BYTES:
+            # As many as should fit, if they are like those so far.
+            fitting = min(room, 500, count, (_BATCH_BYTES - weight) * count // (weight + 1) + 1)
+            messages = self.consumer.consume(fitting, 0)
+            patience = min(deadline - time.monotonic(), math.inf if count > _TRICKLE else 0.03)
+            if not messages and not (messages := self.consumer.consume(1, max(0, patience))):
                 break
-            count += 1
-            weight += self._take(message)
+            count += len(messages)
+            weight += sum(map(self._take, messages))
 
     def _finish(self) -> None:
         if self._writing:

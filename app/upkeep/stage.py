@@ -1,5 +1,6 @@
 """What every stage has around its work: an audit record, signals, a watchdog and a liveness check."""
 
+import gc
 import os
 import signal
 import socket
@@ -92,6 +93,10 @@ def running(name: str, backend: Backend) -> Iterator[Run]:
     """The body must call `run.beat` often, and return once `run.stopping` is set."""
     logs.configure()
     settings, run = StageSettings(), Run(name)
+    gc.set_threshold(
+        50_000, 10, 10
+    )  # At the default, collecting takes a seventh of the time and finds next to nothing.
+    sys.setswitchinterval(0.0005)  # A thread that waits for a server would lose 5 ms at each answer.
     with ExitStack() as stack:
         stack.enter_context(structlog.contextvars.bound_contextvars(stage=name))
         stack.enter_context(on_stop_signal(run.stopping))
