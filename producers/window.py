@@ -12,33 +12,40 @@ T = TypeVar("T")
 
 
 class Window(Generic[T]):
-    """One task adds work and another takes results. A slow fetch holds back the results after it, not their fetches."""
+    """One task adds work and another takes results. A slow fetch holds back the results after it, not their fetches.
+
+    A worker goes straight from one fetch to the next. With a task for each, the requests leave in bursts, and the
+    network is idle while their answers are read.
+    """
 
     def __init__(self, concurrency: int, weigh: Callable[[T], int]) -> None:
         self._concurrency, self._weigh = concurrency, weigh
         self._results: deque[asyncio.Future[T]] = deque()
-        self._running = self._bytes = 0
+        self._waiting: deque[tuple[Callable[[], Awaitable[T]], asyncio.Future[T]]] = deque()
+        self._workers: set[asyncio.Task[None]] = set()
+        self._bytes = 0
         self._room, self._filled = asyncio.Event(), asyncio.Event()
 
     def __len__(self) -> int:
         return len(self._results)
 
+    def _add(self) -> asyncio.Future[T]:
+        self._results.append(result := asyncio.get_running_loop().create_future())
+        self._filled.set()
+        return result
+
     async def start(self, work: Callable[[], Awaitable[T]]) -> None:
-        """Waits for room, then starts `work`."""
-        while self._running >= self._concurrency or self._bytes > _MOST_BYTES or len(self) > _MOST_RESULTS:
+        """Waits for room, then queues `work`."""
+        while len(self) > _MOST_RESULTS:
             self._room.clear()
             await self._room.wait()
-        self._running += 1
-        self._results.append(asyncio.create_task(self._run(work)))
-        self._filled.set()
+        self._waiting.append((work, self._add()))
+        self._hire()
 
     def put(self, result: T) -> None:
         """Adds a result that needs no work."""
-        done: asyncio.Future[T] = asyncio.get_running_loop().create_future()
-        done.set_result(result)
         self._bytes += self._weigh(result)
-        self._results.append(done)
-        self._filled.set()
+        self._add().set_result(result)
 
     async def take(self) -> T:
         """The oldest result. Raises what its work raised."""
@@ -48,19 +55,35 @@ class Window(Generic[T]):
         result = await self._results[0]
         self._results.popleft()
         self._bytes -= self._weigh(result)
-        self._room.set()
+        if len(self) < _MOST_RESULTS * 0.9:
+            self._room.set()
+        self._hire()
         return result
 
     async def close(self) -> None:
-        for result in self._results:
-            result.cancel()
-        await asyncio.gather(*self._results, return_exceptions=True)
+        self._waiting.clear()
+        pending = [*self._workers, *self._results]
+        for future in pending:
+            future.cancel()
+        await asyncio.gather(*pending, return_exceptions=True)
 
-    async def _run(self, work: Callable[[], Awaitable[T]]) -> T:
+    def _hire(self) -> None:
+        for _ in range(min(self._concurrency - len(self._workers), len(self._waiting))):
+            if self._bytes <= _MOST_BYTES:
+                self._workers.add(asyncio.create_task(self._work()))
+
+    async def _work(self) -> None:
         try:
-            result = await work()
+            while self._waiting and self._bytes <= _MOST_BYTES:
+                work, result = self._waiting.popleft()
+                try:
+                    value = await work()
+                except Exception as error:
+                    if not result.done():
+                        result.set_exception(error)
+                else:
+                    self._bytes += self._weigh(value)
+                    if not result.done():
+                        result.set_result(value)
         finally:
-            self._running -= 1
-            self._room.set()
-        self._bytes += self._weigh(result)
-        return result
+            self._workers.discard(asyncio.current_task())
