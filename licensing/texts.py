@@ -3,6 +3,7 @@
 import hashlib
 import re
 from dataclasses import dataclass, field
+from itertools import islice
 
 from licensestream.licensing import restrictions, wording
 from licensestream.licensing.flags import flags_of
@@ -100,7 +101,9 @@ class TextReader:
     def _judge(self, text: str) -> Reading:
         if named := restrictions.named_terms(text):
             title = next((line for line, _ in sentences(text) if len(line) > 3), "")
-            return Reading("holds the vendor's own terms", *named, quote=restrictions.quote(title))
+            clauses = restrictions.find_clauses(line for line, _ in islice(sentences(text), 200))
+            limit = next((clause.quote for clause in clauses if clause.kind in named[1]), restrictions.quote(title))
+            return Reading("holds the vendor's own terms", *named, quote=limit)
         standards = find_standards(text)
         items: list[Passage] = []
         room = MAX_OTHER_CHARACTERS
