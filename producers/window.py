@@ -3,7 +3,7 @@
 import asyncio
 from collections import deque
 from collections.abc import Awaitable, Callable
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 _MOST_RESULTS = 10_000
 _MOST_BYTES = 24 * 2**20
@@ -62,7 +62,7 @@ class Window(Generic[T]):
 
     async def close(self) -> None:
         self._waiting.clear()
-        pending = [*self._workers, *self._results]
+        pending: list[asyncio.Future[Any]] = [*self._workers, *self._results]
         for future in pending:
             future.cancel()
         await asyncio.gather(*pending, return_exceptions=True)
