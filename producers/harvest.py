@@ -122,15 +122,15 @@ class Harvester:
         return records
 
     async def _read(self, source: Source, limit: int, patient: bool) -> tuple[Leaf, bytes]:
-        waited, pause, unreadable = 0.0, 0.1, 0
+        missing_since, pause, unreadable = 0.0, 0.1, 0
         while True:
             began, raw = time.monotonic(), b""
             try:
                 raw = await self.http.read(source.url, limit=limit, patient=patient)
                 return Leaf.parse(raw), raw
             except Gone as error:  # A page can reach a cache before its leaves do.
-                waited += time.monotonic() - began + pause
-                if error.status != 404 or waited > self.settings.missing_leaf_seconds:
+                missing_since = missing_since or time.monotonic()  # An outage before it does not count.
+                if error.status != 404 or began > missing_since + self.settings.missing_leaf_seconds:
                     raise self._unusable(source, f"the leaf is gone: {error}") from None
             except ValueError as error:  # A body that has no stated length can be cut without a sign.
                 if (unreadable := unreadable + 1) == 3:

@@ -201,6 +201,16 @@ def test_bad_leaves_go_to_rejects_and_can_be_asked_for_again(log, nuget, configu
     assert log.versions()[4:] == [(name, "1.0.0", True) for name in ("Broken", "Gone", "Huge")]
 
 
+def test_a_long_wait_for_a_leafs_first_404_does_not_count_against_it(log, nuget):
+    async def slow(_):
+        await asyncio.sleep(0.5)
+        return 404
+
+    nuget.override(nuget.leaf_path(nuget.push("Late", "1.0.0", expression="MIT")), slow, times=1)
+    log.produce(missing_leaf_seconds=0.3)
+    assert [name for name, *_ in log.versions()] == ["Late"] and not log.rejects()
+
+
 def test_a_leaf_that_the_broker_will_not_hold_is_rejected_alone(log, nuget):
     entry = ConfigEntry("max.message.bytes", "50000", incremental_operation=AlterConfigOpType.SET)
     topic, admin = ConfigResource("topic", log.kafka.name(Topic.LEAVES), incremental_configs=[entry]), log.kafka.admin()
