@@ -147,9 +147,10 @@ class CatalogPages:
                 yield Mark(commit, len(self._pages))
 
     async def _read(self, page: Summary) -> tuple[list[Item], list[Reject]]:
-        began = time.monotonic()
+        stale_since = 0.0
 
         def read(response: httpx.Response) -> tuple[list[Item], list[Reject]]:
+            nonlocal stale_since
             entries = parse(_Page, response.content).items
             items = [entry for entry in entries if isinstance(entry, Item)]
             # A cache can serve a page as it was before the index was written. Only the newest pages can be that young.
@@ -157,7 +158,8 @@ class CatalogPages:
             young = behind and page in self._pages[-3:]
             wait = self._settings.outage_seconds if young else self._settings.missing_leaf_seconds
             if behind or len(entries) < page.count:
-                if time.monotonic() - began < wait:
+                stale_since = stale_since or time.monotonic()  # An outage before it does not count.
+                if time.monotonic() - stale_since < wait:
                     raise ValueError("it is older than the index says")
                 log.warning("Taking a page that holds less than the index says", url=shown(page.url))
             reason = "a page lists an item without a readable @id or commitTimeStamp"

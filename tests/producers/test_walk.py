@@ -116,6 +116,20 @@ def test_a_page_from_a_stale_cache_is_asked_for_again(log, nuget):
     assert log.produce().counts["leaves"] == 2
 
 
+def test_a_stale_page_is_asked_for_again_however_long_it_took_to_come(log, nuget):
+    with nuget.commit():
+        nuget.push("Acme.A", "1.0.0", expression="MIT")
+        nuget.push("Acme.B", "1.0.0", expression="MIT")
+    whole = nuget.documents.at("/v3/catalog/page0.json")
+
+    async def slow(_):
+        await asyncio.sleep(0.5)
+        return whole | {"items": whole["items"][:1]}
+
+    nuget.override("page", slow, times=1)
+    assert log.produce(missing_leaf_seconds=0.3).counts["leaves"] == 2
+
+
 def test_a_first_run_takes_the_catalogs_last_day_and_since_then_no_longer_counts(log, nuget):
     push_days_ago(nuget, 40, 30.5, 30)
     log.produce(since="")
