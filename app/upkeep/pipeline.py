@@ -1,10 +1,10 @@
 """Lets a command send records down the pipeline, and wait until Postgres has them."""
 
 import os
-import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
+from itertools import count
 
 import psycopg
 
@@ -21,6 +21,7 @@ from licensestream.upkeep.audit import running_stages
 from licensestream.upkeep.exits import SUPERVISED
 from licensestream.upkeep.settings import StageSettings
 from licensestream.upkeep.supervisor import Supervisor
+from licensestream.upkeep.ticking import ticking
 
 Positions = Mapping[tuple[Topic, int], int]
 
@@ -47,27 +48,23 @@ def raise_if_failed(backend: Backend) -> None:
 @contextmanager
 def supervising(backend: Backend, supervisor: Supervisor, also: Callable[[], None]) -> Iterator[None]:
     """Ticks the supervisor on a thread, calls `also` every second, and stops the stages at the end."""
-    over = threading.Event()
+    ticks = count(1)
 
-    def loop() -> None:
-        ticks = 0
+    def tick() -> None:
+        if backend.database_url in _failures:
+            return
         try:
-            while not over.wait(0.05):
-                supervisor.tick()
-                if (ticks := ticks + 1) % 20 == 0:
-                    also()
+            supervisor.tick()
+            if next(ticks) % 20 == 0:
+                also()
         except Exception as error:
             _failures[backend.database_url] = error if isinstance(error, Refused) else Refused(str(error))
 
-    thread = threading.Thread(target=loop, daemon=True)
-    with closing(supervisor):
-        thread.start()
-        try:
+    try:
+        with closing(supervisor), ticking(0.05, tick):
             yield
-        finally:
-            over.set()
-            thread.join()
-            _failures.pop(backend.database_url, None)
+    finally:
+        _failures.pop(backend.database_url, None)
 
 
 @contextmanager

@@ -7,7 +7,7 @@ import socket
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 
 import structlog
@@ -19,6 +19,7 @@ from licensestream.upkeep import logs
 from licensestream.upkeep.audit import Audit
 from licensestream.upkeep.exits import EXIT_CRASHED, SUPERVISED
 from licensestream.upkeep.settings import StageSettings
+from licensestream.upkeep.ticking import ticking
 
 STOP_SECONDS = 20
 _TICK = 1.0
@@ -42,23 +43,6 @@ def on_stop_signal(stopping: threading.Event) -> Iterator[None]:
     finally:
         for number, handler in earlier.items():
             signal.signal(number, handler)
-
-
-@contextmanager
-def _ticking(work: Callable[[], None]) -> Iterator[None]:
-    over = threading.Event()
-
-    def loop() -> None:
-        while not over.wait(_TICK):
-            work()
-
-    thread = threading.Thread(target=loop, daemon=True)
-    thread.start()
-    try:
-        yield
-    finally:
-        over.set()
-        thread.join(5)
 
 
 class _Watchdog:
@@ -93,9 +77,7 @@ def running(name: str, backend: Backend) -> Iterator[Run]:
     """The body must call `run.beat` often, and return once `run.stopping` is set."""
     logs.configure()
     settings, run = StageSettings(), Run(name)
-    gc.set_threshold(
-        50_000, 10, 10
-    )  # At the default, collecting takes a seventh of the time and finds next to nothing.
+    gc.set_threshold(50_000, 10, 10)  # At the default, collecting takes a seventh of the time and finds little.
     sys.setswitchinterval(0.0005)  # A thread that waits for a server would lose 5 ms at each answer.
     with ExitStack() as stack:
         stack.enter_context(structlog.contextvars.bound_contextvars(stage=name))
@@ -104,11 +86,11 @@ def running(name: str, backend: Backend) -> Iterator[Run]:
             from licensestream.upkeep.probes import serving
 
             stack.enter_context(serving(backend, run, settings))
-        stack.enter_context(_ticking(_Watchdog(run, settings.stall_seconds)))
+        stack.enter_context(ticking(_TICK, _Watchdog(run, settings.stall_seconds)))
         audit = stack.enter_context(closing(Audit(backend, run)))
         audit.record()
         try:
-            with _ticking(audit.record):
+            with ticking(_TICK, audit.record, patience=5):
                 if name != "serve":  # It can answer without Kafka.
                     verify_topics(backend.kafka)
                 yield run
