@@ -96,8 +96,9 @@ class CatalogPages:
         if end <= cursor.position and not newcomer:
             return
         pages = self._from(cursor.position, newcomer)
-        self._run.total += sum(page.count for page in pages if page.commit <= end)
-        counted_to = end
+        # The first two pages may lie mostly behind the cursor, so they count only once they are read.
+        estimates = {page.url: page.count for page in pages[2:] if page.commit <= end}
+        self._run.total += sum(estimates.values())
         held: dict[str, Item] = {}
         # The order of pages that end in the same commit is unknown, so they are read together.
         for _, together in groupby(pages, _COMMIT):
@@ -107,7 +108,7 @@ class CatalogPages:
                 items, rejects = await self._read(page)
                 after = cursor.start if page is newcomer else cursor.position
                 fresh = {item.url: item for item in items if after < item.commit <= end}
-                self._run.total += len(fresh.keys() - held.keys()) - (page.count if page.commit <= counted_to else 0)
+                self._run.total += len(fresh.keys() - held.keys()) - estimates.get(page.url, 0)
                 listed += items
                 wanted |= fresh
                 for reject in rejects if fresh or page.commit > cursor.position else ():
