@@ -92,6 +92,7 @@ class Publisher:
                 "transactional.id": kafka.name(name),
                 "transaction.timeout.ms": TRANSACTION_SECONDS * 1000,
                 "retry.backoff.ms": 10,  # The broker asks for a retry while it still writes the last commit's markers.
+                "batch.size": 4 * 2**20,  # Before compression. Leaves then take a tenth less disk than at the default.
             }
         )
         try:
