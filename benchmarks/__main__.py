@@ -2,6 +2,7 @@
 
 import json
 import signal
+import statistics
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -21,11 +22,12 @@ Measured = Iterator[tuple[str, float]]
 
 def _stages(rig: Rig) -> Measured:
     yield "producer", stages.producer(rig)
-    yield "bare_consume", loops.consume(rig.backend, rig.served.events)
     yield "stream", stages.stream(rig)
     yield "bare_upsert", loops.upsert(rig.backend)
     yield "sink", stages.sink(rig)
-    yield "replay", stages.replay(rig)
+    # These two take seconds, in which a shared machine's speed varies by a third. So they take turns.
+    rounds = [(loops.consume(rig.backend, rig.served.events), stages.replay(rig)) for _ in range(3)]
+    yield from zip(("bare_consume", "replay"), map(statistics.median, zip(*rounds, strict=True)), strict=True)
     rig.verify()
 
 
