@@ -60,7 +60,7 @@ class Classifier:
         self._spdx = SpdxIndex(rules.spdx)
         self._urls = UrlTable(self._spdx)
         self._overrides = Overrides(override for override in rules.overrides.values() if not override.removed)
-        self._findings: Memo[Hashable, Finding] = Memo(megabytes=48)
+        self._findings: Memo[Hashable, Finding] = Memo(megabytes=8)
 
     @classmethod
     def bundled(cls) -> Self:

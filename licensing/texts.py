@@ -80,11 +80,14 @@ class TextReader:
         self._spdx = spdx
         self._urls = urls
         self._mentions = Mentions(spdx, urls)
-        self._readings: Memo[object, Reading] = Memo(megabytes=16)
+        self._readings: Memo[object, Reading] = Memo(megabytes=8)
 
     def read(self, document: Document) -> Reading:
         key = document.sha256, markup_by_name(document)
-        return self._readings.get(key) or self._readings.keep(key, self._read(document), 200)
+        if (reading := self._readings.get(key)) is None:
+            reading = self._read(document)  # All but its vendors is shared, and counted with the text's body.
+            self._readings.keep(key, reading, len(repr(reading.vendors)), fixed_bytes=400)
+        return reading
 
     def _read(self, document: Document) -> Reading:
         try:

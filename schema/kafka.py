@@ -135,5 +135,6 @@ class Kafka(Settings):
             # Fetch sizes count compressed bytes, and leaves shrink tenfold or more.
             "max.partition.fetch.bytes": 256 * 1024,
             "queued.max.messages.kbytes": 16 * 1024,
+            "queued.min.messages": 5000,  # Each small record costs several times its size while it waits.
         }
         return Consumer(self._checked(base, extra))

@@ -31,6 +31,8 @@ _DECODERS: dict[Topic, Callable[[bytes], Any]] = {
     Topic.REJECTS: mirrors.reject,
     Topic.LEAVES: mirrors.leaf,
 }
+# 64 KB holds about a thousand compressed verdicts.
+_FETCHING = {"enable.partition.eof": True, "fetch.wait.max.ms": 50, "max.partition.fetch.bytes": 64 * 1024}
 _BATCH_BYTES = 4 * 2**20
 _SLICE_WEIGHT = 4  # A byte of a licence-database slice takes that much more memory once decoded.
 _TRICKLE = 100  # Fewer records than this are no backlog, and are written without waiting for more.
@@ -48,7 +50,7 @@ class _Sink:
         self._batch = Batch()
         self._positions: dict[Place, int] = {}
         self._writing: tuple[Future[None], Batch] | None = None
-        self.consumer: Consumer = kafka.consumer(GROUP, {"enable.partition.eof": True, "fetch.wait.max.ms": 50})
+        self.consumer: Consumer = kafka.consumer(GROUP, _FETCHING)
 
     def _wait(self, future: Future[T]) -> T:
         while not wait([future], 0.5).done:

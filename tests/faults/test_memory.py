@@ -35,21 +35,27 @@ def test_memory_is_flat(tmp_path):
             commands = ("produce nuget --since all", "stream", "sink")
             stages = {command: psutil.Process(cli.start(*command.split()).pid) for command in commands}
 
-            def peaks_until(verdicts):
-                peaks = dict.fromkeys(stages, 0)
-                while sum(cluster.ends([Topic.VERDICTS]).values()) < verdicts:
-                    peaks = {name: max(peaks[name], stage.memory_info().rss >> 20) for name, stage in stages.items()}
+            def watch(peaks, until):
+                while not until():
+                    peaks |= {name: max(peaks[name], stage.memory_info().rss >> 20) for name, stage in stages.items()}
                     time.sleep(0.2)
+
+            def classified(count):
+                return lambda: sum(cluster.ends([Topic.VERDICTS]).values()) >= count
+
+            def peaks_around_an_outage(first, last, end):
+                """Postgres is down from one count of events to the other, and then the sink catches up."""
+                peaks = dict.fromkeys(stages, 0)
+                watch(peaks, classified(first))
+                embedded.stop(tmp_path, "postgres")
+                watch(peaks, classified(last))
+                embedded.start(tmp_path, "postgres")
+                watch(peaks, lambda: sum(cluster.committed("sink", [Topic.VERDICTS]).values()) >= end)
                 return peaks
 
-            phases = {"to 50,000": peaks_until(50_000), "to 200,000": peaks_until(200_000)}
-            embedded.stop(tmp_path, "postgres")
-            phases["to 400,000, without Postgres"] = peaks_until(400_000)
-            embedded.start(tmp_path, "postgres")
-            phases["to 500,000"] = peaks_until(EVENTS)
+            early = peaks_around_an_outage(1000, 40_000, 50_000)
+            late = peaks_around_an_outage(150_000, 400_000, EVENTS)
             drain(backend)
         assert query(backend, "SELECT count(*) FROM versions") == [(len(catalog.expected(EVENTS)),)]
-    print(*(f"Peak MB {phase}: {peaks}" for phase, peaks in phases.items()), sep="\n")
-    for peaks in phases.values():
-        # A stage that has fallen behind fills its batches and queues, which are bounded.
-        assert all(peaks[name] <= first + 50 for name, first in phases["to 50,000"].items()), phases
+    print(f"Peak MB to 50,000 events: {early}", f"Peak MB to 500,000 events: {late}", sep="\n")
+    assert all(late[name] <= 1.15 * early[name] for name in stages), (early, late)
