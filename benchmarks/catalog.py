@@ -71,7 +71,7 @@ def _is_upload(number: int) -> bool:
 
 
 def event(number: int) -> Event:
-    upload, luck = number, _mix(number)
+    upload = number
     while not _is_upload(upload):
         upload = _mix(upload + 2**40) % (upload - COMMIT)
     # About 30 versions to a package, and far more for a few.
@@ -82,8 +82,8 @@ def event(number: int) -> Event:
     changed = traits // 2**20 % 5 == 0 and upload > 60 * package + 20_000
     declared, wanted = _BY_PERCENT[_mix(package + 2**43 + changed * 2**44) % 100]
     version = f"{upload // 20_000}.{upload // 200 % 100}.{upload % 200}{'-beta.1' if upload % 7 == 0 else ''}"
-    later = upload != number
-    deleted, listed = later and luck // 22 % 50 == 0, not (later and luck // 22 % 4 == 0)
+    later, luck = upload != number, _mix(upload + 2**32 * (number // COMMIT))  # A commit gives a version one state.
+    deleted, listed = later and luck % 50 == 0, not (later and luck % 4 == 0)
     created = from_ticks(_FIRST_TICK + upload * 29_000_017)
     return Event(number, commit_of(number), name, version, created, declared, wanted, listed and not deleted, deleted)
 
