@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 import os
 import shutil
+import tempfile
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from importlib.resources import files
 from pathlib import Path
 
 import rattler
+import tenacity
 from jgo.constants import MAVEN_CENTRAL_URL
 from jgo.maven import MavenContext
 from rattler.install import InstallerReporter
@@ -30,9 +32,16 @@ class _Jar:
     size: int
     sha256: str
 
+    @tenacity.retry(  # One of dozens of requests may well meet a failed name look-up or a cut connection.
+        retry=tenacity.retry_if_exception_type(OSError),
+        stop=tenacity.stop_after_attempt(6),
+        wait=tenacity.wait_exponential(0.5),
+        reraise=True,
+    )
     def fetch(self, downloads: Path) -> int:
         group, name, version = self.coordinates.split(":")
-        maven = MavenContext(repo_cache=downloads / "maven", remote_repos={"central": MAVEN_CENTRAL_URL})
+        cached = Path(tempfile.mkdtemp(dir=downloads))  # A failed try can leave part of the file behind.
+        maven = MavenContext(repo_cache=cached, remote_repos={"central": MAVEN_CENTRAL_URL})
         path = maven.project(group, name).at_version(version).artifact().resolve()
         if hashlib.sha256(path.read_bytes()).hexdigest() != self.sha256:
             raise Refused(f"The download of {path.name} lacks its pinned SHA-256. Check what your proxy does to it.")

@@ -32,6 +32,12 @@ def test_an_install_says_how_much_and_where_and_happens_once(maven, capsys):
     assert (maven.requests, capsys.readouterr().err) == ([], "")
 
 
+def test_a_dropped_connection_is_tried_again(maven):
+    maven.override("/maven/*.jar", lambda request: request.transport.close(), times=2)
+    install.install([programs.KAFKA])
+    assert (programs.location(programs.KAFKA) / "broker-1.0.jar").read_bytes() == JAR
+
+
 @pytest.mark.parametrize(
     ("answer", "error", "message"),
     [(JAR + b"!", Refused, "lacks its pinned SHA-256"), (404, Unavailable, "Could not install.*LICENSESTREAM_KAFKA")],
