@@ -8,11 +8,12 @@ from licensestream.licensing.imports import judge_slice
 from licensestream.producers.license_db import open_source, produce_license_db
 from licensestream.queries.license_db import lookup
 from licensestream.queries.purls import parse_purl
-from licensestream.schema.reading import place, read_all
+from licensestream.schema.reading import place
 from licensestream.schema.run import Run
 from licensestream.schema.topics import Topic
 from licensestream.schema.verdicts import Generation
 from licensestream.sinks import imports
+from tests.support.settled import read_settled
 
 
 class Mirror:
@@ -36,7 +37,7 @@ class Mirror:
         return run.counts
 
     def records(self, topic):
-        return [json.loads(message.value()) for message in read_all(self.backend.kafka, topic)]
+        return [json.loads(message.value()) for message in read_settled(self.backend.kafka, topic)]
 
     def rows(self):
         return sorted(",".join(row) for piece in self.records(Topic.IMPORTS) for row in piece["versions"])
@@ -45,7 +46,7 @@ class Mirror:
         classifier = classifier or Classifier.bundled()
         return [
             imports.decode(judge_slice(message.value(), classifier, Generation(*generation), *place(message))[1])
-            for message in read_all(self.backend.kafka, Topic.IMPORTS)
+            for message in read_settled(self.backend.kafka, Topic.IMPORTS)
         ]
 
     def store(self, records):

@@ -11,11 +11,11 @@ from licensestream.schema.admin import ensure_topics
 from licensestream.schema.cursors import LIVE_CURSOR
 from licensestream.schema.kafka import Kafka
 from licensestream.schema.leaves import LeafEvent
-from licensestream.schema.reading import read_all
 from licensestream.schema.rejects import Reject
 from licensestream.schema.run import Run
 from licensestream.schema.topics import Topic
 from tests.support.nuget import FakeNuGet
+from tests.support.settled import read_settled
 
 
 class Log:
@@ -43,7 +43,7 @@ class Log:
         run.ended.result()
 
     def values(self, topic):
-        return [message.value() for message in read_all(self.kafka, topic)]
+        return [message.value() for message in read_settled(self.kafka, topic)]
 
     def events(self):
         return [LeafEvent.decode(value) for value in self.values(Topic.LEAVES)]
@@ -55,11 +55,11 @@ class Log:
         return [Reject.model_validate_json(value) for value in self.values(Topic.REJECTS)]
 
     def retries(self):
-        latest = {message.key(): message.value() for message in read_all(self.kafka, Topic.RETRIES)}
+        latest = {message.key(): message.value() for message in read_settled(self.kafka, Topic.RETRIES)}
         return [value for value in latest.values() if value]
 
     def cursors(self):
-        messages = read_all(self.kafka, Topic.CURSORS)
+        messages = read_settled(self.kafka, Topic.CURSORS)
         return [Cursor.model_validate_json(m.value()) for m in messages if m.key() == LIVE_CURSOR.encode()]
 
 

@@ -3,9 +3,10 @@
 import asyncio
 
 from licensestream.producers.refetch import refetch
-from licensestream.schema.reading import place, read_all
+from licensestream.schema.reading import place
 from licensestream.schema.run import Run
 from licensestream.schema.topics import Topic
+from tests.support.settled import read_settled
 from tests.support.waiting import eventually
 
 FLAT = "/v3/flat/*"
@@ -87,7 +88,7 @@ def test_refetch_fills_in_documents_and_publishes_only_what_differs(log, nuget, 
     configure(**LOOPBACK)
     nuget.requests.clear()
 
-    refetch(log.kafka, [place(message) for message in read_all(log.kafka, Topic.LEAVES)], Run("refetch"))
+    refetch(log.kafka, [place(message) for message in read_settled(log.kafka, Topic.LEAVES)], Run("refetch"))
 
     assert states(log) == [([], ["not_followed"]), (["Other terms"], []), (["Terms"], [])]
     assert not nuget.requested("leaf")

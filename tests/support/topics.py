@@ -8,7 +8,6 @@ from licensestream.licensing.spdx import bundled_list
 from licensestream.producers.rules import publish_rule
 from licensestream.schema.leaves import Document, Leaf, LeafEvent
 from licensestream.schema.offsets import Offsets
-from licensestream.schema.reading import read_all
 from licensestream.schema.rules import Override, Rules
 from licensestream.schema.run import Run
 from licensestream.schema.timestamps import now
@@ -17,6 +16,7 @@ from licensestream.sinks.settings import SinkSettings, topics_read
 from licensestream.sinks.sink import run_sink
 from licensestream.streams.judge import Judge
 from licensestream.upkeep.pipeline import behind, sink_positions
+from tests.support.settled import read_settled
 from tests.support.waiting import eventually
 
 JUDGE = Judge(Rules(bundled_list(), offset=0))
@@ -82,7 +82,7 @@ def transaction(backend, producer=None, *, abort=False):
 
 
 def records(backend, topic):
-    return [json.loads(message.value()) for message in read_all(backend.kafka, topic)]
+    return [json.loads(message.value()) for message in read_settled(backend.kafka, topic)]
 
 
 def query(backend, sql, *parameters):
