@@ -2,7 +2,7 @@
 
 import re
 
-from licensestream.licensing.expressions import Term, evaluate, parse
+from licensestream.licensing.expressions import BadExpression, Term, evaluate, parse
 from licensestream.licensing.reading import COMMERCIAL
 from licensestream.schema.changes import Direction
 from licensestream.schema.verdicts import FETCH_PENDING, Finding
@@ -29,7 +29,7 @@ def _canonical(expression: str) -> str:
     """One spelling for expressions that differ in order, repeats, letter case or a deprecated GNU id."""
     try:
         return evaluate(parse(expression), _term, lambda parts: _group("&", parts), lambda parts: _group("|", parts))
-    except ValueError:
+    except BadExpression:
         return expression
 
 
@@ -46,7 +46,7 @@ def _choices(finding: Finding) -> set[frozenset[str]]:
         return set()
     try:
         tree = parse(finding.license)
-    except ValueError:
+    except BadExpression:
         return set()
     return evaluate(tree, lambda t: {frozenset({_term(t)})}, every, lambda p: set().union(*p) if all(p) else set())
 

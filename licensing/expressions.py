@@ -16,6 +16,10 @@ _ID = re.compile(rf"(?!licenseref-|(?:and|or|with)\+?$|unlicensed\+){_NAME}\+?",
 T = TypeVar("T")
 
 
+class BadExpression(ValueError):
+    """The expression is malformed, or names what SPDX does not list. Any other ValueError is a bug of ours."""
+
+
 @dataclass(frozen=True, slots=True)
 class Term:
     """One licence, spelt as in the expression. `id` has no plus sign: `or_later` stands for it."""
@@ -58,8 +62,8 @@ def _close(choices: list[list[Expression]]) -> Expression:
     return _join(Or, [_join(And, choice) for choice in choices])
 
 
-def _unexpected(wanted: str, token: str) -> ValueError:
-    return ValueError(f"expected {wanted}, found {repr(token[:40]) if token else 'the end'}")
+def _unexpected(wanted: str, token: str) -> BadExpression:
+    return BadExpression(f"expected {wanted}, found {repr(token[:40]) if token else 'the end'}")
 
 
 def _take_term(token: str, rest: list[str]) -> Term:
@@ -75,9 +79,9 @@ def _take_term(token: str, rest: list[str]) -> Term:
 
 
 def parse(text: str) -> Expression:
-    """The tree of an expression, or ValueError. It checks the grammar, not whether SPDX lists the ids."""
+    """The tree of an expression, or `BadExpression`. It checks the grammar, not whether SPDX lists the ids."""
     if len(text) > MAX_LENGTH:
-        raise ValueError(f"it is longer than the limit of {MAX_LENGTH:,} characters")
+        raise BadExpression(f"it is longer than the limit of {MAX_LENGTH:,} characters")
     rest = ["", *reversed(_TOKEN.findall(text))]
     groups: list[list[list[Expression]]] = [[[]]]  # For each open bracket, its choices; for each choice, its terms.
     while True:

@@ -2,6 +2,7 @@
 
 from licensestream.licensing.classifier import Classifier
 from licensestream.schema.imports import Slice, SliceVerdict, TermVerdict, normal_name
+from licensestream.schema.record import decoded
 from licensestream.schema.verdicts import Generation
 
 
@@ -13,8 +14,8 @@ def _judge_term(term: str, classifier: Classifier) -> TermVerdict:
 def judge_slice(
     value: bytes, classifier: Classifier, generation: Generation, partition: int, offset: int
 ) -> tuple[bytes, bytes]:
-    """The key and value for the import-verdicts topic. Raises ValueError if `value` is no slice."""
-    piece = Slice.model_validate_json(value)
+    """The key and value for the import-verdicts topic. Raises `BadRecord` if `value` is no slice."""
+    piece = decoded(Slice.model_validate_json, value)
     purl_type = piece.purl_type
     terms = {term for _, _, term in piece.versions}.union(*(package.terms for package in piece.packages))
     names = {name: normal_name(purl_type, name) for name in {name for name, _, _ in piece.versions}}

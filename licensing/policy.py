@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from functools import cache, cached_property, lru_cache
 from typing import Literal, NamedTuple
 
-from licensestream.licensing.expressions import Term, evaluate, parse, terms
+from licensestream.licensing.expressions import BadExpression, Term, evaluate, parse, terms
 from licensestream.licensing.spdx import SpdxIndex, bundled_list
 from licensestream.schema.identity import VersionRange, fold
 from licensestream.schema.verdicts import Classification, Verdict
@@ -145,7 +145,7 @@ class Policy:
         flags = frozenset(verdict.flags)
         try:
             tree = parse(verdict.license or "")
-        except ValueError:
+        except BadExpression:
             return self._object(_Licence("its licence", None, verdict.classification, flags, flags))
         licences = _licences(verdict, terms(tree))
         return evaluate(
@@ -189,11 +189,11 @@ def _licences(verdict: Verdict, parts: list[Term]) -> dict[Term, _Licence]:
     for term in set(parts):
         try:
             known[term] = spdx().judge(term.id)
-        except ValueError:
+        except BadExpression:
             continue
     try:
         agrees = spdx().judge(verdict.license or "").classification == verdict.classification
-    except ValueError:
+    except BadExpression:
         agrees = False
     added = frozenset(verdict.flags).difference(*(terms.flags for terms in known.values()))
     found = {}

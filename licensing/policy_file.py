@@ -7,7 +7,7 @@ from collections.abc import Collection
 from datetime import date, datetime
 from typing import Any, cast, get_args
 
-from licensestream.licensing.expressions import Term, parse
+from licensestream.licensing.expressions import BadExpression, Term, parse
 from licensestream.licensing.flags import FLAGS
 from licensestream.licensing.policy import OnUnknown, Policy, Selection, Waiver, canonical, matches, spdx
 from licensestream.licensing.spdx import bundled_list
@@ -88,7 +88,7 @@ def check_term(term: Term) -> None:
 def _term(text: str) -> Term:
     try:
         term = parse(text)
-    except ValueError:
+    except BadExpression:
         term = Term(text)  # Such as "Apache 2.0", for which there is a suggestion.
     if not isinstance(term, Term):
         raise ValueError(f"{text[:100]!r} is an expression. List its licences one by one.")

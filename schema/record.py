@@ -1,8 +1,15 @@
 """What all topic records share."""
 
-from typing import Literal
+from collections.abc import Callable
+from typing import Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
+
+T = TypeVar("T")
+
+
+class BadRecord(ValueError):
+    """The bytes are no record of their topic. Reject them and move on. Any other ValueError is a bug of ours."""
 
 
 class Model(BaseModel):
@@ -17,6 +24,14 @@ class Record(Model):
 
     def encode(self) -> bytes:
         return self.__pydantic_serializer__.to_json(self, by_alias=True)
+
+
+def decoded(decode: Callable[[bytes], T], value: bytes) -> T:
+    """Raises `BadRecord`, so that a caller can tell bad input from a fault in the work that follows."""
+    try:
+        return decode(value)
+    except ValueError as error:
+        raise BadRecord(explain(error)) from error
 
 
 def explain(error: ValueError) -> str:

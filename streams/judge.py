@@ -6,6 +6,7 @@ from licensestream.licensing.classifier import REVISION, Classifier
 from licensestream.licensing.imports import judge_slice
 from licensestream.schema.identity import fold, nuget_purl
 from licensestream.schema.leaves import LeafEvent
+from licensestream.schema.record import decoded
 from licensestream.schema.rules import Rules
 from licensestream.schema.timestamps import BEGINNING
 from licensestream.schema.topics import Topic
@@ -31,10 +32,10 @@ class Judge:
         self._classifier = Classifier(rules)
 
     def verdict(self, source: Topic, partition: int, offset: int, value: bytes | None) -> tuple[bytes, bytes]:
-        """A key and a value. Raises ValueError if `value` is no record of the source topic."""
+        """A key and a value. Raises `BadRecord` if `value` is no record of the source topic."""
         if source is Topic.IMPORTS:
             return judge_slice(value or b"", self._classifier, self.generation, partition, offset)
-        return self.on_event(LeafEvent.decode(value or b""), partition, offset)
+        return self.on_event(decoded(LeafEvent.decode, value or b""), partition, offset)
 
     def finding(self, event: LeafEvent) -> Finding:
         if event.facts.is_delete:

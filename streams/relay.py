@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from licensestream.schema.kafka import Kafka
 from licensestream.schema.output import Output
+from licensestream.schema.record import BadRecord
 from licensestream.schema.rejects import Reject, RejectRun
 from licensestream.schema.run import Run
 from licensestream.schema.topics import VERDICT_TOPICS, Topic
@@ -28,7 +29,7 @@ class Relay:
         for offset, value in records:
             try:
                 key, verdict = judge.verdict(source, partition, offset, value)
-            except ValueError as error:
+            except BadRecord as error:
                 if self._rejecting:
                     origin = f"{self._kafka.name(source)}/{partition}/{offset}"
                     self._reject(Reject.of_record(self._run.stage, origin, value, error))

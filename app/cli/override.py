@@ -9,7 +9,7 @@ import click
 from licensestream.backend import Backend, connect
 from licensestream.cli.options import BACKEND, settings
 from licensestream.cli.terminal import table
-from licensestream.licensing.expressions import parse, terms
+from licensestream.licensing.expressions import BadExpression, parse, terms
 from licensestream.licensing.policy_file import check_term
 from licensestream.licensing.spdx import SpdxIndex, bundled_list
 from licensestream.licensing.urls import is_placeholder, normalise_url
@@ -74,7 +74,7 @@ def _id(target: dict[str, Any]) -> str:
 def _licence(expression: str, rules: Rules) -> str:
     try:
         return SpdxIndex(rules.spdx or bundled_list()).judge(expression).license
-    except ValueError as error:
+    except BadExpression as error:
         cause = f"{error}."
     try:
         for term in terms(parse(expression)):
