@@ -42,18 +42,26 @@ def _number(value: int) -> bytes:
     return bytes([size]) + value.to_bytes(size)
 
 
+def _label_part(part: str) -> bytes:
+    """To NuGet, a part is a number only if it fits a signed 32-bit integer. Any other is text, and sorts later."""
+    if not part.removeprefix("-").isdigit() or not -(2**31) <= (value := int(part)) < 2**31:
+        return b"\x02" + part.encode() + b"\x00"
+    number = b"\x00" + (value + 2**31).to_bytes(4) if part[0] == "-" else b"\x01" + _number(value)
+    # The length keeps `beta.01` apart from `beta.1`, which nuget.org serves under different URLs.
+    return number + bytes([len(part)])
+
+
 @lru_cache(maxsize=16384)
 def version_order(version: str) -> bytes:
-    """Bytes that sort as NuGet sorts versions, and are equal only for the same version."""
+    """Bytes that sort as NuGet sorts versions, and are equal only for the same version.
+
+    Postgres stores them as keys, so a change here needs a migration.
+    """
     numbers, label = _split(version)
     release = b"".join(map(_number, numbers))
     if not label:
         return release + b"\x03"
-    return release + b"".join(
-        # The length keeps `beta.01` apart from `beta.1`, which nuget.org serves under different URLs.
-        b"\x01" + _number(int(part)) + bytes([len(part)]) if part.isdigit() else b"\x02" + part.encode() + b"\x00"
-        for part in label.lower().split(".")
-    )
+    return release + b"".join(map(_label_part, label.lower().split(".")))
 
 
 def version_key(name: str, version: str) -> str:

@@ -73,6 +73,8 @@ def describe(error: BaseException) -> str | None:
             return str(error)
         case psycopg.errors.UndefinedTable():
             return "The database lacks licensestream's tables. Run `licensestream migrate`."
+        case psycopg.errors.UndefinedColumn():
+            return f"The database may be of an earlier release: {line}. Run `licensestream migrate`."
         case psycopg.errors.InsufficientPrivilege():
             return f"Postgres refused: {line}. Grant the user that right."
         case psycopg.OperationalError():

@@ -1,3 +1,4 @@
+import re
 from datetime import UTC
 
 import pytest
@@ -7,7 +8,8 @@ from hypothesis import strategies as st
 from licensestream.schema.identity import VersionRange, fold, normalise_version, version_order
 from licensestream.schema.timestamps import from_datetime, from_ticks, pad, to_ticks
 
-PARTS = st.integers(0, 300).map(str) | st.from_regex(r"[A-Za-z-][A-Za-z0-9-]{0,2}", fullmatch=True)
+NUMBERS = st.integers(-3, 300) | st.sampled_from([-(2**31) - 1, -(2**31), 2**31 - 1, 2**31, 9 * 10**9, 10**10, 10**30])
+PARTS = NUMBERS.map(str) | st.from_regex(r"[A-Za-z][A-Za-z0-9-]{0,2}|[0-9]?-[a-z]?", fullmatch=True)
 VERSIONS = st.builds(
     lambda numbers, label: ".".join(map(str, numbers)) + ("-" + ".".join(label) if label else ""),
     st.lists(st.sampled_from([0, 1, 2, 10, 256, 2**31]), min_size=1, max_size=4),
@@ -15,16 +17,27 @@ VERSIONS = st.builds(
 )
 
 
+def as_nuget_reads(part):
+    """NuGet's VersionComparer asks `int.TryParse` whether a part of a label is a number."""
+    is_number = re.fullmatch(r"-?[0-9]+", part) and int(part) in range(-(2**31), 2**31)
+    return (0, int(part), "") if is_number else (1, 0, part.upper())
+
+
 def by_the_specification(version):
     release, _, label = version.partition("-")
     numbers = [*map(int, release.split(".")), 0, 0, 0][:4]
-    parts = [(0, int(part), "") if part.isdigit() else (1, 0, part.lower()) for part in label.split(".")]
-    return numbers, not label, parts
+    return numbers, not label, [as_nuget_reads(part) for part in label.split(".")]
 
 
 @given(st.lists(VERSIONS, min_size=2, max_size=12))
 def test_versions_sort_as_nuget_sorts_them(versions):
     ordered = [by_the_specification(version) for version in sorted(versions, key=version_order)]
+    assert ordered == sorted(ordered)
+
+
+@given(st.lists(PARTS, min_size=2, max_size=12))
+def test_the_parts_of_a_label_sort_as_nuget_sorts_them(parts):
+    ordered = [as_nuget_reads(part) for part in sorted(parts, key=lambda part: version_order(f"1.0-ci.{part}.x"))]
     assert ordered == sorted(ordered)
 
 
