@@ -7,6 +7,8 @@ docs/subscribing.md explains the rule in `merge`.
 
 import argparse
 import json
+import math
+import re
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +19,9 @@ Record = dict[str, Any]
 
 def rank(record: Record) -> list[Any]:
     event = record["event"]
-    return [event[key] for key in ("created", "documents", "commit", "partition", "offset")] + record["generation"]
+    earliness = -int(re.sub(r"\D", "", event["read_at"])) if event.get("read_at") else -math.inf
+    later = [event["commit"], event["partition"], event["offset"], *record["generation"]]
+    return [event["created"], event["documents"], earliness, *later]
 
 
 def state_rank(record: Record) -> tuple[str, bool, bool]:

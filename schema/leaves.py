@@ -95,6 +95,8 @@ class Document(Model):
     """Where a URL led, after redirects."""
     fetched_at: Timestamp | None = None
     """When a URL was read. Files in an archive never change, so they have none."""
+    first_fetched_at: Timestamp | None = None
+    """Where `refetch` replaced a text that was not recognised: when the first was read. This one takes its rank."""
 
     @classmethod
     def of(
@@ -151,6 +153,17 @@ class LeafEvent(Record):
     @property
     def key(self) -> bytes:
         return fold(self.facts.id).encode()
+
+    @property
+    def read_at(self) -> str | None:
+        """Ranks a version's events, the earliest highest, since what a link shows can change after the release.
+
+        In an event that lacks a document, a file counts as read at the commit, so that no retry loses it.
+        """
+        if not self.documents:
+            return None
+        of_file = self.facts.commit if self.missing else None
+        return min(filter(None, (d.first_fetched_at or d.fetched_at or of_file for d in self.documents)), default=None)
 
     def encode_with(self, raw_leaf: bytes) -> bytes:
         head = self.model_dump_json(exclude_none=True).encode()

@@ -73,6 +73,8 @@ class SourceEvent(Model):
     partition: int = Field(ge=0, lt=2**31)
     offset: int = Field(ge=0, lt=2**63)
     live: bool
+    read_at: Timestamp | None = None
+    """When its licence link was read. The earliest text of a version stays."""
 
 
 class VerdictRecord(Verdict, Record):

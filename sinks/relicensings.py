@@ -26,25 +26,29 @@ class Span(NamedTuple):
 
 _COUNTS = f"package = s.package AND NOT deleted AND '{FETCH_PENDING}' <> ALL(flags)"
 _ROW = "(SELECT to_jsonb(v) FROM versions v WHERE (v.package, v.version_order) = (s.package, pair.{}))"
+_KNOWN = "classification <> 'unknown'"
 
-# A change within a span also moves the pair of the next version above it.
+# A version is compared with the last known one below it; of a run of unknown versions, only the first is.
+# So a change within a span also moves the pairs up to the next known version above it.
 _PAIRS = f"""
 WITH s AS MATERIALIZED (
     SELECT package, low,
-        coalesce((SELECT version_order FROM versions WHERE {_COUNTS} AND version_order < low
+        coalesce((SELECT version_order FROM versions WHERE {_COUNTS} AND {_KNOWN} AND version_order < low
                   ORDER BY version_order DESC LIMIT 1), low) AS below,
-        coalesce((SELECT version_order FROM versions WHERE {_COUNTS} AND version_order > high
-                  ORDER BY version_order LIMIT 1), high) AS above
+        coalesce((SELECT version_order FROM versions WHERE {_COUNTS} AND {_KNOWN} AND version_order > high
+                  ORDER BY version_order LIMIT 1), '\\xff') AS above
     FROM unnest(%b::text[], %b::bytea[], %b::bytea[]) s (package, low, high)
 )
-SELECT s.package, pair.after_order, {_ROW.format("before_order")}, {_ROW.format("after_order")}, NULL::jsonb
+SELECT s.package, pair.after_order, {_ROW.format("before_order")}, {_ROW.format("after_order")}, across, NULL::jsonb
 FROM s, LATERAL (
-    SELECT version_order AS after_order, lag(version_order) OVER w AS before_order,
-           {TERMS} <> lag({TERMS}) OVER w AND lag(classification) OVER w <> 'unknown' AS differ
-    FROM versions WHERE {_COUNTS} AND version_order BETWEEN below AND above WINDOW w AS (ORDER BY version_order)
-) pair WHERE differ
+    SELECT version_order AS after_order, NOT lag({_KNOWN}) OVER every AS across,
+           CASE WHEN {_KNOWN} THEN lag(version_order) OVER alike ELSE lag(version_order) OVER every END AS before_order,
+           CASE WHEN {_KNOWN} THEN {TERMS} <> lag({TERMS}) OVER alike ELSE lag({_KNOWN}) OVER every END AS differ
+    FROM versions WHERE {_COUNTS} AND version_order BETWEEN below AND above
+    WINDOW every AS (ORDER BY version_order), alike AS (PARTITION BY {_KNOWN} ORDER BY version_order)
+) pair WHERE differ AND after_order >= low
 UNION ALL
-SELECT s.package, after_order, NULL, NULL, record FROM s, LATERAL (
+SELECT s.package, after_order, NULL, NULL, NULL, record FROM s, LATERAL (
     SELECT * FROM relicensings WHERE package = s.package AND after_order BETWEEN low AND above OFFSET 0
 ) announced
 """
@@ -77,7 +81,7 @@ def _columns(spans: Iterable[Span]) -> list[list[Any]]:
     return [list(column) for column in zip(*sorted(widest.values()), strict=True)]
 
 
-def _relicensing(before_row: dict[str, Any], after_row: dict[str, Any]) -> Change | None:
+def _relicensing(before_row: dict[str, Any], after_row: dict[str, Any], across_unknown: bool) -> Change | None:
     before, after = verdict_of(before_row), verdict_of(after_row)
     if (way := direction(before, after)) is None:
         return None
@@ -91,12 +95,13 @@ def _relicensing(before_row: dict[str, Any], after_row: dict[str, Any]) -> Chang
         before=before,
         after=after,
         at=now(),
+        across_unknown=across_unknown,
     )
 
 
 def _gist(change: Change) -> tuple[object, ...]:
     sides = [(str(side.version).lower(), side.classification, side.license) for side in (change.before, change.after)]
-    return change.kind, change.direction, sides
+    return change.kind, change.direction, change.across_unknown, sides
 
 
 def _news(found: Change | None, announced: Change | None) -> Change | None:
@@ -130,11 +135,11 @@ def compare(db: psycopg.Connection[Any], spans: Sequence[Span]) -> None:
     found: dict[tuple[str, bytes], Change | None] = {}
     announced: dict[tuple[str, bytes], Change] = {}
     uploads: dict[tuple[str, bytes], int] = {}
-    for package, order, before, after, record in db.execute(_PAIRS, _columns(spans)).fetchall():
+    for package, order, before, after, across_unknown, record in db.execute(_PAIRS, _columns(spans)).fetchall():
         if record:
             announced[package, order] = Change.model_validate(record)
         else:
-            found[package, order] = _relicensing(before, after)
+            found[package, order] = _relicensing(before, after, across_unknown)
             uploads[package, order] = after["created"] if after["created"] > 0 else after["verdict_commit"]
     news = [
         (change, to_datetime(from_ticks(uploads[key]) if key in uploads else change.at))

@@ -29,6 +29,8 @@ class Row(NamedTuple):
 
     created: int
     documents: int
+    read_rank: int
+    """Minus the ticks of the event's `read_at`, so that the earliest is the highest."""
     verdict_commit: int
     source_partition: int
     source_offset: int
@@ -63,6 +65,7 @@ def row_of(record: VerdictRecord) -> Row:
         details and event.live,
         to_ticks(event.created),
         event.documents,
+        -to_ticks(event.read_at) if event.read_at else -_NEVER,
         commit,
         event.partition,
         event.offset,
@@ -87,7 +90,7 @@ def decode(value: bytes) -> Row:
 def _merge(old: Row, new: Row) -> Row:
     state = max(old, new, key=lambda row: (row.state_commit, row.deleted, not row.listed))
     arrival = min(old, new, key=lambda row: (row.first_commit, not row.live))
-    verdict = max(new, old, key=lambda row: row[7:14])
+    verdict = max(new, old, key=lambda row: row[7:15])
     return Row._make(state[:5] + arrival[5:7] + verdict[7:])
 
 

@@ -14,7 +14,7 @@ _ARRIVALS_KEPT = 100
 TEMP_TABLES = """
 CREATE TEMP TABLE incoming (
     package text COLLATE "C", version_order bytea, state_commit bigint, deleted boolean, listed boolean,
-    first_commit bigint, live boolean, created bigint, documents smallint, verdict_commit bigint,
+    first_commit bigint, live boolean, created bigint, documents smallint, read_rank bigint, verdict_commit bigint,
     source_partition integer, source_offset bigint, revision integer, rules_offset bigint, name text, version text,
     classification text, license text, signal text, reasoning text, flags text, unknown_reason text, evidence text
 ) ON COMMIT DELETE ROWS;
@@ -22,11 +22,11 @@ CREATE TEMP TABLE incoming (
 -- The rows that are new, or differ in more than their rank. `was` is the row before.
 CREATE TEMP TABLE moved (LIKE versions, was jsonb, by_rules boolean) ON COMMIT DELETE ROWS;
 """
-INCOMING_TYPES = ("text bytea int8 bool bool int8 bool int8 int2 int8 int4 int8 int4 int8" + " text" * 9).split()
+INCOMING_TYPES = ("text bytea int8 bool bool int8 bool int8 int2 int8 int8 int4 int8 int4 int8" + " text" * 9).split()
 
 _STATE = ("state_commit", "deleted", "listed")
 _ARRIVAL = ("first_commit", "live")
-_EVENT = ("created", "documents", "verdict_commit", "source_partition", "source_offset")
+_EVENT = ("created", "documents", "read_rank", "verdict_commit", "source_partition", "source_offset")
 _FINDING = (
     "name",
     "version",
@@ -38,7 +38,8 @@ _FINDING = (
     "unknown_reason",
     "evidence",
 )
-_RANK = (*_EVENT, "revision", "rules_offset")
+_GENERATION = ("revision", "rules_offset")
+_RANK = (*_EVENT, *_GENERATION)
 
 
 def _of(table: str, columns: Iterable[str]) -> str:
@@ -58,6 +59,9 @@ _SET = ", ".join(
     for wins, columns in _GROUPS.items()
 )
 _SHOWN = ("deleted", "listed", "live", *_FINDING)
+# Only a replay brings the same event again, or an earlier one under later rules.
+_REPLAYED = f"""(o.source_partition = w.source_partition AND (o.source_offset = w.source_offset
+    OR (o.source_offset > w.source_offset AND {_of("o", _GENERATION)} < {_of("w", _GENERATION)})))"""
 
 _UPSERT = f"""
 WITH written AS (
@@ -71,8 +75,7 @@ WITH written AS (
 )
 INSERT INTO moved ({", ".join(Row._fields)}, was, by_rules)
 SELECT {_of("w", Row._fields)[1:-1]}, old.was, coalesce(old.by_rules, false) FROM written w LEFT JOIN LATERAL (
-    SELECT to_jsonb(o) AS was, {_of("o", _EVENT)} = {_of("w", _EVENT)} AND {_of("o", _FINDING)} IS DISTINCT FROM
-           {_of("w", _FINDING)} AS by_rules
+    SELECT to_jsonb(o) AS was, {_REPLAYED} AND {_of("o", _FINDING)} IS DISTINCT FROM {_of("w", _FINDING)} AS by_rules
     FROM versions o WHERE NOT w.added AND (o.package, o.version_order) = (w.package, w.version_order)
     AND {_of("o", _SHOWN)} IS DISTINCT FROM {_of("w", _SHOWN)} LIMIT 1
 ) old ON true WHERE w.added OR old.was IS NOT NULL

@@ -62,6 +62,7 @@ class Judge:
                 "partition": partition,
                 "offset": offset,
                 "live": event.live,
+                "read_at": event.read_at,
             },
             "generation": self.generation,
         }

@@ -52,15 +52,17 @@ def alert(change: Change, versions: list[str], is_update: bool) -> dict[str, Any
     """A body for Slack's incoming webhooks, with the record beside it for programs."""
     before, after = change.before, change.after
     if change.kind == "withdrawal":
+        counted_as = "an unconfirmed relicensing" if change.unconfirmed else "a relicensing"
         lines = [
-            f"Withdrawn: {change.name} {after.version} no longer counts as a relicensing.",
+            f"Withdrawn: {change.name} {after.version} no longer counts as {counted_as}.",
             "A version in between, new evidence or new rules changed the comparison.",
         ]
     else:
+        claim = "may be relicensed (unconfirmed)" if change.unconfirmed else f"is relicensed ({change.direction})"
+        under = "known to be under" if change.unconfirmed or change.across_unknown else "under"
         lines = [
-            f"{'Update: ' * is_update}{change.name} {after.version} is relicensed ({change.direction}): "
-            f"from {_terms(before)} to {_terms(after)}.",
-            f"You use {', '.join(versions)}. The last version under the old terms is {before.version}.",
+            f"{'Update: ' * is_update}{change.name} {after.version} {claim}: from {_terms(before)} to {_terms(after)}.",
+            f"You use {', '.join(versions)}. The last version {under} the old terms is {before.version}.",
             after.reasoning,
         ]
     text = "\n".join(printable(line, 1000) for line in lines)

@@ -9,13 +9,17 @@ from licensestream.backend import connect
 from licensestream.cli.options import BACKEND, settings
 from licensestream.cli.terminal import err, table
 from licensestream.queries import stats as shares
-from licensestream.queries.changes import ChangeFilter, all_changes
+from licensestream.queries.changes import ChangeFilter, Relicensing, all_changes
 from licensestream.schema.changes import Direction
 from licensestream.schema.verdicts import Verdict
 
 
 def _terms(verdict: Verdict) -> str:
     return f"{verdict.version}  {verdict.license or verdict.classification}"
+
+
+def _way(change: Relicensing) -> str:
+    return f"{change.direction} (unconfirmed)" if change.unconfirmed else change.direction
 
 
 @settings(*BACKEND)
@@ -41,7 +45,7 @@ def changes(
             for change in found:
                 click.echo(change.model_dump_json().encode())
             return
-        rows = [(c.published_at.date(), c.name, _terms(c.before), _terms(c.after), c.direction) for c in found]
+        rows = [(c.published_at.date(), c.name, _terms(c.before), _terms(c.after), _way(c)) for c in found]
     if rows:
         table(["Uploaded", "Package", "Before", "After", "Terms"], rows)
     else:

@@ -18,6 +18,10 @@ class Release(NamedTuple):
     uploaded: datetime | None
     relicensed: Direction | None
     """How its terms differ from the version before, if they do."""
+    unconfirmed: bool = False
+    """Whether that rests on terms that were not read or not recognised."""
+    compared_with: str | None = None
+    """The version that they differ from, where unknown ones lie between."""
 
 
 def search(db: Database, prefix: str, limit: int, after: str = "") -> list[Verdict]:
@@ -56,7 +60,9 @@ def releases(db: Database, name: str) -> list[Release]:
     """A package's versions, lowest first."""
     found = db.execute(
         f"""
-        SELECT {rows.columns()}, CASE WHEN v.created > 0 THEN ticks_to_time(v.created) END, r.direction
+        SELECT {rows.columns()}, CASE WHEN v.created > 0 THEN ticks_to_time(v.created) END, r.direction,
+               r.direction IS NOT NULL AND v.classification = 'unknown',
+               CASE WHEN r.record @> '{{"across_unknown": true}}' THEN r.record #>> '{{before,version}}' END
         FROM versions v LEFT JOIN relicensings r
             ON r.package = v.package AND r.after_order = v.version_order AND NOT r.withdrawn
         WHERE v.package = %s ORDER BY v.version_order

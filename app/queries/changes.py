@@ -28,6 +28,10 @@ class Relicensing(Model):
     found_at: datetime = Field(description="When the pair was found, or last revised.")
     before: Verdict
     after: Verdict
+    unconfirmed: bool = Field(
+        False, description="The later version's terms were not read or not recognised, so they may be the same."
+    )
+    across_unknown: bool = Field(False, description="Versions of unknown licence lie between the two.")
 
 
 class Changes(Model):
@@ -74,9 +78,11 @@ def changes_page(db: Database, wanted: ChangeFilter, limit: int, cursor: str | N
     given = {condition: values for condition, values in conditions.items() if values}
     found = db.execute(
         f"""
-        SELECT r.id, r.direction, r.live, r.published_at AT TIME ZONE 'UTC', r.found_at, b.*, a.*
+        SELECT r.id, r.direction, r.live, r.published_at AT TIME ZONE 'UTC', r.found_at, r.across, b.*, a.*
         FROM (
-            SELECT package, before_order, after_order, id, direction, live, published_at, found_at FROM relicensings
+            SELECT package, before_order, after_order, id, direction, live, published_at, found_at,
+                   record @> '{{"across_unknown": true}}' AS across
+            FROM relicensings
             WHERE {" AND ".join(["NOT withdrawn", *given])} ORDER BY published_at DESC, id DESC LIMIT %s
         ) r,
         LATERAL (SELECT {rows.columns()} FROM versions v
@@ -92,7 +98,7 @@ def changes_page(db: Database, wanted: ChangeFilter, limit: int, cursor: str | N
 
 
 def _relicensing(
-    change_id: str, direction: Direction, live: bool, published: datetime, found: datetime, *pair: Any
+    change_id: str, direction: Direction, live: bool, published: datetime, found: datetime, across: bool, *pair: Any
 ) -> Relicensing:
     before, after = rows.verdict(pair), rows.verdict(pair[rows.WIDTH :])
     return Relicensing(
@@ -104,6 +110,8 @@ def _relicensing(
         found_at=found.astimezone(UTC),
         before=before,
         after=after,
+        unconfirmed=after.classification == "unknown",
+        across_unknown=across,
     )
 
 

@@ -44,7 +44,7 @@ class Snapshot:
         """In batches, as the verdicts topic has them."""
         ranks = (
             "created, documents, verdict_commit, source_partition, source_offset, live, "
-            "revision, rules_offset, state_commit"
+            "revision, rules_offset, state_commit, nullif(-read_rank, 9223372036854775807)"
         )
         for batch in self._batches(f"{rows.columns()}, {ranks}"):
             yield [_record(row) for row in batch]
@@ -57,7 +57,7 @@ class Snapshot:
 
 
 def _record(row: tuple[Any, ...]) -> ExportedRecord:
-    created, documents, commit, partition, offset, live, revision, rules_offset, state = row[rows.WIDTH :]
+    created, documents, commit, partition, offset, live, revision, rules_offset, state, read = row[rows.WIDTH :]
     event = SourceEvent(
         created=from_ticks(created),
         documents=documents,
@@ -65,6 +65,7 @@ def _record(row: tuple[Any, ...]) -> ExportedRecord:
         partition=partition,
         offset=offset,
         live=live,
+        read_at=None if read is None else from_ticks(read),
     )
     generation = Generation(revision, rules_offset)
     return ExportedRecord(**dict(rows.verdict(row)), event=event, generation=generation, state_commit=from_ticks(state))

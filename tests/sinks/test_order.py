@@ -9,13 +9,14 @@ from hypothesis import strategies as st
 
 from licensestream.licensing.compare import direction
 from licensestream.schema.identity import version_order
-from licensestream.schema.leaves import MissingDocument
+from licensestream.schema.leaves import Document, MissingDocument
 from licensestream.schema.rules import Rules
 from licensestream.schema.topics import Topic
 from licensestream.schema.verdicts import FETCH_PENDING, VerdictRecord
 from licensestream.sinks import relicensings, verdicts
 from licensestream.sinks.rows import verdict_of
 from licensestream.streams.judge import Judge
+from tests.queries.seed import EULA, MIT
 from tests.support.topics import JUDGE, deletion, leaf, spdx_with
 
 LATER = Judge(Rules(spdx_with(MIT=False), offset=1))
@@ -25,17 +26,22 @@ SNAPSHOT = (
     "SELECT to_jsonb(p) - 'sole_terms' FROM packages p ORDER BY package",
     "SELECT * FROM tallies WHERE count <> 0 ORDER BY 1, 2, 3, 4, 5, 6, 7",
     "SELECT * FROM lead_tallies WHERE count <> 0 ORDER BY 1, 2",
-    "SELECT package, before_order, after_order, direction FROM relicensings WHERE NOT withdrawn ORDER BY 1, 2",
+    "SELECT package, before_order, after_order, direction, record -> 'across_unknown', record -> 'unconfirmed' "
+    "FROM relicensings WHERE NOT withdrawn ORDER BY 1, 2, 3",
 )
 
 NAMES = st.sampled_from(["Acme", "ACME", "Other"])
 VERSIONS = st.sampled_from(["1.0", "1.0.0.0", "2.0.0-rc.1", "2.0.0", "10.0.0"])
 TIMES = st.integers(1, 4).map(lambda tick: f"2024-01-01T00:00:00.000000{tick}Z")
 DETAILS = {"commit": TIMES, "created": TIMES, "listed": st.booleans(), "live": st.booleans()}
+URL = "https://example.com/terms"
+TEXTS = st.sampled_from([MIT, EULA, "Roses are red."])
+LINKED = st.tuples(st.builds(Document, origin=st.just("url"), location=st.just(URL), text=TEXTS, fetched_at=TIMES))
 EVENTS = st.one_of(
+    st.builds(leaf, NAMES, VERSIONS, st.none(), licenseUrl=st.just(URL), linked=LINKED, **DETAILS),
     st.builds(leaf, NAMES, VERSIONS, st.sampled_from(["MIT", "ISC", "BUSL-1.1", None]), **DETAILS),
     st.builds(leaf, NAMES, VERSIONS, st.sampled_from(["MIT", "BUSL-1.1"]), **DETAILS),
-    st.builds(leaf, NAMES, VERSIONS, st.none(), licenseUrl=st.just("https://example.com/terms"), **DETAILS),
+    st.builds(leaf, NAMES, VERSIONS, st.none(), licenseUrl=st.just(URL), **DETAILS),
     st.builds(leaf, NAMES, VERSIONS, st.none(), missing=st.just(PENDING), **DETAILS),
     st.builds(deletion, NAMES, VERSIONS, commit=TIMES),
 )
@@ -59,11 +65,14 @@ def standing(db):
 def expected_pairs(db):
     rows = [row for (row,) in db.execute("SELECT to_jsonb(v) FROM versions v ORDER BY package, version_order")]
     counted = [verdict_of(row) for row in rows if not row["deleted"] and FETCH_PENDING not in row["flags"]]
-    return {
-        (before.name.lower(), version_order(before.version), version_order(after.version))
-        for before, after in pairwise(counted)
-        if before.name.lower() == after.name.lower() and direction(before, after)
-    }
+    pairs = set()
+    for place, after in enumerate(counted):
+        lower = [one for one in counted[:place] if one.name.lower() == after.name.lower()]
+        if after.classification != "unknown":
+            lower = [one for one in lower if one.classification != "unknown"]
+        if lower and direction(lower[-1], after):
+            pairs.add((after.name.lower(), version_order(lower[-1].version), version_order(after.version)))
+    return pairs
 
 
 def outcome(db, batches):
@@ -91,6 +100,15 @@ def test_any_order_with_repeats_gives_the_same_rows(db, events, dice):
     dice.shuffle(shuffled)
     cuts = [0, *(cut for cut in range(1, len(shuffled)) if dice.random() < 0.7), len(shuffled)]
     assert outcome(db, [shuffled[a:b] for a, b in pairwise(cuts)]) == outcome(db, [records])
+
+
+@given(
+    st.lists(st.tuples(st.integers(1, 6), st.sampled_from(["MIT", "BUSL-1.1", None, None])), min_size=4, max_size=12)
+)
+def test_runs_of_unknown_versions_give_the_same_pairs_one_by_one_as_all_at_once(db, versions):
+    values = [leaf("A", f"{major}.0", expression)[1] for major, expression in versions]
+    records = [VerdictRecord.model_validate_json(JUDGE.verdict(Topic.LEAVES, 0, *at)[1]) for at in enumerate(values)]
+    assert outcome(db, [[record] for record in records]) == outcome(db, [records])
 
 
 def test_the_latest_version_is_the_highest_listed_one(db):

@@ -14,19 +14,27 @@ from tests.support.gate import verdict
 FOLDER = Path(__file__).parents[2] / "docs/schemas"
 
 
+ADDED = {"read_at", "across_unknown", "unconfirmed"}
+"""Fields that the topics' older records lack."""
+
+
 class _AsWritten(GenerateJsonSchema):
+    def model_fields_schema(self, schema):
+        found = super().model_fields_schema(schema)
+        return found | {"required": [name for name in found["required"] if name not in ADDED]}
+
     def field_is_required(self, field, total):
         return True  # A record is written with all its fields, defaults included.
 
 
-def record(license, commit, offset, *, created=1, documents=2, generation=(1, 0), **fields):
-    """`commit` and `created` are the seventh digit of a second, which a subscriber must not round away."""
+def record(license, commit, offset, *, created=1, documents=2, read=0, generation=(1, 0), **fields):
+    """`commit`, `created` and `read` are the seventh digit of a second, which a subscriber must not round away."""
 
     def stamp(digit):
         return f"2026-01-01T00:00:00.000000{digit}Z" if digit else BEGINNING
 
     event = {"created": stamp(created), "documents": documents, "commit": stamp(commit), "live": True}
-    event |= {"partition": 0, "offset": offset}
+    event |= {"partition": 0, "offset": offset, "read_at": stamp(read) if read else None}
     return VerdictRecord(**dict(verdict(license, **fields)), event=event, generation=generation).model_dump(mode="json")
 
 
@@ -82,6 +90,22 @@ VECTORS = [
         "Names and versions match in any letter case",
         [record("MIT", 2, 1, version="2.0.0-RC"), record("ISC", 3, 2, name="ACME.GRID", version="2.0.0-rc")],
         "ISC",
+    ),
+    _case(
+        "The text that was read first stays, whatever its commit and offset",
+        [record("ISC", 2, 9, read=5), record("MIT", 3, 1, read=4), record("Zlib", 6, 12, read=7, listed=False)],
+        "MIT",
+        listed=False,
+    ),
+    _case(
+        "A new upload displaces a text that was read earlier",
+        [record("MIT", 2, 1, read=3), record("ISC", 5, 2, created=4, read=6)],
+        "ISC",
+    ),
+    _case(
+        "A record with a time of reading outranks one without",
+        [record("ISC", 4, 2), record("MIT", 2, 1, read=3, generation=(2, 0))],
+        "MIT",
     ),
 ]
 

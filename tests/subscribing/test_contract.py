@@ -55,6 +55,7 @@ RECORDS = st.builds(deletion, DIGIT, DIGIT) | st.builds(
     DIGIT,
     created=DIGIT,
     documents=st.integers(0, 2),
+    read=st.integers(0, 3),
     generation=st.tuples(DIGIT, DIGIT),
     listed=st.booleans(),
 )

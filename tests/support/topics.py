@@ -22,15 +22,15 @@ from tests.support.waiting import eventually
 JUDGE = Judge(Rules(bundled_list(), offset=0))
 
 
-def leaf(name, version, expression="MIT", *, live=True, commit=None, text=None, missing=(), **fields):
-    """The key and value of a leaf event. `text` is that of a declared licence file."""
+def leaf(name, version, expression="MIT", *, live=True, commit=None, text=None, linked=(), missing=(), **fields):
+    """The key and value of a leaf event. `text` is that of a declared licence file; `linked` are further documents."""
     document = {"id": name, "version": version, "catalog:commitTimeStamp": commit or now(), "listed": True}
     document |= {"created": "2024-01-01T00:00:00Z", "licenseExpression": expression}
     document |= {"licenseFile": "LICENSE"} if text or missing else {}
     raw = json.dumps(document | fields).encode()
     documents = [Document(origin="declared_file", location="LICENSE", text=text)] if text else []
     event = LeafEvent(
-        live=live, url="http://127.0.0.1/leaf", facts=Leaf.parse(raw), documents=documents, missing=missing
+        live=live, url="http://127.0.0.1/leaf", facts=Leaf.parse(raw), documents=[*documents, *linked], missing=missing
     )
     return event.key, event.encode_with(raw)
 
