@@ -21,6 +21,7 @@ _PAGES = [
 ]  # fmt: skip
 _WEB = re.compile(r"https?://(?:www\.)?([^?#]*)", re.IGNORECASE)
 _OWN_GITLAB = "/-/blob/"
+_GITHUB_RAW = re.compile(rf"https://raw\.githubusercontent\.com/(?!wiki/){_REPO}/(?:refs/heads/)?(?P<file>[^/]+/[^?]+)")
 _REFERENCE = re.compile(
     r"https://raw\.githubusercontent\.com/[^/]+/[^/]+/(?:refs/)?(?P<github>.+)"
     r"|https?://[^?#]+?/raw(?:/|$)(?P<other>.*)"
@@ -40,6 +41,13 @@ def raw_url(url: str) -> str:
         if match := page.fullmatch(web[1].rstrip("/")):
             return "https://" + raw.format_map(match.groupdict())
     return url.replace(_OWN_GITLAB, "/-/raw/", 1)
+
+
+def page_url(raw: str) -> str | None:
+    """The page that shows a raw file, on the hosts where only the page is redirected once its branch is renamed."""
+    if match := _GITHUB_RAW.match(raw):
+        return "https://github.com/{repo}/blob/{file}".format_map(match.groupdict())
+    return raw.replace("/-/raw/", _OWN_GITLAB, 1) if "/-/raw/" in raw else None
 
 
 def is_moving(url: str) -> bool:

@@ -3,7 +3,7 @@
 import asyncio
 import codecs
 import re
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from typing import Self
 from urllib.parse import quote
@@ -18,6 +18,7 @@ from licensestream.producers.fetch_settings import FetchSettings
 from licensestream.producers.http import Gone, Http, TooLarge, Unavailable
 from licensestream.producers.links import LinkFollower
 from licensestream.producers.misses import Fetched, delayed, missed
+from licensestream.producers.rests import Rests
 from licensestream.schema.identity import fold
 from licensestream.schema.leaves import Document, Leaf, MissingDocument, Origin
 from licensestream.schema.record import Model
@@ -57,11 +58,16 @@ class DocumentFetcher:
     """An async context manager. `package_base` is the service index's PackageBaseAddress, the flat container."""
 
     def __init__(
-        self, http: Http, package_base: str, classifier: Classifier, settings: FetchSettings | None = None
+        self,
+        http: Http,
+        package_base: str,
+        classifier: Classifier,
+        settings: FetchSettings | None = None,
+        rests: Rests | None = None,
     ) -> None:
         self.classifier = classifier
         self._http, self._base = http, package_base.rstrip("/")
-        self._links = LinkFollower(settings or FetchSettings())
+        self._links = LinkFollower(settings or FetchSettings(), rests)
         self._downloads = asyncio.Semaphore(_DOWNLOADS_AT_ONCE)
 
     async def __aenter__(self) -> Self:
@@ -82,20 +88,22 @@ class DocumentFetcher:
         return next(iter(_undeclared(leaf, listed)), None)
 
     async def fetch(
-        self, leaf: Leaf, root_file: str | None, *, patient: bool = False
+        self, leaf: Leaf, root_file: str | None, *, patient: bool = False, held: Sequence[Document] = ()
     ) -> tuple[tuple[Document, ...], tuple[MissingDocument, ...]]:
         """The documents that the verdict may depend on, and those of them that could not be had.
 
         Never raises for a document's sake. Only with `patient` does it wait for a slow server.
+        What an earlier try got is given as `held`, and is not asked for again: it could only be lost or changed.
         """
         seconds = None if patient else _IN_STRIDE_SECONDS
-        results: list[Fetched] = []
-        if declared := leaf.license_file:
+        results: list[Fetched] = list(held)
+        had = {document.origin for document in held}
+        if (declared := leaf.license_file) and "declared_file" not in had:
             results += await _trying("declared_file", declared, lambda: self._declared_file(leaf, declared), seconds)
-        if root_file:
+        if root_file and "package_file" not in had:
             results += await _trying("package_file", root_file, lambda: self._read_root(leaf), seconds)
         # A root file does not make the link needless: a link to a EULA outranks it.
-        if (url := leaf.license_url) and not self.classifier.url_decides(url):
+        if (url := leaf.license_url) and "url" not in had and not self.classifier.url_decides(url):
             results.append(await self._links.follow(url, leaf.commit, patient=patient))
         return (
             tuple(result for result in results if isinstance(result, Document)),

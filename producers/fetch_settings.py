@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from pydantic import BeforeValidator, Field, IPvAnyNetwork
+from pydantic import BeforeValidator, Field, IPvAnyNetwork, SecretStr
 from pydantic_settings import NoDecode
 
 from licensestream.schema.settings import Settings
@@ -31,4 +31,7 @@ class FetchSettings(HttpSettings):
     )
     link_allowed_networks: Annotated[tuple[IPvAnyNetwork, ...], NoDecode, BeforeValidator(_listed)] = Field(
         (), description="Networks that licence URLs may lead to besides public ones, such as 10.1.0.0/16,fd00::/8."
+    )
+    github_token: SecretStr | None = Field(
+        None, description="Sent with requests for licence files on GitHub. Unless set, it is the plain GITHUB_TOKEN."
     )

@@ -11,13 +11,14 @@ from licensestream.licensing.classifier import Classifier
 from licensestream.producers.documents import DocumentFetcher
 from licensestream.producers.fetch_settings import FetchSettings
 from licensestream.producers.http import Gone, Http, TooLarge, shown
-from licensestream.producers.misses import worth_asking_again
+from licensestream.producers.misses import seconds_until_useful, worth_asking_again
 from licensestream.producers.nuget import Resources, discover
+from licensestream.producers.rests import Rests
 from licensestream.producers.sending import Outgoing
 from licensestream.producers.settings import CatalogSettings
 from licensestream.schema.errors import Unavailable
 from licensestream.schema.identity import fold, version_key
-from licensestream.schema.leaves import Leaf, LeafEvent, MissingDocument
+from licensestream.schema.leaves import Document, Leaf, LeafEvent, MissingDocument
 from licensestream.schema.record import Record, explain
 from licensestream.schema.rejects import EXCERPT_BYTES, Reject
 from licensestream.schema.timestamps import Timestamp, from_datetime
@@ -57,8 +58,12 @@ class Retry(Record):
     facts: Leaf
     root_file: str | None = None
     """What `DocumentFetcher.root_file` said, so that asking again needs no leaf."""
+    documents: tuple[Document, ...] = ()
+    """Those that the event has, which the next one keeps."""
     missing: tuple[MissingDocument, ...] = ()
     attempts: int = 0
+    postponements: int = 0
+    """Turns since the last attempt in which no request could be made. They use no attempt up."""
     due: Timestamp
 
     @property
@@ -67,7 +72,7 @@ class Retry(Record):
 
     @property
     def outgoing(self) -> Outgoing:
-        return Outgoing(Topic.RETRIES, self.key, self.encode())
+        return Outgoing(Topic.RETRIES, self.key, self.encode(), self.url, Source(self.url, self.live).retry)
 
     @property
     def passing(self) -> bool:
@@ -113,11 +118,32 @@ class Harvester:
             return [event_record(LeafEvent(live=source.live, url=source.url, facts=leaf), raw)]
         root_file = self.documents.root_file(leaf, raw)
         documents, missing = await self.documents.fetch(leaf, root_file, patient=patient)
+        return self.records_with(source, leaf, raw, root_file, documents, missing)
+
+    def records_with(
+        self,
+        source: Source,
+        leaf: Leaf,
+        raw: bytes,
+        root_file: str | None,
+        documents: tuple[Document, ...],
+        missing: tuple[MissingDocument, ...],
+    ) -> list[Outgoing]:
+        """As `records`, for what has been fetched."""
         event = LeafEvent(live=source.live, url=source.url, facts=leaf, documents=documents, missing=missing)
         records = [event_record(event, raw)]
         if any(miss.state == "pending" for miss in missing):
-            due = in_seconds(0 if worth_asking_again(missing) else self.settings.later_retry_seconds)
-            retry = Retry(url=source.url, live=source.live, facts=leaf, root_file=root_file, missing=missing, due=due)
+            wait = 0 if worth_asking_again(missing) else self.settings.later_retry_seconds
+            due = in_seconds(max(wait, seconds_until_useful(missing)))
+            retry = Retry(
+                url=source.url,
+                live=source.live,
+                facts=leaf,
+                root_file=root_file,
+                documents=documents,
+                missing=missing,
+                due=due,
+            )
             records.append(retry.outgoing)
         return records
 
@@ -155,12 +181,12 @@ class Harvester:
 
 @asynccontextmanager
 async def harvesting(
-    stage: str, patience: float, on_wait: Callable[[], object] = lambda: None
+    stage: str, patience: float, on_wait: Callable[[], object] = lambda: None, rests: Rests | None = None
 ) -> AsyncIterator[Harvester]:
     """Connects to the configured NuGet server. A patient request waits `patience` seconds for a fault to pass."""
     settings = FetchSettings()
     async with Http(settings, patience=patience, on_wait=on_wait) as http:
         resources = await discover(http, CatalogSettings().nuget_index, patient=True)
         # The installed list has no links, so what is fetched never depends on which list happens to be in force.
-        async with DocumentFetcher(http, resources.package_base, Classifier.bundled(), settings) as documents:
+        async with DocumentFetcher(http, resources.package_base, Classifier.bundled(), settings, rests) as documents:
             yield Harvester(http, resources, documents, stage)

@@ -3,6 +3,8 @@
 import asyncio
 import re
 import time
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -10,14 +12,16 @@ import aiohttp
 import httpx
 from cachetools import LRUCache
 
-from licensestream.licensing.links import MAX_URL_LENGTH, raw_url
+from licensestream.licensing.links import MAX_URL_LENGTH, page_url, raw_url
 from licensestream.licensing.readable import Unreadable, plain_text
 from licensestream.producers.addresses import Guard, NotPublic
 from licensestream.producers.fetch_settings import FetchSettings
+from licensestream.producers.github import GitHubToken
 from licensestream.producers.http import PRODUCT, Busy, Gone, Pace, checked
 from licensestream.producers.http_transport import TooLarge, Transport
-from licensestream.producers.misses import Fetched, delayed, missed
-from licensestream.schema.leaves import Document, MissingDocument
+from licensestream.producers.misses import Fetched, Postponed, delayed, missed, postponed
+from licensestream.producers.rests import Rest, Rests
+from licensestream.schema.leaves import Document
 from licensestream.schema.timestamps import now
 
 MAX_LINK_BYTES = 2 * 2**20
@@ -53,22 +57,22 @@ class _Host:
     slots: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(_AT_ONCE_FOR_A_HOST))
     waiting: int = 0
     slow: bool = False
-    resting_until: float = 0
-    fault: str = ""
-
-    def rest(self, seconds: float, fault: str) -> None:
-        self.resting_until, self.fault = time.monotonic() + seconds, fault
 
 
 class _Unreachable(Exception):
-    """The host is down or throttles us. It may answer later."""
+    """The host is down, failing or throttles us. It may answer later."""
+
+    def __init__(self, rest: Rest, *, asked: bool) -> None:
+        super().__init__(rest.fault)
+        self.rest, self.asked = rest, asked
 
 
 class LinkFollower:
     """Shares one request among all who want a URL, and remembers the answer."""
 
-    def __init__(self, settings: FetchSettings) -> None:
-        self._settings = settings
+    def __init__(self, settings: FetchSettings, rests: Rests | None = None) -> None:
+        self._settings, self._rests = settings, rests or Rests()
+        self._token = GitHubToken(settings)
         self._guard = Guard(settings.link_allowed_networks)
         timeout = aiohttp.ClientTimeout(total=settings.link_timeout_seconds)
         self._direct = Transport(timeout, self._guard)
@@ -100,7 +104,8 @@ class LinkFollower:
             return missed("url", url, "not_followed", error)
         answer = self._answers.get(target)
         if answer and answer.expires > time.monotonic() and answer.asked_at >= min(commit, now()):
-            return answer.fetched.model_copy(update={"location": url})
+            unasked = {"asked": False} if isinstance(answer.fetched, Postponed) else {}
+            return answer.fetched.model_copy(update={"location": url, **unasked})
         if target not in self._loading:
             if not patient and (host.waiting >= _AT_ONCE_FOR_A_HOST or len(self._loading) >= _AT_ONCE):
                 return delayed("url", url, "the link waits for its turn")
@@ -116,69 +121,101 @@ class LinkFollower:
 
     async def _load(self, target: str, host: _Host) -> Fetched:
         asked_at, began = now(), time.monotonic()
-        fetched: Fetched
         try:
-            response = await self._through_redirects(target)
-            fetched = Document.of("url", target, response.content, str(response.url), asked_at)
-            if "html" in response.headers.get("content-type", "").lower():
-                fetched = await asyncio.to_thread(_reduced, fetched)
-        except _Unreachable as error:
-            fetched = missed("url", target, "pending", error)
-        except NotPublic as error:
-            fetched = missed("url", target, "not_followed", error)
-        except TooLarge as error:
-            fetched = missed("url", target, "over_limit", f"the page is {error}")
-        except (Gone, ValueError) as error:  # The resolver raises ValueError for a name that no host can have.
-            fetched = missed("url", target, "failed", error)
+            fetched = await self._outcome(target, asked_at)
         finally:
             host.waiting -= 1
             host.slow = time.monotonic() - began > _IN_STRIDE_SECONDS
             del self._loading[target]
-        passing = isinstance(fetched, MissingDocument) and fetched.state == "pending"
-        expires = time.monotonic() + (_KEEP_FAULT_SECONDS if passing else _KEEP_SECONDS)
+        expires = fetched.rest.until if isinstance(fetched, Postponed) else time.monotonic() + _KEEP_SECONDS
         self._answers[target] = _Answer(fetched, asked_at, expires)
         return fetched
+
+    async def _outcome(self, target: str, asked_at: str) -> Fetched:
+        try:
+            response = await self._through_redirects(target)
+        except _Unreachable as error:
+            rest, resting = error.rest, error.rest.left > 0
+            kept = rest if resting else rest._replace(until=time.monotonic() + _KEEP_FAULT_SECONDS)
+            return postponed(target, kept, throttled=resting and not rest.down, asked=error.asked)
+        except NotPublic as error:
+            return missed("url", target, "not_followed", error)
+        except TooLarge as error:
+            return missed("url", target, "over_limit", f"the page is {error}")
+        except (Gone, ValueError) as error:  # The resolver raises ValueError for a name that no host can have.
+            return missed("url", target, "failed", error)
+        document = Document.of("url", target, response.content, str(response.url), asked_at)
+        if "html" in response.headers.get("content-type", "").lower():
+            return await asyncio.to_thread(_reduced, document)
+        return document
 
     async def _through_redirects(self, target: str) -> httpx.Response:
         url = _checked_url(target)
         for _ in range(MAX_REDIRECTS + 1):
-            response = await self._get(url)
+            try:
+                response = await self._get_with_token(url)
+            except Gone as error:
+                if error.status != 404 or (moved := await self._moved(url)) is None:
+                    raise
+                url = moved
+                continue
             if not response.has_redirect_location:
                 return response
-            url = _checked_url(raw_url(str(_checked_url(response.headers["location"], url))))
+            url = _redirected(response, url)
         raise Gone(f"more than the limit of {MAX_REDIRECTS} redirects")
 
-    async def _get(self, url: httpx.URL) -> httpx.Response:
-        host, tries = self._host(url), 0
+    async def _moved(self, raw: httpx.URL) -> httpx.URL | None:
+        """Where a repository's file is now, if its page leads to another file, and not to a login or a folder."""
+        if page := page_url(str(raw)):
+            with suppress(Gone, TooLarge):
+                response = await self._get(url := _checked_url(page), {})
+                moved = _redirected(response, url) if response.has_redirect_location else raw
+                if moved != raw and page_url(str(moved)):
+                    return moved
+        return None
+
+    async def _get_with_token(self, url: httpx.URL) -> httpx.Response:
+        token = self._token.headers_for(url)
+        try:
+            return await self._get(url, token)
+        except Gone:
+            if not token:
+                raise
+        response = await self._get(url, {})  # To a token that has expired, GitHub denies even public files.
+        self._token.give_up("GitHub refused it a file that is public")
+        return response
+
+    async def _get(self, url: httpx.URL, headers: Mapping[str, str]) -> httpx.Response:
+        name, host, tries = url.netloc.decode(), self._host(url), 0
         async with host.slots:
             while True:
-                rest = host.resting_until - time.monotonic()
-                if rest > _LONGEST_BUSY_WAIT_SECONDS:
-                    raise _Unreachable(host.fault)
-                await asyncio.sleep(rest)
+                while (rest := self._rests.of(name)).left > 0:
+                    if rest.left > _LONGEST_BUSY_WAIT_SECONDS:
+                        raise _Unreachable(rest, asked=tries > 0)
+                    await asyncio.sleep(rest.left)
                 await host.pace.turn()
                 try:
-                    response = await self._send(url)
+                    response = await self._send(url, headers)
                     return response if response.has_redirect_location else checked(response)
                 except Busy as error:
                     if error.status in (401, 403) and not error.seconds:
                         raise Gone(str(error)) from None  # From a stranger, this means a private page.
-                    tries += 1
+                    rest, tries = Rest(fault=str(error)), tries + 1
                     if error.seconds or error.status == 429:
-                        host.rest(error.seconds or _HOST_REST_SECONDS, str(error))
+                        rest = self._rests.begin(name, error.seconds or _HOST_REST_SECONDS, str(error), down=False)
                     if tries == _TRIES:
-                        raise _Unreachable(str(error)) from None
+                        raise _Unreachable(rest, asked=True) from None
                 except (httpx.TransportError, TimeoutError) as error:
                     if isinstance(refusal := getattr(error.__cause__, "os_error", None), NotPublic):
                         raise refusal from None
                     fault, tries = str(error) or "no answer in time", tries + 1
                     silent = isinstance(error.__cause__ or error, TimeoutError)
                     if silent or tries == _TRIES:
-                        host.rest(_HOST_REST_SECONDS, fault)
-                        raise _Unreachable(fault) from None
+                        rest = self._rests.begin(name, _HOST_REST_SECONDS, fault, down=True)
+                        raise _Unreachable(rest, asked=True) from None
 
-    async def _send(self, url: httpx.URL) -> httpx.Response:
-        request = httpx.Request("GET", url, headers=_HEADERS, extensions={"limit": MAX_LINK_BYTES})
+    async def _send(self, url: httpx.URL, headers: Mapping[str, str]) -> httpx.Response:
+        request = httpx.Request("GET", url, headers={**_HEADERS, **headers}, extensions={"limit": MAX_LINK_BYTES})
         transport = self._direct
         if transport.proxy_for(url.scheme, url.netloc.decode()):
             await asyncio.wait_for(self._guard.check_name(url.raw_host.decode()), self._settings.link_timeout_seconds)
@@ -201,6 +238,10 @@ def _reduced(page: Document) -> Document:
     if not text or "</" in text or "<!" in text:  # It would be taken for markup when it is read again.
         return page
     return Document.of("url", page.location, text.encode(errors="replace"), page.final_url, page.fetched_at)
+
+
+def _redirected(response: httpx.Response, url: httpx.URL) -> httpx.URL:
+    return _checked_url(raw_url(str(_checked_url(response.headers["location"], url))))
 
 
 def _checked_url(text: str, base: httpx.URL | None = None) -> httpx.URL:

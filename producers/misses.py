@@ -3,12 +3,28 @@
 from collections.abc import Iterable
 from typing import Literal
 
+from licensestream.producers.rests import Rest
 from licensestream.schema.leaves import Document, MissingDocument, Origin
 
 Fetched = Document | MissingDocument
 
 _DELAYED = "delayed: "
 _LONGEST_DETAIL = 200
+
+
+class Postponed(MissingDocument):
+    """A pending link, with what its host said. The added fields are for this process, and reach no topic."""
+
+    rest: Rest
+    """Until it ends, asking again makes no request."""
+    throttled: bool
+    asked: bool
+    """Whether a request was made this time."""
+
+    @property
+    def uses_a_try(self) -> bool:
+        """A host that is down has just failed a request, if not this one, and its links must not wait for ever."""
+        return self.asked or self.rest.down
 
 
 def missed(
@@ -20,6 +36,26 @@ def missed(
 def delayed(origin: Origin, location: str, cause: object) -> MissingDocument:
     """A miss that is likely to end within moments."""
     return missed(origin, location, "pending", f"{_DELAYED}{cause}")
+
+
+def postponed(location: str, rest: Rest, *, throttled: bool, asked: bool) -> Postponed:
+    return Postponed(
+        **dict(missed("url", location, "pending", rest.fault)), rest=rest, throttled=throttled, asked=asked
+    )
+
+
+def seconds_until_useful(missing: Iterable[MissingDocument]) -> float:
+    """How long it is until asking again for one of the pending documents can make a request."""
+    waits = (miss.rest.left if isinstance(miss, Postponed) else 0 for miss in missing if miss.state == "pending")
+    return max(0, min(waits, default=0))
+
+
+def substance(documents: Iterable[Document], missing: Iterable[MissingDocument]) -> object:
+    """Equal for two outcomes of which the second is not worth an event."""
+    return (
+        {(document.origin, document.location, document.sha256) for document in documents},
+        {(miss.origin, miss.state) for miss in missing},
+    )
 
 
 def worth_asking_again(missing: Iterable[MissingDocument]) -> bool:

@@ -6,13 +6,15 @@ from contextlib import closing, suppress
 from itertools import groupby, islice
 from typing import Literal
 
+from licensestream.licensing.classifier import Classifier
 from licensestream.producers.harvest import Harvester, Source, Unusable, harvesting
+from licensestream.producers.misses import substance
 from licensestream.producers.sending import Outgoing, Sender
 from licensestream.producers.settings import CatalogSettings
 from licensestream.producers.tasks import run_until_stopped
 from licensestream.producers.transactions import Publisher, settled_end
 from licensestream.schema.kafka import Kafka
-from licensestream.schema.leaves import LeafEvent, raw_leaf
+from licensestream.schema.leaves import Declaration, Document, Leaf, LeafEvent, raw_leaf
 from licensestream.schema.reading import Reader, place
 from licensestream.schema.record import Record
 from licensestream.schema.rejects import Reject
@@ -48,27 +50,38 @@ def refetch(kafka: Kafka, places: Iterable[tuple[int, int]], run: Run) -> None:
                 run.beat()
 
     with closing(Reader(kafka, Topic.LEAVES)) as reader:
-        run_until_stopped(run, work(_events(reader, places)))
+        run_until_stopped(run, work(events_at(reader, places)))
 
 
-def _events(reader: Reader, places: Iterable[tuple[int, int]]) -> Iterator[bytes]:
+def events_at(reader: Reader, places: Iterable[tuple[int, int]]) -> Iterator[bytes]:
+    """`places` are partitions and offsets, sorted."""
     for (partition, _), nearby in groupby(places, lambda at: (at[0], at[1] // _NEARBY_OFFSETS)):
         offsets = {offset for _, offset in nearby}
         for batch in reader.batches({partition: min(offsets)}, {partition: max(offsets) + 1}):
             yield from (message.value() or b"" for message in batch if place(message)[1] in offsets)
 
 
-def _substance(event: LeafEvent) -> object:
-    return (
-        [(document.origin, document.location, document.sha256) for document in event.documents],
-        [(miss.origin, miss.state) for miss in event.missing],
-    )
-
-
 async def _with_documents(harvester: Harvester, value: bytes) -> list[Outgoing]:
-    old = LeafEvent.decode(value)
-    records = await harvester.records(Source(old.url, old.live), old.facts, raw_leaf(value), patient=True)
-    return [] if _substance(LeafEvent.decode(records[0].value or b"")) == _substance(old) else records
+    """No document is lost, and a link is read again only if its text was no known licence, such as an outage page."""
+    old, raw, fetcher = LeafEvent.decode(value), raw_leaf(value), harvester.documents
+    if not fetcher.classifier.needs_documents(old.facts):
+        return []
+    root_file = fetcher.root_file(old.facts, raw)
+    linked = [document for document in old.documents if document.origin == "url"]
+    held = linked if _is_recognised(fetcher.classifier, old.facts, linked) else []
+    fetched, missing = await fetcher.fetch(old.facts, root_file, patient=True, held=held)
+    kept = [document for document in old.documents if document.origin in {miss.origin for miss in missing}]
+    rank = {"first_fetched_at": linked[0].first_fetched_at or linked[0].fetched_at} if linked else {}
+    documents = (*kept, *(one.model_copy(update=rank) if one.origin == "url" else one for one in fetched))
+    missing = tuple(miss for miss in missing if miss.origin not in {document.origin for document in kept})
+    if substance(documents, missing) == substance(old.documents, old.missing):
+        return []
+    return harvester.records_with(Source(old.url, old.live), old.facts, raw, root_file, documents, missing)
+
+
+def _is_recognised(classifier: Classifier, leaf: Leaf, linked: list[Document]) -> bool:
+    link_alone = Declaration(id=leaf.id, version=leaf.version, license_url=leaf.license_url)
+    return classifier.classify(link_alone, linked).classification != "unknown"
 
 
 def retry_rejects(kafka: Kafka, run: Run) -> None:

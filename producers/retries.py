@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeVar
 
 from licensestream.producers.harvest import Harvester, Retry, Source, Unusable, event_record, in_seconds
 from licensestream.producers.ledger import Ledger
-from licensestream.producers.misses import missed
+from licensestream.producers.misses import Postponed, missed, seconds_until_useful
 from licensestream.producers.neighbours import Neighbours
 from licensestream.producers.sending import Outgoing, Sender
 from licensestream.producers.transactions import settled_end
@@ -27,6 +27,7 @@ _LOOK_SECONDS = 0.5
 _LAST_PAUSES = (0, 1, 2, 4, 8, 15, 30)
 """How a run that has an end sees passing faults through."""
 _LONGEST_WAIT_SECONDS = 7 * 86_400
+_LONGEST_POSTPONEMENT_SECONDS = 3600
 
 T = TypeVar("T")
 
@@ -39,6 +40,10 @@ class _Result(NamedTuple):
 
 def _states(missing: Iterable[MissingDocument]) -> set[tuple[str, str]]:
     return {(miss.origin, miss.state) for miss in missing}
+
+
+def _postponed(missing: Iterable[MissingDocument]) -> bool:
+    return any(isinstance(miss, Postponed) and not miss.uses_a_try for miss in missing)
 
 
 class RetryLane:
@@ -111,40 +116,48 @@ class RetryLane:
         self._sender.send(result.retry for result in results)
 
     async def _try(self, retry: Retry) -> _Result:
-        settings = self._harvester.settings
-        last = retry.attempts + 1 >= settings.later_retries
+        last = retry.attempts + 1 >= self._harvester.settings.later_retries
         records: list[Outgoing] = []
-        missing = retry.missing
         try:
             if retry.kind == "documents":
-                records, missing = await self._documents(retry, last=last)
+                records, retry = await self._documents(retry, last=last)
             elif self._neighbours:
                 records = await self._neighbours.records(retry.facts)
-            again = any(miss.state == "pending" for miss in missing)
+            again = any(miss.state == "pending" for miss in retry.missing)
         except Unusable as error:
             records, again = [Outgoing.of_reject(error.reject)], False
         except Unavailable:
             again = retry.kind == "documents" or not last  # An event must not stay pending for want of its leaf.
-        if not again:
-            return _Result(records, Outgoing(Topic.RETRIES, retry.key, None))
-        wait = min(settings.later_retry_seconds * 2 ** min(retry.attempts + 1, 64), _LONGEST_WAIT_SECONDS)
-        later = {"attempts": retry.attempts + 1, "due": in_seconds(wait), "missing": missing}
-        return _Result(records, retry.model_copy(update=later).outgoing)
+        return _Result(records, self._next(retry).outgoing if again else Outgoing(Topic.RETRIES, retry.key, None))
 
-    async def _documents(self, retry: Retry, *, last: bool) -> tuple[list[Outgoing], tuple[MissingDocument, ...]]:
-        documents, missing = await self._harvester.documents.fetch(retry.facts, retry.root_file, patient=True)
-        if last:
+    def _next(self, retry: Retry) -> Retry:
+        if _postponed(retry.missing):
+            attempts, postponements = retry.attempts, retry.postponements + 1
+            doublings, longest = postponements, _LONGEST_POSTPONEMENT_SECONDS
+        else:
+            attempts, postponements = retry.attempts + 1, 0
+            doublings, longest = attempts, _LONGEST_WAIT_SECONDS
+        wait = min(self._harvester.settings.later_retry_seconds * 2 ** min(doublings, 64), longest)
+        due = in_seconds(max(wait, seconds_until_useful(retry.missing)))
+        return retry.model_copy(update={"attempts": attempts, "postponements": postponements, "due": due})
+
+    async def _documents(self, retry: Retry, *, last: bool) -> tuple[list[Outgoing], Retry]:
+        """Returns the retry with what is held and missing now."""
+        fetcher = self._harvester.documents
+        documents, missing = await fetcher.fetch(retry.facts, retry.root_file, patient=True, held=retry.documents)
+        if last and not _postponed(missing):
             missing = tuple(
                 missed(miss.origin, miss.location, "failed", f"gave up after {retry.attempts + 2} tries: {miss.detail}")
                 if miss.state == "pending"
                 else miss
                 for miss in missing
             )
+        after = retry.model_copy(update={"documents": documents, "missing": missing})
         if _states(missing) == _states(retry.missing):
-            return [], missing
+            return [], after
         leaf, raw = await self._harvester.leaf(Source(retry.url, retry.live, retry.facts.id), patient=False)
         event = LeafEvent(live=retry.live, url=retry.url, facts=leaf, documents=documents, missing=missing)
-        return [event_record(event, raw)], missing
+        return [event_record(event, raw)], after
 
     async def _call(self, blocking: Callable[[], T]) -> T:
         return await asyncio.get_running_loop().run_in_executor(self._thread, blocking)

@@ -17,6 +17,7 @@ settings.load_profile("quick")
 for _name in list(os.environ):
     if _name.startswith("LICENSESTREAM_") and not _name.startswith("LICENSESTREAM_TEST_"):
         del os.environ[_name]
+os.environ.pop("GITHUB_TOKEN", None)
 
 
 @pytest.fixture(autouse=True)

@@ -12,7 +12,7 @@ from licensestream.cli.plain import plain
 from licensestream.upkeep.settings import StageSettings
 
 _CREDENTIALS = re.compile(r"(?<=://)[^/\s@]+(?=@)|(?<=password=)[^\s&\"]+", re.IGNORECASE)
-_SECRET_VARIABLE = re.compile(r"LICENSESTREAM_\w*(PASSWORD|TOKEN|WEBHOOK)")
+_SECRET_VARIABLE = re.compile(r"LICENSESTREAM_\w*(PASSWORD|TOKEN|WEBHOOK)|GITHUB_TOKEN")
 
 # They narrate every request, rebalance and reconnection. What stops a stage is reported once, as its error.
 _LIBRARY_LEVELS = {

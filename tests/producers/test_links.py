@@ -4,14 +4,16 @@ import asyncio
 import gzip
 from ipaddress import ip_network
 
+import httpx
 import pytest
 from aiohttp import web
 from hypothesis import given
 from hypothesis import strategies as st
 
-from licensestream.licensing.links import is_moving, raw_url
+from licensestream.licensing.links import is_moving, page_url, raw_url
 from licensestream.producers.addresses import is_allowed
 from licensestream.producers.fetch_settings import FetchSettings
+from licensestream.producers.github import GitHubToken
 from licensestream.producers.links import MAX_LINK_BYTES, MAX_REDIRECTS, LinkFollower
 from licensestream.schema.timestamps import BEGINNING, now
 
@@ -186,3 +188,30 @@ def test_requests_to_one_host_are_spaced(site):
 )
 def test_a_repository_page_becomes_its_raw_file(page, raw, moving):
     assert (raw_url(page), raw_url(raw), is_moving(page)) == (raw, raw, moving)
+
+
+SEGMENT = st.from_regex(r"[a-v][a-z0-9_-]{0,5}", fullmatch=True)
+
+
+@given(st.sampled_from(["github.com/{}/{}/blob", "gitlab.com/{}/{}/-/blob"]), st.lists(SEGMENT, min_size=4, max_size=6))
+def test_a_raw_file_leads_back_to_its_page(form, parts):
+    page = f"https://{form.format(*parts[:2])}/{'/'.join(parts[2:])}"
+    assert page_url(raw_url(page)) == page
+    assert page_url(page) is None
+
+
+@pytest.mark.parametrize(
+    ("url", "sent"),
+    [
+        ("https://raw.githubusercontent.com/a/b/main/docs/Licence.md", True),
+        ("http://raw.githubusercontent.com/a/b/main/LICENSE", False),
+        ("https://raw.githubusercontent.com:8443/a/b/main/LICENSE", False),
+        ("https://raw.githubusercontent.com.acme.example/a/b/main/LICENSE", False),
+        ("https://raw.githubusercontent.com/a/license/main/keys.json?license", False),
+        ("https://raw.githubusercontent.com/a/b/main/LICENSE%2F..%2Fkeys.json", False),
+    ],
+)
+def test_the_token_is_only_for_licence_files_on_github(url, sent):
+    token = GitHubToken(FetchSettings(github_token="ghp_test"))
+    assert token.headers_for(httpx.URL(url)) == ({"Authorization": "Bearer ghp_test"} if sent else {})
+    assert GitHubToken(FetchSettings(github_token="ghp\r\nX: y")).headers_for(httpx.URL(url)) == {}
