@@ -8,12 +8,13 @@ import click
 
 from licensestream.backend import Backend, connect
 from licensestream.cli.options import BACKEND, settings
-from licensestream.cli.terminal import table
+from licensestream.cli.terminal import err, plain, table
 from licensestream.licensing.expressions import BadExpression, parse, terms
 from licensestream.licensing.policy_file import check_term
 from licensestream.licensing.spdx import SpdxIndex, bundled_list
 from licensestream.licensing.urls import is_placeholder, normalise_url
 from licensestream.producers.rules import publish_rule
+from licensestream.queries.effects import Effect, effect_of
 from licensestream.queries.purls import parse_purl
 from licensestream.schema.errors import Refused
 from licensestream.schema.identity import VersionRange, fold, normalise_version
@@ -21,6 +22,7 @@ from licensestream.schema.reading import read_rules
 from licensestream.schema.record import explain
 from licensestream.schema.rules import Override, Rules
 from licensestream.schema.timestamps import now
+from licensestream.schema.verdicts import Verdict
 
 _MAX_TEXT_LENGTH = 2000
 
@@ -91,9 +93,31 @@ def _author(given: str | None) -> str:
         raise Refused("This account has no user name. Give --author.") from None
 
 
-def _publish(backend: Backend, rule: Override, wait: bool) -> None:
+def _terms(verdict: Verdict) -> str:
+    return f"{verdict.version} ({verdict.license or verdict.classification.replace('_', ' ')})"
+
+
+def _tell(rule: Override, effect: Effect) -> None:
+    held = f"{effect.indexed:,} version{'s' * (effect.indexed != 1)} of {rule.package}"
+    lines = [f"It changes the licence of {effect.changed:,} of the {held} in the index."]
+    if rule.versions == "*":
+        lines.append("It also covers the versions that the index lacks, future ones included, and hides their changes.")
+    count = len(effect.hidden)
+    lines.append(f"It hides {count:,} relicensing{'s' * (count > 1)}:" if count else "It hides no known relicensing.")
+    for change in effect.hidden:
+        way = change.direction + ", unconfirmed" * change.unconfirmed
+        lines.append(f"  {_terms(change.before)} to {_terms(change.after)}: {way}")
+    if count:
+        lines.append(f"To undo that, run `licensestream override remove {rule.id}`, and narrow it with --versions.")
+    for line in lines:
+        err.print(plain(line))
+
+
+def _publish(backend: Backend, rule: Override, wait: bool, effect: Effect | None = None) -> None:
     publish_rule(backend.kafka, rule)
     click.echo(f"{'Removed' if rule.removed else 'Added'} override {rule.id}.")
+    if effect:
+        _tell(rule, effect)
     if wait:
         from licensestream.upkeep.pipeline import flowing
         from licensestream.upkeep.replays import catch_up
@@ -133,8 +157,12 @@ def add(
     except ValueError as error:
         raise Refused(f"--{explain(error)}. Correct it.") from None
     with connect() as backend:
-        licence = _licence(expression, read_rules(backend.kafka))
-        _publish(backend, rule.model_copy(update={"license": licence}), wait)
+        rules, effect = read_rules(backend.kafka), None
+        rule = rule.model_copy(update={"license": _licence(expression, rules)})
+        if rule.package:
+            with backend.database() as db:
+                effect = effect_of(db, rules, rule)
+        _publish(backend, rule, wait, effect)
 
 
 @settings(*BACKEND)

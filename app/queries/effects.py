@@ -1,0 +1,42 @@
+"""What an override of a package would do to the versions in the index."""
+
+from typing import NamedTuple
+
+from licensestream.backend import Database
+from licensestream.licensing.classifier import Classifier
+from licensestream.licensing.compare import direction
+from licensestream.licensing.spdx import bundled_list
+from licensestream.queries import rows
+from licensestream.queries.changes import ChangeFilter, Relicensing, all_changes
+from licensestream.schema.identity import fold, nuget_purl, version_order
+from licensestream.schema.rules import Override, Rules
+from licensestream.schema.verdicts import Finding, Verdict
+
+
+class Effect(NamedTuple):
+    indexed: int
+    changed: int
+    """Versions that get another licence or class. Neither count has deleted ones."""
+    hidden: list[Relicensing]
+    """Those whose two versions would no longer differ, in version order."""
+
+
+def effect_of(db: Database, rules: Rules, rule: Override) -> Effect:
+    """Call it before the rule is published. A narrower override keeps its versions."""
+    package = rule.package or ""
+    classifier = Classifier(Rules(rules.spdx or bundled_list(), {**rules.overrides, rule.id: rule}))
+
+    def after(verdict: Verdict) -> Finding:
+        return classifier.override_for(package, verdict.version) or verdict
+
+    def terms(finding: Finding) -> object:
+        return finding.classification, finding.license
+
+    versions = [verdict for verdict in rows.versions_of(db, [fold(package)]) if not verdict.deleted]
+    standing = all_changes(db, ChangeFilter(nuget_purl(package, None)))
+    hidden = [change for change in standing if direction(after(change.before), after(change.after)) is None]
+    return Effect(
+        len(versions),
+        sum(terms(after(verdict)) != terms(verdict) for verdict in versions),
+        sorted(hidden, key=lambda change: version_order(change.after.version or "")),
+    )
