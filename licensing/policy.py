@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 from licensestream.licensing.expressions import BadExpression, Term, evaluate, parse, terms
 from licensestream.licensing.spdx import SpdxIndex, bundled_list
 from licensestream.schema.identity import VersionRange, fold
-from licensestream.schema.verdicts import Classification, Verdict
+from licensestream.schema.verdicts import FETCH_PENDING, Classification, Verdict
 
 Outcome = Literal["denied", "warned", "excepted", "ignored", "allowed"]
 OnUnknown = Literal["deny", "warn", "allow"]
@@ -97,7 +97,25 @@ class Policy:
     private: tuple[str, ...] = ()
     exceptions: tuple[Waiver, ...] = ()
 
+    def counted(self, verdict: Verdict) -> Verdict:
+        """A verdict that still awaits a document counts as unknown, unless that would let denied terms through."""
+        if FETCH_PENDING not in verdict.flags or verdict.classification == "unknown":
+            return verdict
+        if self.unknown != "deny" and self._objections(verdict):
+            return verdict
+        return verdict.model_copy(
+            update={
+                "classification": "unknown",
+                "license": None,
+                "signal": "none",
+                "reasoning": f"A licence document has not been fetched yet, and may overturn this: {verdict.reasoning}",
+                "flags": (FETCH_PENDING,),
+                "unknown_reason": "fetch_failed",
+            }
+        )
+
     def decide(self, verdict: Verdict, today: date) -> Decision:
+        verdict = self.counted(verdict)
         return self._excuse(self.on_merit(verdict), verdict.name, verdict.version, verdict.license, today)
 
     def decide_unresolved(self, name: str, requested: str, today: date) -> Decision:
@@ -105,6 +123,7 @@ class Policy:
 
     def on_merit(self, verdict: Verdict) -> Decision:
         """By the licence alone, without ignored packages and exceptions."""
+        verdict = self.counted(verdict)
         if verdict.classification == "unknown":
             if denied := self.deny.flags.intersection(verdict.flags):
                 return Decision("denied", f"The policy denies the flag {min(denied)}.")

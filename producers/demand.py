@@ -1,16 +1,20 @@
 """Fetches packages that someone asks about, and sends them down the pipeline as history."""
 
 import asyncio
-from collections.abc import Container, Iterable
+import time
+from collections.abc import Container, Iterable, Mapping
 from contextlib import suppress
+from functools import partial
 from typing import Literal, NamedTuple
 
 from licensestream.producers.harvest import Harvester, Source, Unusable, harvesting
 from licensestream.producers.registrations import Registered, Registration
+from licensestream.producers.rests import Rests
 from licensestream.producers.sending import Outgoing, Sender
 from licensestream.schema.errors import Unavailable
 from licensestream.schema.identity import fold, normalise_version, version_key
 from licensestream.schema.kafka import Kafka
+from licensestream.schema.leaves import Leaf
 
 _STAGE = "fetch"
 _LINK_SECONDS = 5
@@ -32,38 +36,55 @@ class Outcome(NamedTuple):
     versions: tuple[str, ...] = ()
     """Those that the leaves topic now holds, normalised."""
     detail: str = ""
+    restated: tuple[tuple[str, str], ...] = ()
+    """The package's versions at hand that were listed or unlisted since, each with the commit of its new event."""
 
 
 def fetch_packages(
-    kafka: Kafka, wants: Iterable[Want], *, have: Container[str] = (), seconds: float = 30
+    kafka: Kafka,
+    wants: Iterable[Want],
+    *,
+    have: Container[str] = (),
+    seconds: float = 30,
+    listed: Mapping[str, bool] | None = None,
+    rests: Rests | None = None,
 ) -> dict[Want, Outcome]:
     """Returns once the leaves topic holds what was found. It uses no cursor and no transaction, so it fences nobody.
 
-    `have` holds the `version_key` of each version to leave out. What takes longer than `seconds` has failed.
+    `have` holds the `version_key` of each version to leave out, unless the server contradicts what `listed` has under
+    that key. What takes longer than `seconds` has failed.
     """
     outcomes = dict.fromkeys(wants, Outcome("failed", detail=f"the NuGet server did not answer in {seconds:g} seconds"))
     if not outcomes:
         return outcomes
-    demand = _Demand(Sender(kafka, _STAGE), have, outcomes)
-    asyncio.run(demand.fetch(seconds))
+    demand = _Demand(Sender(kafka, _STAGE), have, listed or {}, outcomes)
+    asyncio.run(demand.fetch(seconds, rests))
     demand.sender.send(demand.records)
     if demand.unsent:
         raise demand.unsent
-    return outcomes
+    return {want: one._replace(restated=demand.restated.get(fold(want.name), ())) for want, one in outcomes.items()}
 
 
 class _Demand:
-    def __init__(self, sender: Sender, have: Container[str], outcomes: dict[Want, Outcome]) -> None:
-        self.sender, self._have, self._outcomes = sender, have, outcomes
+    def __init__(
+        self, sender: Sender, have: Container[str], listed: Mapping[str, bool], outcomes: dict[Want, Outcome]
+    ) -> None:
+        self.sender, self._have, self._listed, self._outcomes = sender, have, listed, outcomes
+        self.restated: dict[str, tuple[tuple[str, str], ...]] = {}
         self.records: list[Outgoing] = []
         self.unsent: Unavailable | None = None
         self._bytes = 0
         self._fetches: dict[str, asyncio.Task[bool]] = {}
 
-    async def fetch(self, seconds: float) -> None:
+    async def fetch(self, seconds: float, rests: Rests | None) -> None:
+        # Many links to one host must not use the time up, as if the NuGet server had not answered.
+        self._patient_until = time.monotonic() + seconds / 3
         try:
             # A server that refuses connections is not waited for as long as one that is merely slow.
-            async with asyncio.timeout(seconds), harvesting(_STAGE, patience=min(seconds / 2, 5)) as harvester:
+            async with (
+                asyncio.timeout(seconds),
+                harvesting(_STAGE, patience=min(seconds / 2, 5), rests=rests) as harvester,
+            ):
                 await self._fetch_all(harvester)
         except TimeoutError:
             pass
@@ -94,6 +115,9 @@ class _Demand:
     async def _answer(self, want: Want, registration: Registration) -> None:
         try:
             found = await self._versions(want, registration)
+            for one in filter(partial(self._contradicts, want.name), registration.seen()):
+                with suppress(Unusable):
+                    await self._once(want.name, one)
             self._outcomes[want] = Outcome("found" if found else "not_found", tuple(one.version for one in found))
         except (Unavailable, Unusable) as error:
             self._outcomes[want] = Outcome("failed", detail=str(error).rstrip("."))
@@ -136,6 +160,9 @@ class _Demand:
                 break
         return found
 
+    def _contradicts(self, name: str, one: Registered) -> bool:
+        return one.says_listed and self._listed.get(version_key(name, one.version), one.listed) != one.listed
+
     def _once(self, name: str, one: Registered) -> asyncio.Task[bool]:
         key = version_key(name, one.version)
         if key not in self._fetches:
@@ -144,7 +171,9 @@ class _Demand:
 
     async def _harvest(self, name: str, one: Registered) -> bool:
         """Returns whether the version is listed."""
-        if version_key(name, one.version) in self._have:
+        key = version_key(name, one.version)
+        was_listed = self._listed.get(key) if key in self._have else None
+        if key in self._have and (was_listed is None or (one.says_listed and one.listed == was_listed)):
             return one.listed
         source, harvester = Source(one.url, live=False, name=name), self._harvester
         async with self._slots:
@@ -153,12 +182,17 @@ class _Demand:
             except Unusable as error:
                 self.records.append(Outgoing.of_reject(error.reject))
                 raise
-            try:
-                records = await asyncio.wait_for(harvester.records(source, leaf, raw, patient=True), _LINK_SECONDS)
-            except TimeoutError:
-                records = await harvester.records(source, leaf, raw)
-            self._keep(records)
+            if leaf.is_listed != was_listed:
+                self._keep(await self._records(source, leaf, raw))
+                if key in self._have:
+                    self.restated[fold(name)] = (*self.restated.get(fold(name), ()), (one.version, leaf.commit))
         return leaf.is_listed
+
+    async def _records(self, source: Source, leaf: Leaf, raw: bytes) -> list[Outgoing]:
+        if (patience := min(_LINK_SECONDS, self._patient_until - time.monotonic())) > 0:
+            with suppress(TimeoutError):
+                return await asyncio.wait_for(self._harvester.records(source, leaf, raw, patient=True), patience)
+        return await self._harvester.records(source, leaf, raw)
 
     def _keep(self, records: list[Outgoing]) -> None:
         self.records += records

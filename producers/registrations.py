@@ -18,7 +18,7 @@ from licensestream.schema.record import Model, explain
 class _Entry(Model):
     url: str = Field(alias="@id")
     version: str
-    listed: bool = True
+    listed: bool | None = None
 
 
 class _Item(Model):
@@ -46,6 +46,8 @@ class Registered(NamedTuple):
     url: str
     """Of its newest catalog leaf."""
     listed: bool
+    says_listed: bool = True
+    """False where the server leaves `listed` out, so that only the leaf tells."""
 
 
 class Registration:
@@ -63,6 +65,10 @@ class Registration:
 
     async def every(self) -> list[Registered]:
         return await self._of(lambda bounds: list(range(len(bounds))))
+
+    def seen(self) -> list[Registered]:
+        """Those of the pages that have been read."""
+        return [one for page in self._read.values() for one in page]
 
     async def newest(self) -> list[Registered]:
         """Those of the last page."""
@@ -117,5 +123,9 @@ def _registered(items: tuple[_Item, ...]) -> list[Registered]:
     for entry in (item.entry for item in items):
         with suppress(ValueError):  # Its leaf would be rejected too.
             version = normalise_version(entry.version)
-            found.append(Registered(version_order(version), version, entry.url, entry.listed))
+            found.append(
+                Registered(
+                    version_order(version), version, entry.url, entry.listed is not False, entry.listed is not None
+                )
+            )
     return found

@@ -7,7 +7,7 @@ from licensestream.licensing.policy import Policy, matches
 from licensestream.queries.answers import Answers
 from licensestream.schema.identity import fold, version_order
 from licensestream.schema.record import Model
-from licensestream.schema.verdicts import Verdict
+from licensestream.schema.verdicts import FETCH_PENDING, Verdict
 
 
 class Nearest(Model):
@@ -17,7 +17,7 @@ class Nearest(Model):
 
 def _passes(verdict: Verdict, policy: Policy) -> bool:
     usable = verdict.listed and not verdict.deleted and verdict.classification != "unknown"
-    return usable and policy.on_merit(verdict).outcome == "allowed"
+    return usable and FETCH_PENDING not in verdict.flags and policy.on_merit(verdict).outcome == "allowed"
 
 
 def nearest(version: str, history: Sequence[Verdict], policy: Policy) -> Nearest | None:

@@ -1,7 +1,7 @@
 """Holds manifests against a policy."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, date, datetime, timedelta
 from typing import get_args
 
@@ -13,10 +13,11 @@ from licensestream.licensing.policy import Decision, Outcome, Policy
 from licensestream.manifests.manifest import Manifest, Package, Unresolved
 from licensestream.manifests.read import read_manifest
 from licensestream.queries.answers import PRIVATE, Answers
+from licensestream.queries.wire import WAIT_SECONDS_A_REQUEST
 from licensestream.schema.errors import Refused
 from licensestream.schema.identity import fold
 from licensestream.schema.record import Model
-from licensestream.schema.verdicts import Verdict
+from licensestream.schema.verdicts import FETCH_PENDING, Verdict
 
 MAX_PACKAGES = 100_000
 MAX_UPLOADED_PACKAGES = 5000
@@ -111,10 +112,30 @@ def _exception_notes(policy: Policy, decisions: Iterable[Decision], day: date) -
     ]
 
 
+def _is_awaited(verdict: Verdict, policy: Policy, day: date) -> bool:
+    return FETCH_PENDING in verdict.flags and policy.decide(verdict, day).outcome != "ignored"
+
+
+def _pending_notes(count: int) -> list[str]:
+    if not count:
+        return []
+    whose = f"A licence document of {_count(count, 'package')} has not been fetched yet"
+    return [f"{whose}. Until it is, a package fares no better than one whose licence is unknown. Check again later."]
+
+
 def check_manifests(
-    answers: Answers, manifests: Sequence[Manifest], policy: Policy, *, nearest: bool = True, day: date | None = None
+    answers: Answers,
+    manifests: Sequence[Manifest],
+    policy: Policy,
+    *,
+    nearest: bool = True,
+    day: date | None = None,
+    wait: Callable[[list[str]], list[Verdict]] | None = None,
 ) -> Report:
-    """With `nearest`, each failure's other versions are fetched, to name one that would pass."""
+    """With `nearest`, each failure's other versions are fetched, to name one that would pass.
+
+    `wait` is given the purls whose documents are pending, and returns the verdicts on them after a while.
+    """
     day = day or today()
     wanted: dict[str, Package] = {}
     files: dict[str | Unresolved, list[str]] = {}
@@ -129,6 +150,10 @@ def check_manifests(
 
     keys = sorted(wanted, key=fold)
     verdicts = answers.verdicts([wanted[key].purl for key in keys], policy.private)
+    if wait and (pending := [one.purl for one in verdicts if _is_awaited(one, policy, day)]):
+        completed = dict(zip(pending, wait(pending), strict=True))
+        verdicts = [completed.get(one.purl, one) for one in verdicts]
+    verdicts = [policy.counted(verdict) for verdict in verdicts]
     decisions = [policy.decide(verdict, day) for verdict in verdicts]
     open_ends = {
         entry: policy.decide_unresolved(entry.name, entry.requested, day)
@@ -136,6 +161,7 @@ def check_manifests(
     }
     notes = [note for manifest in manifests for note in _file_notes(manifest)]
     notes += _exception_notes(policy, [*decisions, *open_ends.values()], day)
+    notes += _pending_notes(sum(_is_awaited(verdict, policy, day) for verdict in verdicts))
     failed = [verdict for verdict, decision in zip(verdicts, decisions, strict=True) if decision.outcome == "denied"]
     if any(PRIVATE in verdict.flags for verdict in failed):
         notes.append("A private package has no known licence. Add yours to `ignore`, or use `licensestream override`.")
@@ -168,4 +194,8 @@ def check_upload(answers: Answers, filename: str, content: bytes, policy: bytes 
     manifest = read_manifest(filename, content)
     if len(manifest.packages) + len(manifest.unresolved) > MAX_UPLOADED_PACKAGES:
         raise Refused(f"{manifest.path} has more than {MAX_UPLOADED_PACKAGES:,} packages. Use `licensestream check`.")
-    return check_manifests(answers, [manifest], rules)
+
+    def wait(purls: list[str]) -> list[Verdict]:
+        return answers.completed(purls, WAIT_SECONDS_A_REQUEST, lambda _done: None)
+
+    return check_manifests(answers, [manifest], rules, wait=wait)

@@ -2,8 +2,10 @@
 
 import sys
 import textwrap
+import time
 from collections import Counter
 from datetime import datetime, timedelta
+from functools import partial
 from pathlib import Path
 
 import click
@@ -18,23 +20,46 @@ from licensestream.manifests.find import read_paths
 from licensestream.manifests.manifest import Manifest, printable
 from licensestream.producers.fetch_settings import FetchSettings
 from licensestream.producers.settings import NuGetSettings
-from licensestream.queries.answers import NOT_INDEXED, open_answers
-from licensestream.queries.settings import ClientSettings
+from licensestream.queries.answers import NOT_INDEXED, Answers, open_answers
+from licensestream.queries.settings import ClientSettings, WaitSettings
 from licensestream.schema.errors import Refused, Unavailable
+from licensestream.schema.verdicts import FETCH_PENDING, Verdict
 
 EXIT_FAILED = 1
 _TABLE_WIDTH = 160
 """In a narrower terminal six columns would fold the names, so each row is a paragraph."""
 _COLOURS = {"denied": "red", "warned": "yellow", "allowed": "green"}
 _GRACE = timedelta(days=90)
+_PROGRESS_SECONDS = 10
 
 _PATH = click.Path(path_type=Path, allow_dash=True)
 
 
+def _wait(answers: Answers, seconds: float, purls: list[str]) -> list[Verdict]:
+    from licensestream.cli.terminal import err, progress
+
+    count = f"{len(purls):,} package{'s' * (len(purls) > 1)}"
+    err.print(f"Waiting up to {seconds:g} seconds (--wait-seconds) for the licence documents of {count}.")
+    began = told_at = time.monotonic()
+    with progress("Licence documents") as advance:
+
+        def show(done: int) -> None:
+            nonlocal told_at
+            advance(done, len(purls))
+            if not err.is_terminal and time.monotonic() - told_at > _PROGRESS_SECONDS:  # A build log shows no bar.
+                told_at = time.monotonic()
+                err.print(f"Still waiting for {len(purls) - done:,} of {count}, after {told_at - began:.0f} seconds.")
+
+        verdicts = answers.completed(purls, seconds, show)
+    err.print(f"Still pending: {sum(FETCH_PENDING in verdict.flags for verdict in verdicts):,} of {count}.")
+    return verdicts
+
+
 def _check(manifests: list[Manifest], policy: Policy, *, nearest: bool) -> Report:
-    client = ClientSettings()
+    client, seconds = ClientSettings(), WaitSettings().wait_seconds
     with open_answers(client.server, client.offline) as answers:
-        report = check_manifests(answers, manifests, policy, nearest=nearest)
+        wait = partial(_wait, answers, seconds) if seconds and not client.offline else None
+        report = check_manifests(answers, manifests, policy, nearest=nearest, wait=wait)
     # An answer that is only late must not pass for "unknown", which a policy may allow.
     for package in () if client.offline else report.packages:
         if NOT_INDEXED in package.flags and package.classification == "unknown" and package.outcome != "ignored":
@@ -73,7 +98,7 @@ def _show(report: Report, everything: bool) -> None:
     click.secho(report.summary, fg="green" if report.passed else "red", bold=True)
 
 
-@settings(ClientSettings, NuGetSettings, FetchSettings, *BACKEND)
+@settings(ClientSettings, WaitSettings, NuGetSettings, FetchSettings, *BACKEND)
 @click.command()
 @click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=_PATH)
 @click.option("--policy", type=_PATH, metavar="FILE", help=f"The policy.  [default: {DEFAULT_FILE}, if there is one]")
@@ -105,7 +130,7 @@ def check(
         sys.exit(EXIT_FAILED)
 
 
-@settings(ClientSettings, NuGetSettings, FetchSettings, *BACKEND)
+@settings(ClientSettings, WaitSettings, NuGetSettings, FetchSettings, *BACKEND)
 @click.command("init-policy")
 @click.option("--output", "-o", type=_PATH, default=DEFAULT_FILE, show_default=True, help="The file; - prints it.")
 @click.option("--accept", type=_PATH, multiple=True, metavar="PATH", help="Write exceptions for what fails here today.")

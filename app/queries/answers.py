@@ -1,6 +1,6 @@
 """The questions that `lookup` and `check` ask, of the database or of a server."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import Protocol
 
@@ -18,6 +18,12 @@ class Answers(Protocol):
         """One for each purl, in order. Only overrides answer for a name that matches a `private` pattern.
 
         Raises `Refused` for a malformed purl, and `Unavailable` if nuget.org is needed and does not answer.
+        """
+
+    def completed(self, purls: Sequence[str], seconds: float, on_progress: Callable[[int], None]) -> list[Verdict]:
+        """The verdicts on indexed versions, after waiting up to `seconds` for the documents that they lack.
+
+        `on_progress` hears how many of them are no longer waited for.
         """
 
     def histories(self, names: Sequence[str]) -> list[list[Verdict]]:

@@ -1,27 +1,40 @@
 """Has what the index lacks fetched from nuget.org, and waits until it has come down the pipeline."""
 
+import logging
 import sys
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import NamedTuple
 
 from licensestream.backend import Backend, Database
+from licensestream.producers.rests import Rests
 from licensestream.queries import recent, rows
 from licensestream.queries.purls import Wanted
+from licensestream.schema.errors import Unavailable
 from licensestream.schema.identity import fold, version_key
 from licensestream.schema.run import Run
+from licensestream.schema.timestamps import to_ticks
 from licensestream.schema.verdicts import FETCH_PENDING
 
 PIPELINE_SECONDS = 60
 FETCHES_AT_ONCE = 8
+
+_ONE_TRY_SECONDS = 10
 
 
 class Unanswered(NamedTuple):
     why: str
     failed: bool = False
     """False if the answer is only delayed."""
+
+
+class _Awaited(NamedTuple):
+    """How a version's row shows that an event has arrived. By default, it only has to be there."""
+
+    other_than_offset: int = -1
+    from_commit: int = -(2**63)
 
 
 class Allowance:
@@ -51,6 +64,7 @@ class Demand:
         self._allowances = {every: Allowance(per_minute) for every in (False, True)}
         self._slots = threading.Semaphore(FETCHES_AT_ONCE)
         self._lock, self._stages, self._waiting = threading.Lock(), ExitStack(), 0
+        self._rests = Rests()
 
     def fetch(self, wanted: Sequence[Wanted], every: bool = False) -> dict[Wanted, Unanswered]:
         """With `every`, all of each package's versions. What is not returned is now indexed, or does not exist."""
@@ -67,50 +81,95 @@ class Demand:
         finally:
             self._slots.release()
 
+    def complete(
+        self, wanted: Sequence[Wanted], seconds: float, horizon: float, on_progress: Callable[[int], None]
+    ) -> bool:
+        """Asks for these versions' pending documents for up to `seconds`, and waits until their verdicts show them.
+
+        Returns whether asking again can help, for a caller who has `horizon` seconds in all.
+        """
+        if not self._slots.acquire(blocking=False):
+            return True
+        try:
+            granted = self._allowances[False].take(len(wanted))
+            with self._backend.database() as db:
+                sent, unfinished = self._complete(db, wanted[:granted], seconds, horizon, on_progress)
+                return bool(self._wait(db, sent)) or unfinished or granted < len(wanted)
+        finally:
+            self._slots.release()
+
+    def _complete(
+        self, db: Database, wanted: Sequence[Wanted], seconds: float, horizon: float, on_progress: Callable[[int], None]
+    ) -> tuple[dict[Wanted, _Awaited], bool]:
+        """Returns what was sent, and whether the time ran out."""
+        found = rows.find_rows(db, wanted, "v.source_partition, v.source_offset, v.flags")
+        places = {one: (row[0], row[1]) for one, row in found.items() if one.version and FETCH_PENDING in row[2]}
+        if not places:
+            return {}, False
+        from licensestream.producers.completion import complete
+        from licensestream.upkeep import logs
+
+        logs.configure()
+        kafka, distinct = self._backend.kafka, set(places.values())
+        try:
+            done = complete(kafka, distinct, self._rests, seconds=seconds, horizon=horizon, on_progress=on_progress)
+        except Unavailable as error:
+            logging.getLogger(__name__).warning("Pending documents stay pending: %s", error)
+            return {}, False
+        changed = (one for one in places if version_key(one.name, one.version or "") in done.changed)
+        return {one: _Awaited(other_than_offset=places[one][1]) for one in changed}, bool(done.unfinished)
+
     def _fetch(self, db: Database, wanted: Sequence[Wanted], every: bool) -> dict[Wanted, Unanswered]:
         from licensestream.producers.demand import Want, fetch_packages
         from licensestream.upkeep import logs
 
         logs.configure()  # Or the producer would log to standard output.
-        have, stale = _held(db, wanted)
+        # The stored event is completed, not fetched anew, so that it keeps the documents that it has.
+        awaited, _ = self._complete(db, wanted, _ONE_TRY_SECONDS, 0, lambda _done: None)
+        have = _held(db, wanted)
         wants = {one: Want(one.name, one.version, every) for one in wanted}
         seconds = min(30 + len(wanted) / 20, 100)
-        answered = fetch_packages(self._backend.kafka, wants.values(), have=have, seconds=seconds)
+        answered = fetch_packages(
+            self._backend.kafka, wants.values(), have=have, listed=have, seconds=seconds, rests=self._rests
+        )
         outcomes = {one: answered[want] for one, want in wants.items()}
-        sent = {
-            one: {one._replace(version=v) for v in outcome.versions if version_key(one.name, v) not in have}
-            for one, outcome in outcomes.items()
-        }
+        sent: dict[Wanted, set[Wanted]] = {}
+        for one, outcome in outcomes.items():
+            new = {one._replace(version=v) for v in outcome.versions if version_key(one.name, v) not in have}
+            restated = {one._replace(version=v): to_ticks(commit) for v, commit in outcome.restated}
+            sent[one] = new | restated.keys()
+            awaited |= dict.fromkeys(new, _Awaited())
+            awaited |= {v: awaited.get(v, _Awaited())._replace(from_commit=at) for v, at in restated.items()}
         # How many versions a whole package has is known only now.
         self._allowances[every].take(sum(len(versions) - 1 for versions in sent.values() if versions), on_credit=True)
-        late = self._wait(db, set().union(*sent.values()), stale)
+        late = self._wait(db, awaited)
         unanswered = {
             one: Unanswered(outcome.detail, failed=True)
             if outcome.status == "failed"
             else Unanswered("it was fetched, and is still in the pipeline")
             for one, outcome in outcomes.items()
-            if outcome.status == "failed" or not late.isdisjoint(sent[one])
+            if outcome.status == "failed" or one in late or not late.isdisjoint(sent[one])
         }
         lacking = [one for one in wanted if outcomes[one].status == "not_found"]
         arrived = [one for one in wanted if outcomes[one].status == "found" and one not in unanswered]
         recent.remember(db, lacking, arrived, every)
         return unanswered
 
-    def _wait(self, db: Database, sent: set[Wanted], stale: Mapping[str, int]) -> set[Wanted]:
+    def _wait(self, db: Database, awaited: Mapping[Wanted, _Awaited]) -> set[Wanted]:
         """Returns those that did not arrive in time."""
-        if not sent:
-            return sent
+        if not (late := set(awaited)):
+            return late
         from licensestream.upkeep.pipeline import raise_if_failed
 
         with self._flowing(db):
             deadline = time.monotonic() + PIPELINE_SECONDS
-            while sent and time.monotonic() < deadline:
+            while late and time.monotonic() < deadline:
                 time.sleep(0.05)
                 raise_if_failed(self._backend)
-                for one, (offset,) in rows.find_rows(db, sent, "v.source_offset").items():
-                    if offset != stale.get(version_key(one.name, one.version or "")):
-                        sent.remove(one)
-        return sent
+                for one, (offset, commit) in rows.find_rows(db, late, "v.source_offset, v.state_commit").items():
+                    if offset != awaited[one].other_than_offset and commit >= awaited[one].from_commit:
+                        late.remove(one)
+        return late
 
     @contextmanager
     def _flowing(self, db: Database) -> Iterator[None]:
@@ -133,14 +192,9 @@ class Demand:
                     self._stages.close()
 
 
-def _held(db: Database, wanted: Sequence[Wanted]) -> tuple[set[str], dict[str, int]]:
-    """The indexed versions that need no fetch, and the source offsets of those wanted again for their documents."""
-    exact = {version_key(one.name, one.version) for one in wanted if one.version}
-    query = "SELECT package, version, source_offset, %s = ANY(flags) FROM versions WHERE package = ANY(%s)"
-    have, stale = set(), {}
-    for package, version, offset, pending in db.execute(query, [FETCH_PENDING, [fold(one.name) for one in wanted]]):
-        if (key := version_key(package, version)) in exact and pending:
-            stale[key] = offset
-        else:
-            have.add(key)
-    return have, stale
+def _held(db: Database, wanted: Sequence[Wanted]) -> dict[str, bool]:
+    """The indexed versions of these packages, and whether each is listed."""
+    found = db.execute(
+        "SELECT package, version, listed FROM versions WHERE package = ANY(%s)", [[fold(one.name) for one in wanted]]
+    )
+    return {version_key(package, version): listed for package, version, listed in found}

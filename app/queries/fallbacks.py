@@ -6,7 +6,7 @@ from licensestream.backend import Database
 from licensestream.queries.answers import NOT_INDEXED, PRIVATE
 from licensestream.queries.purls import Wanted
 from licensestream.schema.identity import fold
-from licensestream.schema.verdicts import Finding, Verdict
+from licensestream.schema.verdicts import FETCH_PENDING, Finding, Verdict
 
 _ANY_IMPORT = "SELECT FROM license_db_versions UNION ALL SELECT FROM license_db_packages LIMIT 1"
 
@@ -87,5 +87,8 @@ def with_license_db(db: Database, verdicts: Sequence[Verdict]) -> list[Verdict]:
         if gap.unknown_reason == "not_found" and not gap.deleted:
             filled[place] = imported.model_copy(update={"flags": imported.flags + gap.flags})
         else:
-            filled[place] = gap.model_copy(update={field: getattr(imported, field) for field in Finding.model_fields})
+            finding = {field: getattr(imported, field) for field in Finding.model_fields}
+            # The package's own document outranks the database, and may yet say something else.
+            flags = imported.flags + (FETCH_PENDING,) * (FETCH_PENDING in gap.flags)
+            filled[place] = gap.model_copy(update=finding | {"flags": flags})
     return filled

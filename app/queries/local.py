@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from licensestream.backend import Database
 from licensestream.queries import fallbacks, recent, rows
@@ -52,6 +52,11 @@ class LocalAnswers:
             verdicts = answer(db)
         _report_failures(dict(zip(asked, verdicts, strict=True)), unanswered)
         return verdicts
+
+    def completed(self, purls: Sequence[str], seconds: float, on_progress: Callable[[int], None]) -> list[Verdict]:
+        if self.demand:
+            self.demand.complete([parse_purl(purl) for purl in purls], seconds, seconds, on_progress)
+        return replace(self, demand=None).verdicts(purls)
 
     def histories(self, names: Sequence[str]) -> list[list[Verdict]]:
         asked = [parse_purl(name)._replace(version=None) for name in names]

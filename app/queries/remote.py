@@ -1,7 +1,8 @@
 """Answers from a licensestream server, for a machine with no database credentials."""
 
+import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Self, TypeVar
 
 import httpx
@@ -13,7 +14,7 @@ from licensestream.queries.settings import TokenSettings
 from licensestream.queries.wire import MAX_BATCH, MAX_NAMES, Histories, Problem, Verdicts
 from licensestream.schema.errors import Refused, Unavailable
 from licensestream.schema.record import Model
-from licensestream.schema.verdicts import Verdict
+from licensestream.schema.verdicts import FETCH_PENDING, Verdict
 
 _PATIENCE_SECONDS = 180
 
@@ -61,6 +62,27 @@ class RemoteAnswers:
             if not purls or not wait.isdecimal() or time.monotonic() + int(wait) > deadline:
                 return found
             time.sleep(int(wait))
+
+    def completed(self, purls: Sequence[str], seconds: float, on_progress: Callable[[int], None]) -> list[Verdict]:
+        found: dict[str, Verdict] = {}
+        waiting, deadline = list(purls), time.monotonic() + seconds
+        while waiting and (left := deadline - time.monotonic()) > 0:
+            asked = waiting[:MAX_BATCH]
+            try:
+                response = self._ask("POST", "/verdicts", json={"purls": asked, "wait_seconds": left})
+            except Refused as error:  # An older server does not know the field.
+                logging.getLogger(__name__).warning("Could not wait for pending documents. %s", error)
+                break
+            found |= zip(asked, self._read(Verdicts, response).verdicts, strict=True)
+            pause = response.headers.get("Retry-After", "")
+            again = [purl for purl in asked if FETCH_PENDING in found[purl].flags and pause.isdecimal()]
+            waiting = again + waiting[MAX_BATCH:]
+            on_progress(len(purls) - len(waiting))
+            if again:
+                time.sleep(max(0, min(int(pause), deadline - time.monotonic())))
+        unasked = [purl for purl in purls if purl not in found]
+        found |= zip(unasked, self.verdicts(unasked), strict=True)
+        return [found[purl] for purl in purls]
 
     def histories(self, names: Sequence[str]) -> list[list[Verdict]]:
         found: list[list[Verdict]] = []

@@ -14,3 +14,9 @@ class ClientSettings(TokenSettings):
         None, pattern=r"(?i)^https?://\S+$", description="Ask the licensestream server at this URL, not the database."
     )
     offline: bool = Field(False, description="Answer from the index alone: never ask nuget.org for what it lacks.")
+
+
+class WaitSettings(Settings):
+    wait_seconds: float = Field(
+        120, ge=0, le=86_400, description="How long `check` waits for licence documents that are still being fetched."
+    )

@@ -11,6 +11,8 @@ from licensestream.schema.verdicts import Verdict
 MAX_BATCH = 5000
 MAX_NAMES = 50
 MAX_PATTERNS = 500
+MAX_WAIT_SECONDS = 86_400
+WAIT_SECONDS_A_REQUEST = 20
 
 
 class Batch(Model):
@@ -21,6 +23,13 @@ class Batch(Model):
         [], max_length=MAX_PATTERNS, description="Patterns of names that only overrides may answer for."
     )
     offline: bool = Field(False, description="Answer from the index alone.")
+    wait_seconds: float = Field(
+        0,
+        ge=0,
+        le=MAX_WAIT_SECONDS,
+        description="How long the caller will wait in all for the documents of verdicts with `fetch_pending`. "
+        f"One request waits {WAIT_SECONDS_A_REQUEST} seconds of it, and has `Retry-After` if another can help.",
+    )
 
 
 class Verdicts(Model):

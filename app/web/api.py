@@ -9,9 +9,10 @@ from prometheus_client import CONTENT_TYPE_LATEST
 from licensestream.queries import stats as shares
 from licensestream.queries.answers import NOT_INDEXED
 from licensestream.queries.changes import ChangeFilter, Changes, changes_page
-from licensestream.queries.wire import Batch, Histories, Names, Problem, Verdicts, Versions
+from licensestream.queries.purls import parse_purl
+from licensestream.queries.wire import WAIT_SECONDS_A_REQUEST, Batch, Histories, Names, Problem, Verdicts, Versions
 from licensestream.schema.changes import Direction
-from licensestream.schema.verdicts import Verdict
+from licensestream.schema.verdicts import FETCH_PENDING, Verdict
 from licensestream.upkeep import metrics as prometheus
 from licensestream.web.index import Index, TheIndex
 
@@ -58,7 +59,15 @@ def verdict(index: TheIndex, response: Response, purl: Purl, offline: Offline = 
 @router.post("/api/v1/verdicts")
 def verdicts(index: TheIndex, response: Response, batch: Batch) -> Verdicts:
     """A verdict for each purl, as `GET` would give it."""
-    return Verdicts(verdicts=_answer(index, response, batch.purls, batch.private, batch.offline))
+    found = _answer(index, response, batch.purls, batch.private, batch.offline)
+    pending = list(dict.fromkeys(one.purl for one in found if FETCH_PENDING in one.flags))
+    if pending and batch.wait_seconds and index.demand and not batch.offline:
+        seconds = min(batch.wait_seconds, WAIT_SECONDS_A_REQUEST)
+        if index.demand.complete(list(map(parse_purl, pending)), seconds, batch.wait_seconds, lambda _done: None):
+            response.headers.setdefault("Retry-After", "1")
+        completed = dict(zip(pending, index.answers(offline=True).verdicts(pending), strict=True))
+        found = [completed[one.purl] if FETCH_PENDING in one.flags else one for one in found]
+    return Verdicts(verdicts=found)
 
 
 @router.get("/api/v1/versions")

@@ -8,7 +8,7 @@ from licensestream.check.webhook import WatchSettings
 from licensestream.producers.fetch_settings import FetchSettings
 from licensestream.producers.license_db_settings import LicenseDbSettings
 from licensestream.producers.settings import CatalogSettings, SpdxSettings
-from licensestream.queries.settings import ClientSettings
+from licensestream.queries.settings import ClientSettings, WaitSettings
 from licensestream.schema.kafka import Kafka
 from licensestream.schema.rejects import RejectSettings
 from licensestream.sinks.settings import SinkSettings
@@ -23,7 +23,7 @@ SECTIONS = {
     "Fetching": (FetchSettings,),
     "Licence database": (LicenseDbSettings,),
     "Stream and sink": (StreamSettings, SinkSettings, RejectSettings),
-    "Pages, API and clients": (WebSettings, ClientSettings, WatchSettings),
+    "Pages, API and clients": (WebSettings, ClientSettings, WaitSettings, WatchSettings),
     "Stages and upkeep": (StageSettings, UpkeepSettings),
     "Quality gates": (GateSettings,),
 }
