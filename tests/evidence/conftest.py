@@ -1,0 +1,69 @@
+"""For each module: a catalog, a host that its links name, and a running stream and sink."""
+
+import json
+import os
+from contextlib import nullcontext
+from unittest import mock
+
+import pytest
+
+from licensestream.licensing.spdx import bundled_list
+from licensestream.producers.rules import publish_rule
+from licensestream.queries.demand import Demand
+from licensestream.queries.local import LocalAnswers
+from licensestream.upkeep.pipeline import drain, flowing
+from tests.support.cli import Cli
+from tests.support.nuget import FakeNuGet
+
+FOLLOWING = {"LICENSESTREAM_FOLLOW_URLS": "true", "LICENSESTREAM_LINK_ALLOWED_NETWORKS": "127.0.0.1/32"}
+
+
+@pytest.fixture(scope="module")
+def nuget(module_backend, tmp_path_factory):
+    publish_rule(module_backend.kafka, bundled_list())
+    own = {"LICENSESTREAM_HOME": str(tmp_path_factory.mktemp("home")), "LICENSESTREAM_SINCE": "all"}
+    with FakeNuGet() as fake, mock.patch.dict(os.environ, fake.environ() | FOLLOWING | own), flowing(module_backend):
+        drain(module_backend)
+        yield fake
+
+
+@pytest.fixture(scope="module")
+def site():
+    with FakeNuGet() as server:
+        yield server
+
+
+@pytest.fixture
+def run(module_backend, nuget, tmp_path):
+    """Runs a command as a process, in a folder of its own."""
+    with Cli(module_backend, tmp_path / "home") as cli:
+        cli.env |= nuget.environ() | FOLLOWING
+
+        def command(*args, **options):
+            return cli(*args, cwd=tmp_path, **options)
+
+        command.lines = lambda *args: [json.loads(line) for line in command(*args).stdout.splitlines()]
+        yield command
+
+
+@pytest.fixture
+def db(module_backend):
+    with module_backend.database() as connection:
+        yield connection
+
+
+@pytest.fixture
+def answers(module_backend, nuget, db):
+    """They fetch on demand."""
+    return LocalAnswers(module_backend.kafka, lambda: nullcontext(db), Demand(module_backend))
+
+
+@pytest.fixture
+def indexed(module_backend, db):
+    """The index's verdict on one version, once the pipeline has caught up."""
+
+    def verdict(purl):
+        drain(module_backend)
+        return LocalAnswers(module_backend.kafka, lambda: nullcontext(db), None).verdicts([purl])[0]
+
+    return verdict
