@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 TREE := build/tree/licensestream
 
-.PHONY: demo test lint types faults bench compose-smoke
+.PHONY: demo test lint types cases models faults bench compose-smoke
 
 demo: .venv/installed
 	$(BIN)/licensestream demo --once
@@ -10,6 +10,15 @@ demo: .venv/installed
 test: lint
 	$(BIN)/python -m tests.web.chromium
 	$(BIN)/pytest -n 3 --dist worksteal
+
+cases: .venv/dev-installed
+	$(BIN)/python -m tests.licensing.case_files
+
+# In an environment of its own, because nothing else needs these libraries.
+models:
+	$(PYTHON) -m venv build/models
+	build/models/bin/pip install --quiet --editable '.[models]'
+	build/models/bin/python -m training.fit
 
 faults: .venv/dev-installed
 	$(BIN)/pytest -m faults -v --timeout 3600 tests/faults

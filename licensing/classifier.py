@@ -24,11 +24,11 @@ from licensestream.schema.rules import Override, Rules, SpdxList
 from licensestream.schema.verdicts import Finding, Verdict
 
 if TYPE_CHECKING:
-    from licensestream.licensing.texts import TextReader
+    from licensestream.licensing.texts.reader import TextReader
 
 __all__ = ["REVISION", "Classifier", "Declaration", "Document", "Finding", "Verdict", "same_effect"]
 
-REVISION = 1
+REVISION = 2
 """Raise it with any change that can alter a verdict, so that stored verdicts are replayed."""
 
 
@@ -80,12 +80,12 @@ class Classifier:
                 d for d in documents if d.origin != "package_file" or is_root_licence(d.location, declaration.id)
             ]
             read = tuple((d.origin, d.location, d.sha256, d.final_url, d.fetched_at) for d in documents)
-            key = declared, read, tuple(missing)
-        finding = self._findings.get(key) or self._findings.get((key, declaration.id))
+            key = declared, read, tuple(missing), declaration.id if documents else None
+        finding = self._findings.get(key)
         if finding is None:
             finding = self._decide(declaration, documents, missing)
-            if finding.license == OWN_TERMS and finding.evidence and finding.signal != "override":
-                finding, key = self._name_terms(finding, declaration.id, documents), (key, declaration.id)
+            if OWN_TERMS in (finding.license or "") and finding.evidence and finding.signal != "override":
+                finding = self._name_terms(finding, declaration.id, documents)
             self._findings.keep(key, finding, 2 * len(repr(key)))
         return finding
 
@@ -156,7 +156,7 @@ class Classifier:
         """Steps 2 to 6, each with whether it reads terms that the package declares."""
 
         def read(origin: Origin) -> list[Finding]:
-            found = [self._read(document) for document in documents if document.origin == origin]
+            found = [self._read(document, declaration.id) for document in documents if document.origin == origin]
             return found or [findings.from_missing(absent) for absent in missing if absent.origin == origin]
 
         if declaration.license_expression:
@@ -196,15 +196,20 @@ class Classifier:
 
     @cached_property
     def _texts(self) -> "TextReader":
-        from licensestream.licensing.texts import TextReader  # Slow to import, and most commands read no text.
+        from licensestream.licensing.texts.reader import TextReader  # Slow to import, and seldom needed.
 
         return TextReader(self._spdx, self._urls)
 
-    def _read(self, document: Document) -> Finding:
+    def _read(self, document: Document, package: str) -> Finding:
         moving = document.origin == "url" and any(map(is_moving, filter(None, (document.location, document.final_url))))
-        return findings.from_text(self._spdx, document, self._texts.read(document), moving)
+        return findings.from_text(self._spdx, document, self._texts.read(document, package), moving)
 
     def _name_terms(self, finding: Finding, package: str, documents: Sequence[Document]) -> Finding:
+        from licensestream.licensing.texts.vendors import reference
+
         assert finding.evidence is not None
+        assert finding.license is not None
         document = next(document for document in documents if document.sha256 == finding.evidence.sha256)
-        return finding.model_copy(update={"license": self._texts.read(document).reference(package)})
+        origin = self._texts.read(document, package).origin
+        assert origin is not None
+        return finding.model_copy(update={"license": finding.license.replace(OWN_TERMS, reference(origin, package))})

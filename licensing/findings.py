@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from licensestream.licensing.expressions import BadExpression
 from licensestream.licensing.reading import Reading
 from licensestream.licensing.spdx import Freedom, SpdxIndex, Terms
 from licensestream.schema.leaves import Document, MissingDocument
@@ -66,7 +67,7 @@ def from_override(spdx: SpdxIndex, override: Override, evidence: Evidence | None
 def from_expression(spdx: SpdxIndex, expression: str) -> Finding:
     try:
         terms = spdx.judge(expression)
-    except ValueError as error:
+    except BadExpression as error:
         return _unknown("bad_expression", f'Declares "{_short(expression)}", which cannot be judged: {error}.')
     return _decided(terms, "expression", f"Declares {_short(terms.license)}, {_standing(terms)}.")
 
@@ -78,7 +79,7 @@ def unrecognised_url(url: str) -> Finding:
 def from_url(spdx: SpdxIndex, url: str, licenses: Sequence[str]) -> Finding:
     try:
         terms = spdx.judge(" AND ".join(licenses))
-    except ValueError:
+    except BadExpression:
         return unrecognised_url(url)
     if len(licenses) == 1:
         return _decided(terms, "url", f"The licence URL names {terms.license}, {_standing(terms)}.", link_evidence(url))
@@ -99,7 +100,7 @@ def from_text(spdx: SpdxIndex, document: Document, reading: Reading, moving: boo
         return _unknown("unrecognised_text", reasoning, evidence)
     try:
         terms = spdx.judge(reading.license)
-    except ValueError as error:
+    except BadExpression as error:
         return _unknown("unrecognised_text", f"{_name(document)} cannot be judged: {error}.", evidence)
     flags = terms.flags | reading.flags | ({"moving_branch"} if moving else set())
     return _decided(terms._replace(flags=flags), "url" if document.origin == "url" else "file", reasoning, evidence)

@@ -7,7 +7,7 @@ from urllib.parse import unquote
 
 _LICENCE = re.compile(r"licen[cs]e|licensing|eula|copying")
 _ABOUT_OTHERS = re.compile(r"(third|3rd).?part|notice|depend|bundled|vendor|external|credits|attribution|header")
-_EXTENSIONS = frozenset({"", "txt", "text", "md", "markdown", "rst", "rtf", "htm", "html"})
+_EXTENSIONS = frozenset({"", "txt", "text", "md", "markdown", "rst", "rtf", "htm", "html", "pdf"})
 # COPYING.LESSER and LICENSE.MIT have the licence's name where an extension would be.
 _NAMED = re.compile(r"(licen[cs]e|copying)[._-](mit|bsd|apache|[al]?gpl|lesser|lib|mpl|ms-?pl|commercial)[-v0-9.]*")
 _WORD = re.compile(r"[^\W\d_]+")

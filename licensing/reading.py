@@ -1,7 +1,24 @@
 """What a licence text says, apart from the package and the place where it was found."""
 
-import re
 from typing import NamedTuple
+
+OWN_TERMS = "LicenseRef-proprietary"
+"""Stands for restrictive terms that have no name of their own, until the classifier gives them one."""
+COMMERCIAL = "LicenseRef-commercial"
+"""Paid terms that are offered beside an open-source licence."""
+
+
+class Origin(NamedTuple):
+    """What tells one text's own terms from another's."""
+
+    digest: str
+    """Of its words, without the years of its copyright lines."""
+    owner: str | None
+    """The first word of the name that it gives its owner."""
+    vendor: str | None
+    """The known vendor whose terms they are."""
+    prefixes: frozenset[str]
+    """The prefixes of the packages of each known vendor that it names."""
 
 
 class Reading(NamedTuple):
@@ -11,17 +28,7 @@ class Reading(NamedTuple):
     """None if the text does not decide."""
     flags: frozenset[str] = frozenset()
     quote: str | None = None
-    vendors: tuple[str, ...] = ()
-    """Whom the text names as its owner, likeliest first, where `license` is OWN_TERMS."""
-
-    def reference(self, package: str) -> str:
-        """A name for the vendor's own terms that outlasts a rewording: the vendor's, or else the package's prefix."""
-        prefix = re.findall("[a-z0-9]+", package.lower())[:1]
-        vendors = [name for name in prefix if name in self.vendors] or self.vendors or prefix
-        return f"LicenseRef-{vendors[0]}" if vendors else OWN_TERMS
-
-
-OWN_TERMS = "LicenseRef-proprietary"
-"""Restrictive terms that have no name of their own."""
-COMMERCIAL = "LicenseRef-commercial"
-"""Paid terms that are offered beside an open-source licence."""
+    beside_licence: bool = False
+    """Whether the text's own terms stand beside a grant of some other licence."""
+    origin: Origin | None = None
+    """Set where `license` holds OWN_TERMS."""

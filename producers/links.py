@@ -13,7 +13,8 @@ import httpx
 from cachetools import LRUCache
 
 from licensestream.licensing.links import MAX_URL_LENGTH, page_url, raw_url
-from licensestream.licensing.readable import Unreadable, plain_text
+from licensestream.licensing.texts.readable import plain_text
+from licensestream.licensing.texts.unreadable import Unreadable
 from licensestream.producers.addresses import Guard, NotPublic
 from licensestream.producers.fetch_settings import FetchSettings
 from licensestream.producers.github import GitHubToken

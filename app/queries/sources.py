@@ -2,7 +2,7 @@
 
 from contextlib import closing
 
-from licensestream.licensing.readable import readable_text
+from licensestream.licensing.texts.readable import readable_text
 from licensestream.schema.kafka import Kafka
 from licensestream.schema.leaves import LeafEvent
 from licensestream.schema.reading import Reader

@@ -93,7 +93,7 @@ def test_a_list_with_the_same_effect_changes_no_verdict():
 )
 def test_the_first_step_that_decides_wins(package, expected):
     finding = judge(**package)
-    assert (finding.license or finding.unknown_reason) == expected
+    assert re.sub("-[0-9a-f]{16}$", "", finding.license or finding.unknown_reason) == expected
 
 
 def test_text_from_a_branch_is_flagged():

@@ -1,14 +1,17 @@
 import io
+import re
 import zipfile
 from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from pypdf import PdfWriter
+from pypdf.generic import DecodedStreamObject, DictionaryObject, NameObject
 
-from licensestream.licensing import texts
 from licensestream.licensing.classifier import Document
-from licensestream.licensing.readable import readable_text
+from licensestream.licensing.texts import templates
+from licensestream.licensing.texts.readable import readable_text
 from tests.licensing.samples import (
     AGPL_NOTICE,
     APACHE_NOTICE,
@@ -24,6 +27,7 @@ from tests.licensing.samples import (
 )
 
 RESTRICTIONS = Path(__file__).with_name("restrictions.txt").read_text("utf-8").splitlines()[1:]
+OWN = "LicenseRef-acme-[0-9a-f]{16}"
 PAID_AGPL = "AGPL-3.0-or-later OR LicenseRef-commercial"
 
 
@@ -83,7 +87,7 @@ def test_any_owner_may_hold_the_copyright(owner):
 
 def test_another_copyright_line_costs_no_match(monkeypatch):
     read(MIT)
-    monkeypatch.setattr(texts, "find_standards", lambda text: pytest.fail("matched again"))
+    monkeypatch.setattr(templates, "find_standards", lambda text: pytest.fail("matched again"))
     assert read(MIT.replace(OWNER, "Copyright (c) 1999 Somebody Different")).license == "MIT"
 
 
@@ -99,7 +103,8 @@ def test_another_copyright_line_costs_no_match(monkeypatch):
 @pytest.mark.parametrize("place", ["after", "among the conditions", "copyright line"])
 def test_the_reasoning_quotes_the_clause(clause, flags, place):
     finding = read(placements(clause)[place])
-    assert (finding.classification, finding.license, finding.flags) == ("proprietary", "LicenseRef-acme", flags)
+    assert (finding.classification, finding.flags) == ("proprietary", flags)
+    assert finding.license.startswith("LicenseRef-acme-")
     assert clause[:-1] in finding.reasoning
     assert clause[:-1] in finding.evidence.quote
 
@@ -133,19 +138,64 @@ def test_what_only_looks_like_a_grant_is_not_open_source(text):
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
-        (EULA, "LicenseRef-acme"),
-        (f"{EULA}\nThird-party notices\n\n{MIT}", "LicenseRef-acme"),
-        (f"{MIT}\n{EULA}", "LicenseRef-acme"),
+        (EULA, OWN),
+        (f"{EULA}\nThird-party notices\n\n{MIT}", OWN),
+        (f"{MIT}\n{EULA}", OWN),
         (f"MICROSOFT SOFTWARE LICENSE TERMS\n\nMICROSOFT .NET LIBRARY\n\n{MIT}", "LicenseRef-scancode-ms-net-library"),
         (f'"Commons Clause" License Condition v1.0\n\n{MIT}', "MIT AND LicenseRef-scancode-commons-clause"),
         ("https://polyformproject.org/licenses/noncommercial/1.0.0", "PolyForm-Noncommercial-1.0.0"),
-        ("Copyright 2020 Contoso. All rights reserved.", "LicenseRef-contoso"),
+        ("Copyright 2020 Contoso. All rights reserved.", "LicenseRef-contoso-[0-9a-f]{16}"),
     ],
     ids=range(7),
 )
 def test_restrictive_terms_get_a_stable_id(text, expected):
     finding = read(text)
-    assert (finding.classification, finding.license) == ("proprietary", expected)
+    assert finding.classification == "proprietary"
+    assert re.fullmatch(expected, finding.license)
+
+
+def test_unrelated_terms_never_share_an_id():
+    texts = [
+        f"{MIT}\nAmazon Web Services, Inc. may not use this software.",
+        f"{MIT}\nAmazon Web Services, Inc. may not sell this software.",
+        f"Copyright (C) 2007 Free Software Foundation, Inc.\n\n{EULA}",
+        MIT.replace("Acme Ltd", "Microsoft Corporation") + "\nCommercial use is prohibited.",
+        "Copyright 2020 Contoso. All rights reserved.",
+        "Copyright 2020 Fabrikam. All rights reserved.",
+    ]
+    ids = [read(text, package="Sample").license for text in texts]
+    assert len(set(ids)) == len(ids)
+    owners = [re.fullmatch(r"LicenseRef-(\w+)-[0-9a-f]{16}", name)[1] for name in ids]
+    assert owners == ["sample", "sample", "acme", "sample", "contoso", "fabrikam"]
+
+
+def test_the_same_terms_keep_their_id_across_years_layouts_and_a_vendors_packages():
+    text = f"Copyright (c) 2020 Acme Ltd\n\n{EULA}"
+    later = text.replace("2020", "2020-2026").replace("\n", "\r\n").replace("You may install", "You  may\r\ninstall")
+    assert read(text).license == read(later, package="Acme.Charts").license
+
+
+@pytest.mark.parametrize(
+    ("text", "package", "expected"),
+    [
+        (f"QuestPDF License\n\n{EULA}", "QuestPDF", "LicenseRef-questpdf"),
+        (f"Copyright (c) Microsoft Corporation\n\n{EULA}", "WebGrease", "LicenseRef-microsoft"),
+        (EULA, "QuestPDF.Fake", OWN),
+    ],
+    ids=range(3),
+)
+def test_a_known_vendor_keeps_its_id(text, package, expected):
+    assert re.fullmatch(expected, read(text, package=package).license)
+
+
+def test_a_title_that_sounds_like_a_limit_is_harmless_only_as_the_packages_name():
+    text = f"Enterprise Library\n\n{MIT}"
+    assert [read(text, package=name).license for name in ("EnterpriseLibrary", "Acme.Grid")] == ["MIT", None]
+
+
+@pytest.mark.parametrize("body", ["MIT-CMU", "PSF-2.0"])
+def test_a_wording_of_an_approved_licence_is_that_licence(body):
+    assert read(f"This project is licensed under the {body} license.").classification == "open_source"
 
 
 def as_word(text):
@@ -153,6 +203,30 @@ def as_word(text):
     with zipfile.ZipFile(content := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("word/document.xml", f'<w:document xmlns:w="urn:w">{body}</w:document>')
     return content.getvalue()
+
+
+def as_pdf(text, pages=1, padding=0, scanned=False):
+    """Each page shows the whole text, a line at a time. A scanned one is a last page with an image."""
+    lines = (line.replace("(", r"\(").replace(")", r"\)") for line in text.splitlines())
+    shown = "BT /F 9 Tf 11 TL 40 800 Td " + " ".join(f"({line}) Tj T*" for line in lines) + " ET" + " " * padding
+    font = {"/Type": "/Font", "/Subtype": "/Type1", "/BaseFont": "/Helvetica"}
+    fonts = DictionaryObject(
+        {NameObject("/F"): DictionaryObject({NameObject(k): NameObject(v) for k, v in font.items()})}
+    )
+    writer = PdfWriter()
+    for drawn in [shown] * pages + ["BI /W 1 /H 1 /BPC 8 /CS /G ID x EI"] * scanned:
+        page, stream = writer.add_blank_page(595, 842), DecodedStreamObject()
+        stream.set_data(drawn.encode("latin-1"))
+        page[NameObject("/Resources")] = DictionaryObject({NameObject("/Font"): fonts})
+        page.replace_contents(stream.flate_encode())
+    writer.write(content := io.BytesIO())
+    return content.getvalue()
+
+
+def test_a_pdf_that_is_partly_a_picture_is_unknown():
+    finding = read(as_pdf(MIT, scanned=True), "a.pdf")
+    assert finding.classification == "unknown"
+    assert "scanned page" in finding.reasoning
 
 
 FORMATS = {
@@ -164,6 +238,7 @@ FORMATS = {
     + text.replace("\n\n", "</p><p>"),
     "a.md": lambda text: "# " + text.replace("Acme Ltd", "[**Acme Ltd**](https://acme.example)"),
     "a.docx": as_word,
+    "a.pdf": as_pdf,
 }  # fmt: skip
 
 
@@ -188,7 +263,9 @@ def test_words_in_angle_brackets_are_no_tag(name):
         (lambda: MIT + " " * 10**6, "1,000,000 characters"),
         (lambda: "<html>" + "<div>" * 20_000 + MIT, "20,000 tags"),
         (lambda: r"{\rtf1" + "{" * 100_000, "100,000 RTF groups"),
-        (lambda: MIT + "Thanks.\n\n" * 3001 + "No selling.", "3,000 sentences"),
+        (lambda: MIT + "Thanks.\n\n" * 10_001 + "No selling.", "10,000 sentences"),
+        (lambda: as_pdf(MIT, pages=101), "100 pages"),
+        (lambda: as_pdf(MIT, padding=2**22), "4,194,304 bytes"),
         (lambda: as_word("x" * 2**23), "4,194,304 bytes"),
     ],
 )
@@ -198,7 +275,10 @@ def test_past_a_limit_the_verdict_names_it(make, limit):
     assert limit in finding.reasoning
 
 
-@given(st.sampled_from([b"", b"{\\rtf1 \\u", b"<html>", b"PK\x03\x04", b"\xff\xfe"]), st.binary(max_size=200))
+@given(
+    st.sampled_from([b"", b"{\\rtf1 \\u", b"<html>", b"PK\x03\x04", b"%PDF-1.4\n", b"\xff\xfe"]),
+    st.binary(max_size=200),
+)
 def test_noise_is_unknown(start, noise):
     assert read(start + noise).unknown_reason == "unrecognised_text"
 

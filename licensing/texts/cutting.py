@@ -1,0 +1,60 @@
+"""Cuts a text into typed segments."""
+
+import re
+from collections.abc import Iterator
+from itertools import islice
+
+from licensestream.licensing.texts import prose, templates
+from licensestream.licensing.texts.between import Between
+from licensestream.licensing.texts.insertions import alterations
+from licensestream.licensing.texts.licences import family, usual_id
+from licensestream.licensing.texts.mentions import Mentions
+from licensestream.licensing.texts.segments import Kind, Segment
+from licensestream.licensing.texts.sentences import MAX_SENTENCE, is_unfinished, sentences
+from licensestream.licensing.texts.vendors import known_eula
+
+COLLECTION = 4
+"""A text with so many standard licences is a collection of notices."""
+
+_MAX_SOURCES = 8
+_MAX_OPENING = 300
+_OPENING = re.compile(r".*?(?:[.:;](?=\s)|\n\s*\n|$)", re.DOTALL)
+_GPL = re.compile(r"GPL|General\s+Public")
+_EULA_SENTENCES = 200
+
+
+def _lead(text: str, start: int, match: templates.Match) -> str:
+    """The words before a licence. A sentence that runs on into it is completed, as it may say what it is for."""
+    lead = text[start : match.start]
+    line = lead.rstrip(" \t\"'").rpartition("\n\n")[2].rstrip()
+    if line and (is_unfinished(line) or (text[match.start].islower() and line[-1].isalnum())):
+        opening = _OPENING.match(text, match.start, min(match.end + 1, match.start + _MAX_OPENING))
+        return lead + (opening[0] if opening else "")
+    return lead
+
+
+def _eula(text: str, name: str, flags: frozenset[str]) -> Segment:
+    """It quotes the clause behind one of its flags, or else its title."""
+    lines = (sentence.text[:MAX_SENTENCE] for sentence in islice(sentences(text), _EULA_SENTENCES if flags else 0))
+    limits = (limit.text for line in lines if (limit := prose.restriction(line, line)) and limit.flags & flags)
+    title = next((sentence.text for sentence in sentences(text) if len(sentence.text) > 3), name)
+    return Segment(Kind.STANDARD, next(limits, prose.quote(title)), (name,), flags=flags)
+
+
+def cut(text: str, mentions: Mentions) -> Iterator[Segment]:
+    """The segments in the text's order. A sentence that grants a licence and may also limit it gives two."""
+    if eula := known_eula(text):
+        yield _eula(text, *eula)
+        return
+    matches = templates.find_standards(text)
+    sources = {"Apache-2.0", "MIT", *(family(match.id) for match in matches[:_MAX_SOURCES])}
+    between = Between(mentions, sources, names_gpl=bool(_GPL.search(text)))
+    done = 0
+    for place, match in enumerate(matches):
+        among_notices = len(matches) >= COLLECTION and place >= 2
+        yield from between.segments(_lead(text, done, match), among_notices, before_licence=True)
+        if name := usual_id(match.id):
+            yield Segment(Kind.STANDARD, "", (mentions.current(name),))
+        yield from alterations(text, match)
+        done = match.end
+    yield from between.segments(text[done:], among_notices=False, before_licence=False)

@@ -1,0 +1,82 @@
+"""Reads documents, each distinct text once."""
+
+import hashlib
+import re
+from itertools import islice
+
+from licensestream.licensing.memo import Memo
+from licensestream.licensing.reading import OWN_TERMS, Reading
+from licensestream.licensing.spdx import SpdxIndex
+from licensestream.licensing.texts import names, prose, vendors
+from licensestream.licensing.texts.composing import compose
+from licensestream.licensing.texts.cutting import cut
+from licensestream.licensing.texts.licences import Licences
+from licensestream.licensing.texts.mentions import Mentions, without_addresses
+from licensestream.licensing.texts.readable import markup_by_name, plain_text
+from licensestream.licensing.texts.segments import Kind, Segment
+from licensestream.licensing.texts.unreadable import Unreadable
+from licensestream.licensing.urls import UrlTable
+from licensestream.schema.leaves import Document
+
+MAX_SEGMENTS = 10_000
+
+_EDGE = 800
+_DATED = re.compile(r"(?im)^[ \t*/#]*(?:copyright:? *(?:\(c\)|©|\d{4})|© ?\d{4}).{0,200}$")
+_GOES_ON = re.compile(r"licen[cs]|terms|\. +(?!All rights reserved\W*$)\S|(?:\b(?-i:[a-z]{1,4})|\d|[,:])\s*$", re.I)
+
+
+def _letters(text: str) -> str:
+    return "".join(filter(str.isalnum, text.lower()))
+
+
+def _without_owners(text: str) -> str:
+    """The text with each plain copyright line cut to one word, so that copies of a licence become equal."""
+
+    def cut_line(line: re.Match[str]) -> str:
+        if _EDGE < line.start() < len(text) - _EDGE:
+            return line[0]  # Further in, a licence's template may need it.
+        marked = without_addresses(line[0])
+        plain = not _GOES_ON.search(marked) and not prose.restriction("", marked) and names.are_owners(marked)
+        return "Copyright" if plain else line[0]
+
+    return _DATED.sub(cut_line, text)
+
+
+class TextReader:
+    def __init__(self, spdx: SpdxIndex, urls: UrlTable) -> None:
+        self._licences = Licences(spdx)
+        self._mentions = Mentions(urls)
+        self._readings: Memo[object, Reading] = Memo(megabytes=8)
+
+    def read(self, document: Document, package: str) -> Reading:
+        """Only an undecided reading depends on the package, whose own name is harmless as a title."""
+        key = document.sha256, markup_by_name(document)
+        reading = self._readings.get(key) or self._readings.keep(key, self._read(document), 0, fixed_bytes=600)
+        if reading.license is None and reading.quote and _letters(reading.quote) == _letters(package):
+            return self._read(document, title=reading.quote)
+        return reading
+
+    def segments(self, text: str) -> list[Segment]:
+        """One more than MAX_SEGMENTS, at most."""
+        return list(islice(cut(text, self._mentions), MAX_SEGMENTS + 1))
+
+    def _read(self, document: Document, title: str = "") -> Reading:
+        try:
+            text = plain_text(document)
+        except Unreadable as error:
+            return Reading(str(error))
+        body = _without_owners(text.replace(title, "", 1) if text.lstrip("# \n").startswith(title) else text)
+        if re.fullmatch(r"\s*Copyright\s*(?i:all rights reserved\W*)?", body) and "rights reserved" in text.lower():
+            reading = Reading("reserves all rights and grants none", OWN_TERMS)
+        else:
+            key = hashlib.sha256(body.encode(errors="replace")).digest()
+            reading = self._readings.get(key) or self._readings.keep(key, self._judge(body), 200)
+        if reading.license and OWN_TERMS in reading.license:
+            return reading._replace(origin=vendors.origin_of(text, reading.beside_licence))
+        return reading
+
+    def _judge(self, text: str) -> Reading:
+        segments = self.segments(text)
+        if len(segments) > MAX_SEGMENTS and not any(segment.kind is Kind.RESTRICTION for segment in segments):
+            return Reading(f"is past the limit of {MAX_SEGMENTS:,} sentences")
+        return compose(segments, self._licences)
