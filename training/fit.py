@@ -60,10 +60,10 @@ def _english() -> frozenset[str]:
 
 
 def _foreign(english: model.Model) -> str:
-    """Between spaces. Words of three letters or fewer are too often names."""
+    """Words of three letters or fewer are too often names."""
     words = {word for language in _LANGUAGES for word in _commonest(language, _FOREIGN_WORDS)}
     names = {word for line in examples.lines(examples.FILES["label"][0]) for word in examples.words_of(line)}
-    return f" {' '.join(sorted(word for word in words - names - english['weights'].keys() if len(word) > 3))} "
+    return " ".join(sorted(word for word in words - names - english["weights"].keys() if len(word) > 3))
 
 
 def _size(feature: str) -> float:

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from licensestream.licensing.texts.licences import COMMONS_CLAUSE, Licences, family, is_version_of
-from licensestream.licensing.texts.segments import Kind, Segment, Subject
+from licensestream.licensing.texts.licences import Licences, family, is_version_of
+from licensestream.licensing.texts.segments import WHOLE, Kind, Segment, Subject
 
 Term = tuple[str, ...]
 """One licence, or several to choose from."""
@@ -61,11 +61,6 @@ class _Walk:
 
     def _is_own(self, name: str) -> bool:
         return family(name) in map(family, self._own)
-
-    def _settle(self) -> None:
-        if self._pending:
-            self.found.unsettled.append(self._pending)
-        self._pending = None
 
     def _give(self, term: Term, subject: Subject, part: str) -> None:
         if subject is Subject.PACKAGE:
@@ -149,7 +144,7 @@ class _Walk:
         elif segment.kind is Kind.RESTRICTION:
             if segment.subject in (Subject.PART, Subject.MAIN_PART, Subject.COMPONENT):
                 self.found.limited_parts[segment] = segment.part
-            elif self._scope is not Subject.PACKAGE:
+            elif self._scope is Subject.COMPONENT or (self._scope is not Subject.PACKAGE and self._part):
                 self.found.limited_parts[segment] = self._part
         else:
             self._aside(segment)
@@ -158,7 +153,7 @@ class _Walk:
         own = self._own
         if "LGPL-3.0" in map(family, own) and not self._choices and not self._any_of_own:
             own = [name for name in own if family(name) != "GPL-3.0"]
-        options = [name for name in own if name != COMMONS_CLAUSE]
+        options = [name for name in own if not self._licences.is_closed(name)]  # That needs a choice that names it.
         choices = self._choices or ([tuple(options[:2])] if self._any_of_own and options else [])
         chosen = {family(name) for choice in choices for name in choice}
         # Beside the first licence, a permissive one that OSI never looked at is some part's old notice.
@@ -176,8 +171,8 @@ class _Walk:
         )
 
     def finish(self, segments: Sequence[Segment]) -> Attribution:
-        self._settle()
         found = self.found
+        found.unsettled += [self._pending] if self._pending else []
         bare = [s for s in segments if s.licences and s.subject is None and s.kind is not Kind.UNEXPLAINED]
         said = self._own or self._bodies or any(s.kind in (Kind.GRANT, Kind.CHOICE) and s.subject for s in segments)
         if not (said or found.parts or self._main) and len(segments) <= _MAX_BARE_NOTICE:
@@ -193,6 +188,8 @@ class _Walk:
             granted.add("GPL-3.0")
         others = (name for name in self._mentioned if family(name) not in granted and self._licences.is_exact(name))
         found.parts += [((name,), self._mentioned[name]) for name in others]
+        if not any(segment.subject not in WHOLE for segment in segments):  # Nothing says what the others are under.
+            found.unsettled += [segment for segment in segments if segment.subject is Subject.REST]
         found.unsettled += [grant for grant in self._exclusive if self._narrows(grant)]
         return found
 

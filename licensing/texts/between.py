@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from enum import Enum, auto
 
+from licensestream.licensing.memo import Memo
 from licensestream.licensing.texts import grants, headings, offers, prose, templates
 from licensestream.licensing.texts.headings import Place
 from licensestream.licensing.texts.insertions import is_usual
@@ -19,6 +20,10 @@ _SETTLED = 5
 """After so many restrictions the verdict is known, and only the flags are still looked for."""
 
 
+Typed = Memo[object, list[Segment]]
+"""Sentences that no section explains, which recur in and between texts."""
+
+
 class _Section(Enum):
     """What a heading has announced, until the next standard licence."""
 
@@ -33,8 +38,9 @@ class _Section(Enum):
 class Between:
     """Reads one text, in order. `sources` are the licences whose sentences may stand in it on their own."""
 
-    def __init__(self, mentions: Mentions, sources: set[str], names_gpl: bool) -> None:
+    def __init__(self, mentions: Mentions, typed: Typed, sources: frozenset[str], names_gpl: bool) -> None:
         self._mentions = mentions
+        self._typed = typed
         self._sources = sources
         self._names_gpl = names_gpl
         self._restrictions = 0
@@ -56,6 +62,9 @@ class Between:
         if self._restrictions >= _SETTLED:
             limit = prose.restriction(sentence.text, sentence.text[:MAX_SENTENCE])
             return [limit or Segment(Kind.UNEXPLAINED, prose.quote(sentence.text))]
+        key = sentence, lenient, self._place, self._sources
+        if self._section is _Section.PLAIN and (known := self._typed.get(key)):
+            return known
         said = self._mentions.read(sentence)
         said = said._replace(marked=without("needs_licence", said.marked)) if lenient else said
         limit = prose.restriction(said.text, said.marked)
@@ -63,6 +72,9 @@ class Between:
             return [limit or said.as_(Kind.UNEXPLAINED)]
         if in_section := self._by_section(said, limit):
             return in_section
+        return self._typed.keep(key, self._by_itself(said, limit, lenient), 3 * len(said.text))
+
+    def _by_itself(self, said: Said, limit: Segment | None, lenient: bool) -> list[Segment]:
         if offer := offers.offer(said, self._place):
             return [*grants.beside_offer(said), offer]
         if self._is_excerpt(said, limit, lenient):
@@ -70,6 +82,8 @@ class Between:
             if statement and statement.plain:
                 return statement.segments
             return [said.as_(Kind.HEADING) if headings.is_short_line(said) else Segment(Kind.REMARK, said.quote)]
+        if not limit and (halves := grants.halves(said)):
+            return [segment for half in halves for segment in self._by_grammar(half, None, lenient)]
         return self._by_grammar(said, limit, lenient)
 
     def _by_section(self, said: Said, limit: Segment | None) -> list[Segment]:
@@ -81,8 +95,8 @@ class Between:
         if find("history", said.marked):
             self._section = _Section.HISTORY
             return [said.as_(Kind.HEADING)]
-        if self._names_gpl and find("exception_title", said.marked):
-            self._section = _Section.EXCEPTION
+        if find("exception_title", said.marked):
+            self._section = _Section.EXCEPTION if self._names_gpl else _Section.PLAIN
             return [said.as_(Kind.HEADING)]
         if self._section is _Section.PAID_TERMS and not (limit and limit.flags):
             return [Segment(Kind.OFFER, said.quote, exclusive=True)]
@@ -106,7 +120,7 @@ class Between:
         made = statement.segments if statement else [said.as_(Kind.REMARK)] * bool(said.licences)
         doubtful = Segment(Kind.UNEXPLAINED, said.quote)
         if limit:
-            about = terms or next(iter(made), limit)
+            about = terms or next(iter(made), grants.limited(said, limit))
             return [*made, limit._replace(subject=about.subject, part=about.part)]
         if said.licences and find("negated", said.marked) and not (lenient or find("comparison", said.marked)):
             return [doubtful]

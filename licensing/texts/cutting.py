@@ -5,16 +5,20 @@ from collections.abc import Iterator
 from itertools import islice
 
 from licensestream.licensing.texts import prose, templates
-from licensestream.licensing.texts.between import Between
+from licensestream.licensing.texts.between import Between, Typed
 from licensestream.licensing.texts.insertions import alterations
 from licensestream.licensing.texts.licences import family, usual_id
 from licensestream.licensing.texts.mentions import Mentions
 from licensestream.licensing.texts.segments import Kind, Segment
 from licensestream.licensing.texts.sentences import MAX_SENTENCE, is_unfinished, sentences
+from licensestream.licensing.texts.unreadable import Unreadable
 from licensestream.licensing.texts.vendors import known_eula
 
 COLLECTION = 4
 """A text with so many standard licences is a collection of notices."""
+
+MAX_BETWEEN = 300_000
+"""The characters that may stand beside the standard licences."""
 
 _MAX_SOURCES = 8
 _MAX_OPENING = 300
@@ -41,20 +45,26 @@ def _eula(text: str, name: str, flags: frozenset[str]) -> Segment:
     return Segment(Kind.STANDARD, next(limits, prose.quote(title)), (name,), flags=flags)
 
 
-def cut(text: str, mentions: Mentions) -> Iterator[Segment]:
-    """The segments in the text's order. A sentence that grants a licence and may also limit it gives two."""
+def cut(text: str, mentions: Mentions, typed: Typed) -> Iterator[Segment]:
+    """The segments in the text's order. A sentence that grants a licence and may also limit it gives two.
+
+    Raises Unreadable on reaching MAX_BETWEEN.
+    """
     if eula := known_eula(text):
         yield _eula(text, *eula)
         return
     matches = templates.find_standards(text)
-    sources = {"Apache-2.0", "MIT", *(family(match.id) for match in matches[:_MAX_SOURCES])}
-    between = Between(mentions, sources, names_gpl=bool(_GPL.search(text)))
-    done = 0
-    for place, match in enumerate(matches):
-        among_notices = len(matches) >= COLLECTION and place >= 2
-        yield from between.segments(_lead(text, done, match), among_notices, before_licence=True)
-        if name := usual_id(match.id):
-            yield Segment(Kind.STANDARD, "", (mentions.current(name),))
-        yield from alterations(text, match)
-        done = match.end
-    yield from between.segments(text[done:], among_notices=False, before_licence=False)
+    sources = frozenset({"Apache-2.0", "MIT", *(family(match.id) for match in matches[:_MAX_SOURCES])})
+    between = Between(mentions, typed, sources, names_gpl=bool(_GPL.search(text)))
+    done, room = 0, MAX_BETWEEN
+    for place, match in enumerate([*matches, None]):
+        words = _lead(text, done, match) if match else text[done:]
+        among_notices = match is not None and len(matches) >= COLLECTION and place >= 2
+        yield from between.segments(words[:room], among_notices, before_licence=match is not None)
+        if (room := room - len(words)) < 0:
+            raise Unreadable(f"is past the limit of {MAX_BETWEEN:,} characters beside standard licences")
+        if match:
+            if name := usual_id(match.id):
+                yield Segment(Kind.STANDARD, "", (mentions.current(name),))
+            yield from alterations(text, match)
+            done = match.end

@@ -12,6 +12,7 @@ from licensestream.licensing.texts.segments import WHOLE, Kind, Segment, Subject
 from licensestream.licensing.texts.subjects import part_named, subject_of, tidy
 
 _CLAUSE = re.compile(r";|,? (?=(?:but|while|whereas|except|with the exception)\b)|,? and |, ", re.IGNORECASE)
+_HALF = re.compile(r";|,? (?:and|but|while|whereas) ")
 _JOINER = re.compile(r"\b(?:or|and)\b", re.IGNORECASE)
 _MAX_LABEL = 12
 _MAX_PLAIN_SUBJECT = 4
@@ -51,7 +52,7 @@ def _is_choice(clause: str) -> bool:
     gaps = clause.split(LICENCE)[1:-1]
     joiners = set(_JOINER.findall(" ".join(gaps).lower()))
     offered = joiners == {"or"} or (len(joiners) < 2 and bool(find("choice", clause)))
-    return offered and all(map(_only_joins, gaps)) and not find("decided", clause)
+    return offered and all(map(_only_joins, gaps))
 
 
 def _frame(clause: str) -> _Frame | None:
@@ -79,6 +80,8 @@ def _grant(quote: str, clause: str, licences: tuple[str, ...]) -> Statement | No
     subject = subject_of(words)
     if subject in WHOLE and not exclusive and find("other_versions", clause):
         subject = Subject.OTHER_VERSIONS
+    if subject is Subject.OTHER_VERSIONS and not find("past", clause):
+        subject = Subject.PART
     if subject in WHOLE and licences and (narrowing := find("narrowing", rest)):
         words, exclusive = rest[narrowing.end() :], True
         subject = Subject.PACKAGE if subject_of(words) is Subject.PACKAGE else Subject.PART
@@ -112,7 +115,28 @@ def statement(said: Said) -> Statement | None:
         found = found or Statement([Segment(Kind.GRANT, said.quote, named, Subject.PART)], plain=False)
         segments += found.segments
         plain &= found.plain
+    if find("decided", said.marked):
+        segments = [segment._replace(kind=Kind.GRANT) for segment in segments]
     return Statement(segments, plain)
+
+
+def halves(said: Said) -> tuple[Said, Said] | None:
+    """Where one clause puts something under terms that it does not name, and the other names a licence."""
+    for cut in _HALF.finditer(said.marked) if said.licences else ():
+        first, second = said.marked[: cut.start()], said.marked[cut.end() :]
+        unnamed, named = (second, first) if LICENCE in first else (first, second)
+        if LICENCE not in unnamed and find("other_terms", unnamed) and find("label", named.partition(LICENCE)[0]):
+            return said._replace(marked=unnamed, licences=()), said._replace(marked=named)
+    return None
+
+
+def limited(said: Said, limit: Segment) -> Segment:
+    """A restriction with its subject, if that is a folder or a component."""
+    words = said.marked[: verb.start()] if (verb := find("predicate", said.marked)) else ""
+    subject = subject_of(words)
+    if subject is Subject.COMPONENT or (subject in (Subject.PART, Subject.MAIN_PART) and "/" in words):
+        return limit._replace(subject=subject, part=part_named(words))
+    return limit
 
 
 def beside_offer(said: Said) -> list[Segment]:
@@ -133,6 +157,7 @@ def other_terms(said: Said, lenient: bool) -> Segment | None:
         return None
     words = marked[: (find("verb", marked) or terms).start()]
     subject, part = subject_of(words), part_named(words)
+    subject = Subject.PART if subject is Subject.OTHER_VERSIONS and not find("past", marked) else subject
     if find("closed_part", marked) and subject not in (Subject.OUTSIDE, Subject.OTHER_VERSIONS):
         return Segment(Kind.RESTRICTION, said.quote, subject=subject, part=part)
     if not lenient and find("binding", without("stock", marked)):

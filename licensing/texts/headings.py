@@ -56,6 +56,8 @@ def _heading(said: Said, bare: str, place: Place) -> Segment | None:
         return said.as_(Kind.HEADING, subject=Subject.COMPONENT, ahead=True)
     if find("accessory_title", said.marked) and not said.licences:
         return said.as_(Kind.HEADING, subject=Subject.PART, part=part_named(said.marked))
+    if find("old_title", said.marked):
+        return said.as_(Kind.HEADING, subject=Subject.PART)
     after_notice = place in (Place.AFTER_NOTICE, Place.IN_OWNERS)
     title = names.is_title(bare if said.starts_line else bare.rstrip("."), alone=said.starts_line and not after_notice)
     if title is False:

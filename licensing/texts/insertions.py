@@ -65,7 +65,7 @@ def _is_reordered(words: str) -> bool:
     return words.isupper() and allowed.issuperset(_WORD.findall(words.lower()))
 
 
-def is_usual(sentence: str, sources: set[str]) -> bool:
+def is_usual(sentence: str, sources: frozenset[str]) -> bool:
     """Whether it is a sentence of one of these licences, or a common licence's disclaimer, with other names in it."""
     disclaims = find("negative_remark", sentence)
     changes = templates.departures(sentence, [*sources, *(_DISCLAIMERS if disclaims else ())])

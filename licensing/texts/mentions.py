@@ -52,6 +52,7 @@ _NICKNAMES = {
     "BSL-1.0": rf"Boost(?: Software)? {_L}(?:{_V}1\.0)?",
     "BUSL-1.1": rf"BSL{_V}1\.1",
     "Elastic-2.0": "ELv2",
+    "FSL-1.1-ALv2": r"FSL-1\.1-Apache-2\.0",
     "ISC": r"(?-i:ISC)",
     "Zlib": rf"zlib(?:/libpng)?(?= {_L})|(?-i:Zlib)(?=,|$)",
     "Unlicense": "Unlicense",
@@ -68,6 +69,8 @@ _TOKEN = re.compile(r"\d+(?:\.\d+)*|[^\W\d_]+")
 _FILLER = frozenset({"the", "license", "licence", "version", "v"})
 _SAYS_LICENCE = re.compile(_L, re.IGNORECASE)
 _ACRONYM = re.compile(r"[A-Z]{2,}L\b|[A-Z]{3,}\W?v?\d|WTFPL")
+_JOINED = re.compile(r"\w-")
+_GOES_ON = re.compile(r"-(?!licen|style|like|compatible)\w", re.IGNORECASE)
 _LONGEST_NAME = 9
 _QUOTES = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")
 
@@ -100,11 +103,11 @@ def _by_list(sentence: str) -> Iterator[tuple[int, int, str]]:
     """Many ids are also products or plain words, such as Python 2.0 and Fair, so the form must say "licence"."""
     tokens = list(_TOKEN.finditer(sentence))
     for at, first in enumerate(tokens):
-        if first[0].lower() not in _first_words():
+        if first[0].lower() not in _first_words() or _JOINED.match(sentence, max(0, first.start() - 2), first.start()):
             continue
         for last in reversed(range(at, min(at + _LONGEST_NAME, len(tokens)))):
             key = _key([token[0] for token in tokens[at : last + 1]])
-            if name := _listed().get(key):
+            if (name := _listed().get(key)) and not _GOES_ON.match(sentence, tokens[last].end()):
                 written = sentence[first.start() : tokens[last].end()]
                 as_id = "-" in name and written.lower() == name.lower()
                 versioned = len(key) > 2 and key[-1][0].isdigit()

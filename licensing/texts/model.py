@@ -41,6 +41,11 @@ def _models() -> dict[Name, Model]:
     return {"sentence": _table()["sentence"], "label": _table()["label"]}
 
 
+@cache
+def _foreign() -> frozenset[str]:
+    return frozenset(_table()["foreign"].split())
+
+
 def fitted_to() -> str:
     """The digest of the examples."""
     return str(_table()["examples"])
@@ -79,4 +84,4 @@ def is_english(word: str) -> bool:
 
 def is_foreign(word: str) -> bool:
     """Whether it is a common word of another language in Latin letters, and so more than a made-up name."""
-    return f" {word} " in _table()["foreign"]
+    return word in _foreign()

@@ -7,10 +7,12 @@ from licensestream.licensing.texts.patterns import LICENCE, LINK, find, without
 from licensestream.licensing.texts.segments import Kind
 
 _TOKEN = re.compile(r"@?[^\W_](?:[\w+#]|[./\\'@-](?=\w))*")
-_IDENTIFIER = re.compile(r"@|.*(?:[\d_./\\]|[a-z][A-Z])|[a-z]+(?:-[a-z]+)+$")
+_IDENTIFIER = re.compile(r"@|(?!No[nt]?[A-Z]).*(?:[\d_./\\]|[a-z][A-Z])|[a-z]+(?:-[a-z]+)+$")
 _PIECE = re.compile(rf"[,;:()\[\]<>|&\u2013\u2014\uff0c\u3001{LINK}]|\s-+\s|\.\s|\b(?:and|AND)\b")
 _YEARS = re.compile(r"\([cC]\)|\b(?:19|20)\d\d\b\+?")
 _FILES = re.compile(r"(?:(?i:only|for) )?\S*/\S*(?: files?)?")
+_NEGATED = re.compile(r"\bNo[nt]?(?:[A-Z]|\b)")
+_NO_OWNER = re.compile(r"\W*(?:for|not)\b", re.IGNORECASE)
 _MAX_WORDS = 9
 _MAX_INITIALS = 4
 _MAX_IDEOGRAPHS = 4
@@ -53,7 +55,7 @@ def is_proper(text: str, handles: int = 1) -> bool:
     return len(words) <= _MAX_WORDS and (not common or len(tokens) <= handles)
 
 
-def _sounds_harmless(text: str, highest: float, company: object = None) -> bool:
+def _sounds_harmless(text: str, highest: float, company: bool = False) -> bool:
     words = [word for word in _TOKEN.findall(text) if not is_identifier(word) and len(word) > word.isascii()]
     coined = [word for word in words if not find("title", word)]
     if len(coined) < len(words) and not any(model.is_english(word.lower()) for word in coined) and len(coined) < 2:
@@ -65,30 +67,31 @@ def _sounds_harmless(text: str, highest: float, company: object = None) -> bool:
     return not find("binding", text) and model.score("label", model.words(" ".join(words))) < highest
 
 
+def _is_owner(name: str, piece: str, leads: bool) -> bool | None:
+    """Whether one piece of a copyright line is a harmless name, or None if it has not the shape of one."""
+    if not is_proper(name, handles=2) or _NO_OWNER.match(name):
+        words = name.split()  # A particle that we do not know, as in "Aron ap Rhys".
+        particle = leads and len(words) == 3 and name[0].isupper() and not model.is_english(words[1])
+        return True if particle and _sounds_harmless(name, _LATER) else None
+    if find("company", piece):
+        return _sounds_harmless(name, _FIRST, company=True)
+    return _sounds_harmless(name, _FIRST if leads else _ASIDE if find("weighty", piece) else _LATER)
+
+
 def are_owners(marked: str, leads: bool = True, remarks: bool = True) -> bool:
     """Whether a copyright line holds nothing but years, owners and, if allowed, remarks on them."""
     line = _YEARS.sub(" ", without("stock", marked))
-    company = any(find("company", piece) for piece in _PIECE.split(line)[:2])
-    pieces = [(piece, without("party", piece).strip()) for piece in _PIECE.split(line)]
-    for piece, name in pieces:
+    pieces = _PIECE.split(line)
+    company = any(find("company", piece) or find("group", piece) for piece in pieces[:2])
+    for piece in pieces:
+        name = without("party", piece).strip()
         if not any(map(str.isalpha, name)) or (not leads and _FILES.fullmatch(name)):
             continue
-        if leads and company and is_proper(name):
-            leads = False
-            continue
-        sure = leads or find("company", piece)
-        aside = f"({piece})" in line and find("weighty", piece)
-        shaped = is_proper(name, handles=2) and not re.match(r"\W*(?:for|not)\b", name, re.I)
-        if shaped and not _sounds_harmless(
-            name, _FIRST if sure else _ASIDE if aside else _LATER, find("company", piece)
-        ):
+        owner = (leads and company and is_proper(name)) or _is_owner(name, piece, leads)
+        if owner is None:
+            return remarks and prose.kind_of(line[line.index(piece) :], framed=leads) is Kind.REMARK
+        if not owner:
             return False
-        foreign = leads and not any(word.islower() and model.is_english(word) for word in name.split())
-        if not shaped and not (
-            foreign and len(name.split()) == 3 and name[0].isupper() and _sounds_harmless(name, _LATER)
-        ):
-            rest = line[line.index(piece) :]
-            return remarks and prose.kind_of(rest, framed=leads) is Kind.REMARK
         leads = False
     return True
 
@@ -96,11 +99,9 @@ def are_owners(marked: str, leads: bool = True, remarks: bool = True) -> bool:
 def _may_limit(piece: str) -> bool:
     """Unless it is a company's name: whether it speaks of terms, or has words of a language that we do not read."""
     words = without_identifiers(piece)
-    if not words.isascii() and not find("company", piece):
-        return True
-    return not find("company", piece) and bool(
-        find("weighty", words) or any(map(model.is_foreign, words.lower().split()))
-    )
+    foreign = not words.isascii() or any(map(model.is_foreign, words.lower().split()))
+    limits = _NEGATED.search(words) or find("weighty", words) or find("limiting_id", piece.strip())
+    return bool(foreign or limits) and not find("company", piece)
 
 
 def is_title(marked: str, alone: bool = True) -> bool | None:

@@ -71,38 +71,44 @@ def doubt(marked: str) -> float:
     return max([whole, *(model.score("sentence", said) - 1 for said in clauses)])
 
 
-def kind_of(marked: str, *, framed: bool = False, choice: bool = False, lenient: bool = False) -> Kind:
-    """For a sentence that is no well-known restriction.
-
-    `framed` says that the caller knows its grammar, and `choice` that it offers one, which explains its hedges.
-    `lenient` is for places where authors do not put terms of their own, and where so many sentences
-    stand that a false alarm would be certain.
-    """
-    text = without("stock", marked)
+def _says_nothing(marked: str, text: str) -> bool:
+    """Whether a stock phrase was all of it, or it is known as a whole."""
     said = _WORD.findall(text)
-    if _SPELT_OUT.search(text):
-        return Kind.UNEXPLAINED
-    if (
-        not said
-        or find("opener", text)
-        or (text != marked and len(said) <= 2 and not find("weighty", text) and not find("binding", text))
-    ):
-        return Kind.REMARK
-    if not _is_understood(text) and not (lenient and text.isascii() and len(said) < _MIN_CLAUSE):
-        return Kind.UNEXPLAINED
-    score = doubt(text)
-    weighty, binding = find("weighty", text), find("binding", text)
-    if lenient or find("added_terms", text):
-        return Kind.REMARK if score < _LENIENT else Kind.UNEXPLAINED
-    negative = find("negative_remark", text)
-    if not negative and score >= (_CERTAIN_IF_BINDING if binding else _CERTAIN_IF_WEIGHTY) and (binding or weighty):
-        return Kind.RESTRICTION
-    if binding and not negative:
-        return Kind.UNEXPLAINED
+    remnant = text != marked and len(said) <= 2 and not (find("weighty", text) or find("binding", text))
+    return not said or (remnant and doubt(text) < _CHOICE) or bool(find("opener", text) or find("assurance", text))
+
+
+def _bar(text: str, framed: bool, choice: bool) -> float:
+    weighty, negative = find("weighty", text), find("negative_remark", text)
     if choice or negative or find("courtesy", text):
         bar = _CHOICE if choice else _SURE_FRAME
     else:
         bar = _FRAME if framed or find("remark", text) else _NO_FRAME
-    bar -= _WEIGHTY if weighty or (LICENCE in text and not framed and bar < _SURE_FRAME) else 0
-    bar -= _HEDGED if not choice and (weighty or not negative) and find("hedged", text) else 0
-    return Kind.REMARK if score < bar else Kind.UNEXPLAINED
+    unparsed_licence = LICENCE in text and not framed and bar < _SURE_FRAME
+    hedged = not choice and (weighty or not negative) and find("hedged", text)
+    return bar - (_WEIGHTY if weighty or unparsed_licence else 0) - (_HEDGED if hedged else 0)
+
+
+def kind_of(marked: str, *, framed: bool = False, choice: bool = False, lenient: bool = False) -> Kind:
+    """For a sentence that is no well-known restriction.
+
+    `framed` says that the caller knows its grammar, and `choice` that it offers one, which explains its hedges.
+    `lenient` is for places where authors do not put terms of their own, and where so many sentences stand that a
+    false alarm would be certain.
+    """
+    text = without("stock", marked)
+    if _SPELT_OUT.search(text):
+        return Kind.UNEXPLAINED
+    if _says_nothing(marked, text):
+        return Kind.REMARK
+    if not _is_understood(text) and not (lenient and text.isascii() and len(_WORD.findall(text)) < _MIN_CLAUSE):
+        return Kind.UNEXPLAINED
+    score = doubt(text)
+    if lenient or find("added_terms", text):
+        return Kind.REMARK if score < _LENIENT else Kind.UNEXPLAINED
+    if not find("negative_remark", text):
+        if find("binding", text):
+            return Kind.RESTRICTION if score >= _CERTAIN_IF_BINDING else Kind.UNEXPLAINED
+        if score >= _CERTAIN_IF_WEIGHTY and find("weighty", text):
+            return Kind.RESTRICTION
+    return Kind.REMARK if score < _bar(text, framed, choice) else Kind.UNEXPLAINED

@@ -2,12 +2,13 @@
 
 import hashlib
 import re
-from itertools import islice
+from collections.abc import Iterator
 
 from licensestream.licensing.memo import Memo
 from licensestream.licensing.reading import OWN_TERMS, Reading
 from licensestream.licensing.spdx import SpdxIndex
 from licensestream.licensing.texts import names, prose, vendors
+from licensestream.licensing.texts.between import Typed
 from licensestream.licensing.texts.composing import compose
 from licensestream.licensing.texts.cutting import cut
 from licensestream.licensing.texts.licences import Licences
@@ -17,8 +18,6 @@ from licensestream.licensing.texts.segments import Kind, Segment
 from licensestream.licensing.texts.unreadable import Unreadable
 from licensestream.licensing.urls import UrlTable
 from licensestream.schema.leaves import Document
-
-MAX_SEGMENTS = 10_000
 
 _EDGE = 800
 _DATED = re.compile(r"(?im)^[ \t*/#]*(?:copyright:? *(?:\(c\)|©|\d{4})|© ?\d{4}).{0,200}$")
@@ -46,6 +45,7 @@ class TextReader:
     def __init__(self, spdx: SpdxIndex, urls: UrlTable) -> None:
         self._licences = Licences(spdx)
         self._mentions = Mentions(urls)
+        self._typed: Typed = Memo(megabytes=6)
         self._readings: Memo[object, Reading] = Memo(megabytes=8)
 
     def read(self, document: Document, package: str) -> Reading:
@@ -56,9 +56,8 @@ class TextReader:
             return self._read(document, title=reading.quote)
         return reading
 
-    def segments(self, text: str) -> list[Segment]:
-        """One more than MAX_SEGMENTS, at most."""
-        return list(islice(cut(text, self._mentions), MAX_SEGMENTS + 1))
+    def segments(self, text: str) -> Iterator[Segment]:
+        return cut(text, self._mentions, self._typed)
 
     def _read(self, document: Document, title: str = "") -> Reading:
         try:
@@ -76,7 +75,10 @@ class TextReader:
         return reading
 
     def _judge(self, text: str) -> Reading:
-        segments = self.segments(text)
-        if len(segments) > MAX_SEGMENTS and not any(segment.kind is Kind.RESTRICTION for segment in segments):
-            return Reading(f"is past the limit of {MAX_SEGMENTS:,} sentences")
+        segments: list[Segment] = []
+        try:
+            segments.extend(self.segments(text))  # It keeps those before an error.
+        except Unreadable as error:
+            if not any(segment.kind is Kind.RESTRICTION for segment in segments):
+                return Reading(str(error))
         return compose(segments, self._licences)

@@ -55,8 +55,10 @@ def _is_name(phrase: str) -> bool:
     if (
         _PATH.search(phrase)
         or find("accessory_title", phrase)
-        or re.match(r"(?i)(the|these|some|all|versions?) ", phrase)
+        or re.match(r"(?i)(the|this|these|some|all|versions?) ", phrase)
     ):
+        return False
+    if find("accessory_title", phrase.split()[-1]):
         return False
     return is_proper(phrase) or all(map(is_identifier, phrase.split()))
 

@@ -1,7 +1,7 @@
 """Finds standard licence texts, and the words inside them that are not the standard's.
 
 licenseclassifier's public result hides what its wildcards and its copyright line swallowed, up to 50 words at a time.
-So this module, and no other, uses its engine and its templates directly.
+So this module and words.py use its engine and its templates directly.
 """
 
 import gzip
@@ -15,15 +15,14 @@ from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from licenseclassifier._engine import resyntax
-from licenseclassifier._engine.scan import builtin_scanner
 from rapidfuzz.distance import LCSseq
 
-Word = tuple[int, int, int]
-"""Its number in the engine's dictionary, or -1, and its span."""
+from licensestream.licensing.texts.words import Word, scanner
 
 _SLOT = -2
 _MAX_STATES = 30_000  # The engine's cache of states would grow to 400 MB.
 _LONG = 600
+_LONG_SOURCE = 10_000
 _MARGIN = 6
 _NEAR = 0.9
 _MAX_NEAR_WORDS = 12_000
@@ -93,17 +92,24 @@ def _flatten(node: resyntax.ReSyntax, required: bool, full: bool) -> Iterator[tu
 
 
 @lru_cache(maxsize=64)
+def _templates(name: str) -> dict[bool, _Template]:
+    trees = [resyntax.re_parse(scanner().dict, source) for source in _sources().get(name, ())]
+    found = {}
+    for full in (False, True):
+        pairs = [pair for tree in trees for pair in _flatten(tree, tree is trees[0], full)]
+        found[full] = _Template([word for word, _ in pairs], [required for _, required in pairs])
+    return found
+
+
 def _template(name: str, full: bool = True) -> _Template:
     """Every word of a licence's templates, with the alternatives one after another."""
-    trees = [resyntax.re_parse(builtin_scanner().dict, source) for source in _sources().get(name, ())]
-    pairs = [pair for tree in trees for pair in _flatten(tree, tree is trees[0], full)]
-    return _Template([word for word, _ in pairs], [required for _, required in pairs])
+    return _templates(name)[full]
 
 
 @cache
 def _core(name: str) -> _Template:
     """What an edited copy must keep. Authors swap or drop a short licence's disclaimer, which grants nothing."""
-    template, lookup = _template(name), builtin_scanner().dict.lookup
+    template, lookup = _template(name), scanner().dict.lookup
     if name not in _ESSENTIAL:
         return template
     provided = list(pairwise(template.words)).index((lookup("is"), lookup("provided")))
@@ -115,7 +121,7 @@ def _runs(words: Sequence[int]) -> list[tuple[int, ...]]:
     return list(zip(words, words[1:], words[2:], words[3:], strict=False))
 
 
-@lru_cache(maxsize=32)
+@lru_cache(maxsize=64)
 def _phrases(name: str, required: bool) -> frozenset[tuple[int, ...]]:
     template = _core(name) if required else _template(name)
     words = [word if needed or not required else _SLOT for word, needed in zip(*template, strict=True)]
@@ -126,7 +132,7 @@ def _phrases(name: str, required: bool) -> frozenset[tuple[int, ...]]:
 
 def _align(name: str, text: str, words: Sequence[Word], exact: bool) -> Match | None:
     template = _template(name, len(words) >= _LONG) if exact else _core(name)
-    spelling = builtin_scanner().dict.list
+    spelling = scanner().dict.list
     numbers = [word[0] for word in words]
     blocks = LCSseq.editops([n + 2 for n in numbers], [n + 2 for n in template.words]).as_matching_blocks()[:-1]
     if not exact:  # A stray word or two outside the licence is no part of it.
@@ -161,13 +167,18 @@ def _align(name: str, text: str, words: Sequence[Word], exact: bool) -> Match | 
     return Match(name, start, end, insertions, omitted)
 
 
+def _fits(name: str, words: int) -> bool:
+    """Whether so many words could hold most of a licence. It spares the parsing of long templates."""
+    return len(_sources()[name][0]) < _LONG_SOURCE or words >= _LONG
+
+
 def _near(text: str, words: Sequence[Word]) -> Iterator[Match]:
     """A common licence that somebody edited, in words that the engine did not match."""
     if not 50 <= len(words) <= _MAX_NEAR_WORDS:
         return
     runs = _runs([word[0] for word in words])
     present = set(runs)
-    hits = {name: len(present & _phrases(name, True)) for name in _OFTEN_EDITED}
+    hits = {name: len(present & _phrases(name, True)) for name in _OFTEN_EDITED if _fits(name, len(words))}
     likely = [name for name in hits if hits[name] >= 0.6 * len(_phrases(name, True))]
     for name in sorted(likely, key=lambda name: 2 * hits[name] - len(_phrases(name, True)), reverse=True):
         places = [place for place, run in enumerate(runs) if run in _phrases(name, True)]
@@ -180,14 +191,14 @@ def _near(text: str, words: Sequence[Word]) -> Iterator[Match]:
 
 def find_standards(text: str) -> list[Match]:
     """In the order of the text."""
-    scanner = builtin_scanner()
-    words, matches = scanner.re.match(_UNCLOSED.sub("  ", text))
-    if len(scanner.re._info) > _MAX_STATES:
-        scanner.re._info.clear()
+    engine = scanner()
+    words, matches = engine.re.match(_UNCLOSED.sub("  ", text))
+    if len(engine.re._info) > _MAX_STATES:
+        engine.re._info.clear()
     found: list[Match] = []
     done = 0
     for number, start, end in matches:
-        if match := _align(scanner.ids[number], text, words[start:end], exact=True):
+        if match := _align(engine.ids[number], text, words[start:end], exact=True):
             found += [*_near(text, words[done:start]), match]
             done = end
     return [*found, *_near(text, words[done:])]
@@ -196,13 +207,13 @@ def find_standards(text: str) -> list[Match]:
 @lru_cache(maxsize=64)
 def vocabulary(name: str) -> frozenset[str]:
     """Every word that a licence's templates allow, in lower case."""
-    spelling = builtin_scanner().dict.list
+    spelling = scanner().dict.list
     return frozenset(spelling[word] for word in _template(name).words if word != _SLOT)
 
 
 def departures(sentence: str, names: Iterable[str]) -> list[str]:
     """The stretches of a sentence that belong to no phrase of these licences."""
-    words = builtin_scanner().dict.split(re.sub(r"[<{\]]", " ", sentence))
+    words = scanner().dict.split(re.sub(r"[<{\]]", " ", sentence))
     phrases = [_phrases(name, False) for name in names]
     runs = enumerate(_runs([word[0] for word in words]))
     covered = {at + step for at, run in runs if any(run in known for known in phrases) for step in range(4)}
@@ -212,7 +223,7 @@ def departures(sentence: str, names: Iterable[str]) -> list[str]:
 
 def is_excerpt(sentence: str, names: Iterable[str]) -> bool:
     """Whether every word of a sentence belongs to a phrase of one of these licences."""
-    runs = _runs([word[0] for word in builtin_scanner().dict.split(sentence)])
+    runs = _runs([word[0] for word in scanner().dict.split(sentence)])
     if not runs or _SKIPPED.search(sentence):
         return False
     return any(_phrases(name, False).issuperset(runs) for name in names)

@@ -13,7 +13,8 @@ _NAMES = {key: re.compile(rf"\b(?:{row['name']})\b", re.IGNORECASE) for key, row
 _PREFIXES = {prefix.lower(): key for key, row in _DATA["vendors"].items() for prefix in row["prefixes"]}
 _MAX_WORD = 30
 _OWNER = re.compile(
-    r"(?i:(?:copyright|©|\(c\))(?:\(c\)|\W){0,9}\d{4}(?:[\W\d]|by\b|present\b){0,40}+|copyright \(c\) |between you\b.{0,80}? and )"
+    r"(?i:(?:copyright|©|\(c\))(?:\(c\)|\W){0,9}\d{4}(?:[\W\d]|by\b|present\b){0,40}+"
+    r"|copyright \(c\) |between you\b.{0,80}? and )"
     rf"(?:The )?+(?!Free Software|All\b)([A-Z][A-Za-z0-9]{{1,{_MAX_WORD}}})"
 )
 _YEARS = re.compile(r"(?:copyright|©|\(c\))(?:\(c\)|\W|\d{4}|present\b){0,200}", re.IGNORECASE)

@@ -28,7 +28,7 @@ _STANDARDS = {
     "<AGPL>": samples.AGPL_NOTICE,
 }
 _SPDX = SpdxIndex(bundled_list())
-READER = TextReader(_SPDX, UrlTable(_SPDX))
+_URLS = UrlTable(_SPDX)
 
 
 def with_standards(text):
@@ -46,8 +46,9 @@ def expected(case):
 
 
 def segments_of(case):
+    """By a reader that remembers nothing, so that a change of pattern shows."""
     lines = []
-    for s in READER.segments(text_of(case)):
+    for s in TextReader(_SPDX, _URLS).segments(text_of(case)):
         marks = [s.kind, s.subject, *s.licences, s.ahead and "ahead", s.exclusive and "exclusive", *sorted(s.flags)]
         lines.append(
             " ".join(filter(None, marks)) + (f" [{s.part}]" if s.part else "") + (f": {s.text}" if s.text else "")

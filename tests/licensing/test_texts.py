@@ -263,7 +263,7 @@ def test_words_in_angle_brackets_are_no_tag(name):
         (lambda: MIT + " " * 10**6, "1,000,000 characters"),
         (lambda: "<html>" + "<div>" * 20_000 + MIT, "20,000 tags"),
         (lambda: r"{\rtf1" + "{" * 100_000, "100,000 RTF groups"),
-        (lambda: MIT + "Thanks.\n\n" * 10_001 + "No selling.", "10,000 sentences"),
+        (lambda: MIT + "Thanks.\n\n" * 34_000 + "No selling.", "300,000 characters"),
         (lambda: as_pdf(MIT, pages=101), "100 pages"),
         (lambda: as_pdf(MIT, padding=2**22), "4,194,304 bytes"),
         (lambda: as_word("x" * 2**23), "4,194,304 bytes"),
@@ -287,3 +287,7 @@ def test_noise_is_unknown(start, noise):
 def test_a_sentence_in_an_unknown_language_is_never_open_source(words, data):
     text = data.draw(st.sampled_from(list(placements(" ".join(words) + ".").values())))
     assert read(text).classification != "open_source"
+
+
+def test_a_restriction_before_the_limit_still_decides():
+    assert read(EULA + "Thanks.\n\n" * 34_000).classification == "proprietary"
