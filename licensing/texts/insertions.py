@@ -12,6 +12,7 @@ from licensestream.licensing.texts.segments import Kind, Segment
 
 _CLAUSE_END = re.compile(r"(?<=[.:])\s|\n\n")
 _WORD = re.compile(r"[^\W\d_]+")
+_PRODUCT = re.compile(r"\bthe (?!No)([A-Z][a-z]+(?:[A-Z][a-z]+)+) (?:library|software)\b")
 _LABEL = re.compile(r"[a-z]|[ivx]+|https?|www|org|licenses")
 _SMALL = frozenset({"this", "these", "are", "copies", "library", "program", "project", "package", "code"})
 _NARROWS = re.compile(r"\b(?:for|to|on|with|in|within|not?|non|without|use)\b", re.IGNORECASE)
@@ -41,6 +42,7 @@ def _is_harmless(words: str, before: str, after: str, match: templates.Match, in
     known = templates.vocabulary(match.id) | templates.vocabulary("MIT") | _SMALL
     said = _WORD.findall(without("party", words).lower())
     strange = [word for word in said if word not in known and not _LABEL.fullmatch(word) and not _is_typo(word, known)]
+    strange = [word for word in strange if word not in map(str.lower, _PRODUCT.findall(words))]
     if len(said) > 6 and all(len(word) == 1 for word in said):
         return False
     if not strange and not find("binding", words) and (words.isupper() or not _NARROWS.search(words)):

@@ -21,8 +21,8 @@ _HUMPS = re.compile(r"[a-zA-Z]+[A-Z][a-z]")
 _WORD = re.compile(r"(?<![\w./@'])[^\W\d_]++(?!\w|[./@]\w)")
 
 # A remark scores below a bar. It starts lower where no frame fits the sentence, and falls with each sign of a term.
-_CHOICE, _SURE_FRAME, _FRAME, _NO_FRAME = 1.0, 0.0, -1.0, -3.0
-_HEDGED, _WEIGHTY = 1.5, 2.5
+_CHOICE, _SURE_FRAME, _FRAME, _NO_FRAME = 1.0, 0.0, -1.0, -4.0
+_HEDGED, _WEIGHTY = 2.5, 2.5
 _LENIENT = 2.5
 # A restriction scores above one.
 _CERTAIN_IF_BINDING, _CERTAIN_IF_WEIGHTY = 2.0, 5.0

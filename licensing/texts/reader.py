@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import unicodedata
 from collections.abc import Iterator
 
 from licensestream.licensing.memo import Memo
@@ -61,7 +62,7 @@ class TextReader:
 
     def _read(self, document: Document, title: str = "") -> Reading:
         try:
-            text = plain_text(document)
+            text = unicodedata.normalize("NFC", plain_text(document))
         except Unreadable as error:
             return Reading(str(error))
         body = _without_owners(text.replace(title, "", 1) if text.lstrip("# \n").startswith(title) else text)

@@ -1,5 +1,6 @@
 import io
 import re
+import unicodedata
 import zipfile
 from pathlib import Path
 
@@ -170,8 +171,13 @@ def test_unrelated_terms_never_share_an_id():
 
 
 def test_the_same_terms_keep_their_id_across_years_layouts_and_a_vendors_packages():
-    text = f"Copyright (c) 2020 Acme Ltd\n\n{EULA}"
-    later = text.replace("2020", "2020-2026").replace("\n", "\r\n").replace("You may install", "You  may\r\ninstall")
+    text = f"Copyright (c) 2020 Acme Ltd, Zürich\n\n{EULA}"
+    later = (
+        unicodedata.normalize("NFD", text)
+        .replace("2020", "2020-2026")
+        .replace("\n", "\r\n")
+        .replace("You may install", "You  may\r\ninstall")
+    )
     assert read(text).license == read(later, package="Acme.Charts").license
 
 
@@ -291,3 +297,8 @@ def test_a_sentence_in_an_unknown_language_is_never_open_source(words, data):
 
 def test_a_restriction_before_the_limit_still_decides():
     assert read(EULA + "Thanks.\n\n" * 34_000).classification == "proprietary"
+
+
+def test_a_products_name_may_stand_inside_a_licence():
+    assert read(MIT.replace("copies of the Software, and", "copies of the AcmeGrid library, and")).license == "MIT"
+    assert read(MIT.replace("copies of the Software, and", "copies of the NoResale library, and")).license is None
