@@ -23,7 +23,7 @@ class Attribution:
     has_text: bool = False
     """Whether the body of one of the package's own licences is there."""
     unsettled: list[Segment] = field(default_factory=list)
-    """Grants whose terms never came, or that narrow the package's own licence."""
+    """Grants and components whose terms never came, and grants that narrow the package's own licence."""
     limited_parts: dict[Segment, str] = field(default_factory=dict)
     """The restrictions that are said of a part."""
 
@@ -44,6 +44,10 @@ class _Walk:
         """Whether the text has said that all from here on is other people's."""
         self._pending: Segment | None = None
         """A grant that waits for its terms."""
+        self._reserved: Segment | None = None
+        """A component's reservation of rights, if its section has had no licence so far."""
+        self._licensed = False
+        """Whether the section at hand has had one."""
         self._claims: dict[str, Segment] = {}
         """The grant that last named each licence, whose body may follow."""
         self._exclusive: list[Segment] = []
@@ -133,6 +137,9 @@ class _Walk:
             self._sealed |= segment.ahead
             if self._pending is None:
                 self._scope, self._part = subject, segment.part or self._part
+            self._licensed = False
+        if segment.exclusive and self._scope is Subject.COMPONENT and not self._licensed:
+            self._reserved = self._reserved or segment
         for name in self._named(segment):
             self._mentioned.setdefault(name, self._part)
 
@@ -148,6 +155,8 @@ class _Walk:
                 self.found.limited_parts[segment] = self._part
         else:
             self._aside(segment)
+        if segment.licences:
+            self._reserved, self._licensed = None, True
 
     def _own_terms(self) -> list[Term]:
         own = self._own
@@ -172,7 +181,7 @@ class _Walk:
 
     def finish(self, segments: Sequence[Segment]) -> Attribution:
         found = self.found
-        found.unsettled += [self._pending] if self._pending else []
+        found.unsettled += filter(None, (self._pending, self._reserved))
         bare = [s for s in segments if s.licences and s.subject is None and s.kind is not Kind.UNEXPLAINED]
         said = self._own or self._bodies or any(s.kind in (Kind.GRANT, Kind.CHOICE) and s.subject for s in segments)
         if not (said or found.parts or self._main) and len(segments) <= _MAX_BARE_NOTICE:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from enum import Enum, auto
 
 from licensestream.licensing.memo import Memo
-from licensestream.licensing.texts import grants, headings, offers, prose, templates
+from licensestream.licensing.texts import grants, headings, offers, pointers, prose, templates
 from licensestream.licensing.texts.headings import Place
 from licensestream.licensing.texts.insertions import is_usual
 from licensestream.licensing.texts.mentions import Mentions, Said
@@ -130,7 +130,7 @@ class Between:
             return [*made, terms] if said.licences else [terms]
         named = None if statement else headings.name(said, self._place)
         if named and not (lenient and named.kind is Kind.UNEXPLAINED):
-            return [named]
+            return [self._aside(said, named, lenient)]
         if statement and statement.plain:
             return made
         choice = any(segment.kind is Kind.CHOICE for segment in made)
@@ -138,4 +138,10 @@ class Between:
         kind = prose.kind_of(said.marked, framed=framed, choice=choice, lenient=lenient)
         if kind is not Kind.REMARK and not is_usual(said.text, self._sources):
             return [*made, doubtful._replace(kind=kind)]
-        return made if statement else [headings.remark(said)]
+        if statement:
+            return made
+        return [self._aside(said, headings.remark(said), lenient or kind is not Kind.REMARK)]
+
+    def _aside(self, said: Said, aside: Segment, lenient: bool) -> Segment:
+        """After an offer, the terms that it points to are the paid ones, which nobody has to accept."""
+        return aside if lenient or self._place in (Place.AFTER_OFFER, Place.IN_OFFER) else pointers.checked(said, aside)

@@ -9,7 +9,7 @@ from licensestream.licensing.texts.mentions import Said
 from licensestream.licensing.texts.names import without_identifiers
 from licensestream.licensing.texts.patterns import LICENCE, find, without
 from licensestream.licensing.texts.segments import WHOLE, Kind, Segment, Subject
-from licensestream.licensing.texts.subjects import part_named, subject_of, tidy
+from licensestream.licensing.texts.subjects import is_plural, part_named, subject_of, tidy
 
 _CLAUSE = re.compile(r";|,? (?=(?:but|while|whereas|except|with the exception)\b)|,? and |, ", re.IGNORECASE)
 _HALF = re.compile(r";|,? (?:and|but|while|whereas) ")
@@ -82,6 +82,10 @@ def _grant(quote: str, clause: str, licences: tuple[str, ...]) -> Statement | No
         subject = Subject.OTHER_VERSIONS
     if subject is Subject.OTHER_VERSIONS and not find("past", clause):
         subject = Subject.PART
+    if subject and subject in WHOLE and find("lapsed", clause[len(words) :]):
+        subject = Subject.PART
+    if subject is Subject.NAMED and is_plural(words) and not find("singular", clause[len(words) :]):
+        subject = Subject.PART  # "Plugins are", but "Requests is"
     if subject in WHOLE and licences and (narrowing := find("narrowing", rest)):
         words, exclusive = rest[narrowing.end() :], True
         subject = Subject.PACKAGE if subject_of(words) is Subject.PACKAGE else Subject.PART

@@ -75,7 +75,7 @@ def name(said: Said, place: Place) -> Segment | None:
     if not said.licences and find("notice", bare) and not find("title", said.marked):
         return said.as_(Kind.COPYRIGHT) if names.are_owners(said.marked) else None
     if _is_signed(said.marked):
-        return said.as_(Kind.COPYRIGHT)
+        return said.as_(Kind.COPYRIGHT, subject=Subject.COMPONENT if find("component", said.marked) else None)
     if not said.licences and bare != said.marked and not any(map(str.isalpha, bare)):
         return said.as_(Kind.REMARK if place is Place.FREE else Kind.COPYRIGHT)
     if place is Place.IN_OWNERS and not said.licences and names.is_proper(without("party", bare.split(",")[0]), 2):

@@ -37,7 +37,8 @@ def _without_owners(text: str) -> str:
             return line[0]  # Further in, a licence's template may need it.
         marked = without_addresses(line[0])
         plain = not _GOES_ON.search(marked) and not prose.restriction("", marked) and names.are_owners(marked)
-        return "Copyright" if plain else line[0]
+        reserves = line.start() > _EDGE and "rights reserved" in marked.lower()  # It may be a component's only terms.
+        return "Copyright" if plain and not reserves else line[0]
 
     return _DATED.sub(cut_line, text)
 

@@ -55,5 +55,6 @@ class Segment(NamedTuple):
     ahead: bool = False
     """It announces terms that follow."""
     exclusive: bool = False
-    """A grant that says all that its licence covers, or an offer that whoever keeps their source closed must take."""
+    """A grant that says all that its licence covers, an offer that whoever keeps their source closed must take, or a
+    notice that reserves all rights."""
     flags: frozenset[str] = frozenset()

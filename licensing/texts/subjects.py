@@ -37,11 +37,22 @@ def part_named(phrase: str) -> str:
     return name[:_MAX_PART] if len(name.split()) <= _MAX_PART_WORDS and not _NO_NAME.search(name) else ""
 
 
+def is_plural(words: str) -> bool:
+    """Whether it is one common noun in the plural, whose capital only starts the sentence."""
+    word = tidy(words)
+    stems = (word.lower().removesuffix(ending) for ending in ("s", "es") if word.endswith(ending))
+    return word.istitle() and any(map(model.is_english, stems))
+
+
+def _is_a_kind_of_code(phrase: str) -> bool:
+    """A capital that only starts the sentence makes no name of "Glue" in "Glue code"."""
+    first, *others = phrase.lower().split() or [""]
+    common = others[:1] in (["code"], ["files"]) and all(map(model.is_english, first.split("-")))
+    return common and first not in ("the", "this", "these", "all", "our", "source", "original")
+
+
 def _is_whole(phrase: str) -> bool:
-    first, *others = phrase.split() or [""]
-    # A capital that only starts the sentence makes no name of "Glue" in "Glue code".
-    common = others[:1] in (["code"], ["files"]) and model.is_english(first.lower())
-    if common and first.lower() not in ("the", "this", "these", "all", "our", "source", "original"):
+    if _is_a_kind_of_code(phrase):
         return False
     named = " ".join(word if model.is_english(word.lower()) else word.title() for word in phrase.split())
     return bool(find("whole", named)) and not find("accessory", phrase) and not _PATH.search(phrase)
@@ -58,7 +69,7 @@ def _is_name(phrase: str) -> bool:
         or re.match(r"(?i)(the|this|these|some|all|versions?) ", phrase)
     ):
         return False
-    if find("accessory_title", phrase.split()[-1]):
+    if find("accessory_title", phrase.split()[-1]) or _is_a_kind_of_code(phrase):
         return False
     return is_proper(phrase) or all(map(is_identifier, phrase.split()))
 
