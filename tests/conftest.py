@@ -64,3 +64,9 @@ def bare_cli(tmp_path):
     """Aimed at no servers: for commands that need none, or that start their own."""
     with Cli(None, tmp_path / "home") as runner:
         yield runner
+
+
+@pytest.fixture
+def db(module_backend):
+    with module_backend.database() as connection:
+        yield connection

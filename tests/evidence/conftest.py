@@ -47,12 +47,6 @@ def run(module_backend, nuget, tmp_path):
 
 
 @pytest.fixture
-def db(module_backend):
-    with module_backend.database() as connection:
-        yield connection
-
-
-@pytest.fixture
 def answers(module_backend, nuget, db):
     """They fetch on demand."""
     return LocalAnswers(module_backend.kafka, lambda: nullcontext(db), Demand(module_backend))

@@ -32,12 +32,6 @@ def nuget(module_backend, tmp_path_factory):
 
 
 @pytest.fixture
-def db(module_backend):
-    with module_backend.database() as connection:
-        yield connection
-
-
-@pytest.fixture
 def answers(module_backend, nuget, db):
     nuget.requests.clear()
     return LocalAnswers(module_backend.kafka, lambda: nullcontext(db), Demand(module_backend))
