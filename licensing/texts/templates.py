@@ -43,6 +43,7 @@ _ESSENTIAL = {
     "BSD-3-Clause": ("without",),
 }
 _UNCLOSED = re.compile(r"\{#|\]\((?![^\s()]*\))")  # The engine would search for the end of each, to the text's end.
+_LAST_SLOT = re.compile(r"(?<=\bof)\s{1,8}(\w[^.\n]{0,80})(?=\.|\s*$)")
 _SKIPPED = re.compile(r"<[^<>]+>")  # The engine takes these for tags.
 
 
@@ -189,6 +190,14 @@ def _near(text: str, words: Sequence[Word]) -> Iterator[Match]:
             return
 
 
+def _with_last_slot(text: str, match: Match, limit: int) -> Match:
+    """Where a template ends with room for a name, the engine leaves the name out."""
+    name = _LAST_SLOT.match(text, match.end, limit)
+    if name is None:
+        return match
+    return match._replace(end=name.end(), insertions=[*match.insertions, Insertion(*name.span(1), True)])
+
+
 def find_standards(text: str) -> list[Match]:
     """In the order of the text."""
     engine = scanner()
@@ -201,7 +210,9 @@ def find_standards(text: str) -> list[Match]:
         if match := _align(engine.ids[number], text, words[start:end], exact=True):
             found += [*_near(text, words[done:start]), match]
             done = end
-    return [*found, *_near(text, words[done:])]
+    found += _near(text, words[done:])
+    limits = [*(match.start for match in found[1:]), len(text)]
+    return [_with_last_slot(text, match, limit) for match, limit in zip(found, limits, strict=False)]
 
 
 @lru_cache(maxsize=64)
