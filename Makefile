@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 TREE := build/tree/licensestream
 
-.PHONY: demo test lint types cases models faults bench compose-smoke
+.PHONY: demo test lint types cases models validate faults bench compose-smoke
 
 demo: .venv/installed
 	$(BIN)/licensestream demo --once
@@ -14,11 +14,11 @@ test: lint
 cases: .venv/dev-installed
 	$(BIN)/python -m tests.licensing.case_files
 
-# In an environment of its own, because nothing else needs these libraries.
-models:
-	$(PYTHON) -m venv build/models
-	build/models/bin/pip install --quiet --editable '.[models]'
+models: build/models/installed
 	build/models/bin/python -m training.fit
+
+validate: build/models/installed
+	build/models/bin/python -m training.validate
 
 faults: .venv/dev-installed
 	$(BIN)/pytest -m faults -v --timeout 3600 tests/faults
@@ -55,3 +55,9 @@ $(BIN)/python:
 .venv/dev-installed: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install --quiet --editable '.[dev]'
 	@touch $@ .venv/installed
+
+# An environment of its own, because nothing else needs these libraries.
+build/models/installed: pyproject.toml
+	$(PYTHON) -m venv build/models
+	build/models/bin/pip install --quiet --editable '.[models]'
+	@touch $@
