@@ -22,7 +22,7 @@ from licensestream.schema.leaves import Document
 
 _EDGE = 800
 _DATED = re.compile(r"(?im)^[ \t*/#]*(?:copyright:? *(?:\(c\)|©|\d{4})|© ?\d{4}).{0,200}$")
-_GOES_ON = re.compile(r"licen[cs]|terms|\. +(?!All rights reserved\W*$)\S|(?:\b(?-i:[a-z]{1,4})|\d|[,:])\s*$", re.I)
+_GOES_ON = re.compile(r"licen[cs]|terms|\. +(?!All rights reserved\W*$)\S|(?:\b(?-i:[a-z]{1,4}|\d+)|[,:])\s*$", re.I)
 
 
 def _letters(text: str) -> str:

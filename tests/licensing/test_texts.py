@@ -3,6 +3,7 @@ import re
 import unicodedata
 import zipfile
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from hypothesis import given
@@ -10,8 +11,9 @@ from hypothesis import strategies as st
 from pypdf import PdfWriter
 from pypdf.generic import DecodedStreamObject, DictionaryObject, NameObject
 
-from licensestream.licensing.classifier import Document
+from licensestream.licensing.classifier import Classifier, Declaration, Document
 from licensestream.licensing.texts import templates
+from licensestream.licensing.texts.composing import compose
 from licensestream.licensing.texts.readable import readable_text
 from tests.licensing.samples import (
     AGPL_NOTICE,
@@ -302,3 +304,13 @@ def test_a_restriction_before_the_limit_still_decides():
 def test_a_products_name_may_stand_inside_a_licence():
     assert read(MIT.replace("copies of the Software, and", "copies of the AcmeGrid library, and")).license == "MIT"
     assert read(MIT.replace("copies of the Software, and", "copies of the NoResale library, and")).license is None
+
+
+def test_copies_that_differ_only_in_their_owner_are_judged_once():
+    reader = Classifier.bundled()
+    with mock.patch("licensestream.licensing.texts.reader.compose", wraps=compose) as composed:
+        for owner in ("Jane Doe", "Acme Ltd. All rights reserved.", "jdoe42", "Acme Grid2"):
+            text = MIT.replace(OWNER, f"Copyright (c) 2021 {owner}")
+            document = Document(origin="declared_file", location="LICENSE", text=text)
+            assert reader.classify(Declaration(id="A", version="1", licenseFile="LICENSE"), [document]).license == "MIT"
+    assert composed.call_count == 1
