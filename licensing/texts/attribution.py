@@ -148,6 +148,8 @@ class _Walk:
             self._standard(segment.licences[0])
         elif segment.kind in (Kind.GRANT, Kind.CHOICE):
             self._grant(segment)
+        elif segment.subject is Subject.NAMED and segment.ahead and self._own:  # The title of a component's terms.
+            self._grant(segment._replace(kind=Kind.GRANT))
         elif segment.kind is Kind.RESTRICTION:
             if segment.subject in (Subject.PART, Subject.MAIN_PART, Subject.COMPONENT):
                 self.found.limited_parts[segment] = segment.part

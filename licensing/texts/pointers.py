@@ -33,7 +33,8 @@ def checked(said: Said, aside: Segment) -> Segment:
     linked = any(map(_speaks_of_terms, ADDRESS.findall(said.text)))
     named = _speaks_of_terms(without("at_hand", without("stock", said.marked)))
     if ((named or linked) and aside.subject is Subject.COMPONENT) or (named and aside.kind is Kind.HEADING):
-        return aside._replace(kind=Kind.GRANT, ahead=True, exclusive=False)
+        kind = Kind.HEADING if aside.subject is Subject.NAMED else Kind.GRANT  # A title cannot grant the package.
+        return aside._replace(kind=kind, ahead=True, exclusive=False)
     if named or ((linked or _speaks_of_terms(said.marked)) and _is_for_a_part(said)):
         return Segment(Kind.UNEXPLAINED, said.quote)
     return aside
