@@ -3,15 +3,13 @@
 from collections import Counter
 from unittest import mock
 
-from licensestream.licensing.classifier import Classifier, Declaration, Document
 from licensestream.licensing.texts import model
-from tests.licensing.samples import MIT
+from tests.licensing.samples import MIT, classifier, read
 from training import examples
 from training.fit import fit
 
 _FOLDS = 5
 _PLACES: dict[model.Name, str] = {"sentence": "{licence}\n{line}\n", "label": "{line}\n\n{licence}"}
-_PACKAGE = Declaration(id="Acme.Grid", version="1.0", licenseFile="LICENSE")
 
 
 def _fitted_without(fold: int) -> dict[model.Name, model.Model]:
@@ -21,21 +19,18 @@ def _fitted_without(fold: int) -> dict[model.Name, model.Model]:
     return {name: fit(name, *map(others, files)) for name, files in examples.FILES.items()}
 
 
-def _passes(classifier: Classifier, name: model.Name, line: str) -> bool:
-    text = _PLACES[name].format(licence=MIT, line=line)
-    document = Document(origin="declared_file", location="LICENSE", text=text)
-    return classifier.verdict(_PACKAGE, [document]).classification == "open_source"
-
-
 def main() -> None:
     passed: Counter[str] = Counter()
     for fold in range(_FOLDS):
         models = _fitted_without(fold)
         with mock.patch.object(model, "_models", models.copy):
-            classifier = Classifier.bundled()
+            classifier.cache_clear()  # It remembers what the last models said.
             for name, files in examples.FILES.items():
                 for file in files:
-                    passed[file] += sum(_passes(classifier, name, line) for line in examples.lines(file)[fold::_FOLDS])
+                    texts = (
+                        _PLACES[name].format(licence=MIT, line=line) for line in examples.lines(file)[fold::_FOLDS]
+                    )
+                    passed[file] += sum(read(text).classification == "open_source" for text in texts)
     for file, count in passed.items():
         total = len(examples.lines(file))
         print(f"{file}: {count:,} of {total:,} stay open source ({count / total:.1%})")

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from pypdf import PdfWriter
 from pypdf.generic import DecodedStreamObject, DictionaryObject, NameObject
 
-from licensestream.licensing.classifier import Classifier, Declaration, Document
+from licensestream.licensing.classifier import Document
 from licensestream.licensing.texts import templates
 from licensestream.licensing.texts.composing import compose
 from licensestream.licensing.texts.readable import readable_text
@@ -25,6 +25,7 @@ from tests.licensing.samples import (
     GRANT,
     MIT,
     OWNER,
+    classifier,
     placements,
     read,
 )
@@ -307,10 +308,8 @@ def test_a_products_name_may_stand_inside_a_licence():
 
 
 def test_copies_that_differ_only_in_their_owner_are_judged_once():
-    reader = Classifier.bundled()
+    classifier.cache_clear()
     with mock.patch("licensestream.licensing.texts.reader.compose", wraps=compose) as composed:
         for owner in ("Jane Doe", "Acme Ltd. All rights reserved.", "jdoe42", "Acme Grid2"):
-            text = MIT.replace(OWNER, f"Copyright (c) 2021 {owner}")
-            document = Document(origin="declared_file", location="LICENSE", text=text)
-            assert reader.classify(Declaration(id="A", version="1", licenseFile="LICENSE"), [document]).license == "MIT"
+            assert read(MIT.replace(OWNER, f"Copyright (c) 2021 {owner}")).license == "MIT"
     assert composed.call_count == 1
