@@ -10,13 +10,13 @@ import structlog
 from licensestream.producers.harvest import Harvester, harvesting
 from licensestream.producers.http import shown
 from licensestream.producers.neighbours import Neighbours
-from licensestream.producers.pages import CatalogPages, Cursor
+from licensestream.producers.pages import CatalogPages
 from licensestream.producers.retries import RetryLane
 from licensestream.producers.settings import CatalogSettings
 from licensestream.producers.tasks import first_of, run_until_stopped
 from licensestream.producers.transactions import Publisher
 from licensestream.producers.walk import Walk
-from licensestream.schema.cursors import LIVE_CURSOR
+from licensestream.schema.cursors import LIVE_CURSOR, CatalogCursor
 from licensestream.schema.errors import Refused
 from licensestream.schema.kafka import Kafka
 from licensestream.schema.run import Run
@@ -64,7 +64,7 @@ def backfill(kafka: Kafka, run: Run, start: str = BEGINNING, end: str | None = N
 
         async def work(harvester: Harvester, pages: CatalogPages) -> None:
             last = end or (stored[LIVE_CURSOR].start if LIVE_CURSOR in stored else pages.head)
-            cursor = stored.get(name) or Cursor(name=name, start=start, position=start)
+            cursor = stored.get(name) or CatalogCursor(name=name, start=start, position=start)
             cursor = cursor.model_copy(update={"end": max(last, cursor.position)})
             await Walk(harvester, publisher, cursor, run).run(pages, follow=False)
 
@@ -91,17 +91,17 @@ def _with_catalog(run: Run, work: Callable[[Harvester, CatalogPages], Awaitable[
 
 def _is_cursor(value: bytes) -> bool:
     try:
-        Cursor.model_validate_json(value)
+        CatalogCursor.model_validate_json(value)
     except ValueError:
         return False
     return True
 
 
-def _stored(publisher: Publisher) -> dict[str, Cursor]:
-    return {name: Cursor.model_validate_json(value) for name, value in publisher.cursors(_is_cursor).items()}
+def _stored(publisher: Publisher) -> dict[str, CatalogCursor]:
+    return {name: CatalogCursor.model_validate_json(value) for name, value in publisher.cursors(_is_cursor).items()}
 
 
-def _first_cursor(since: str | None, head: str) -> Cursor:
+def _first_cursor(since: str | None, head: str) -> CatalogCursor:
     """Counted back from the catalog's head, so that a mirror that lags, or a wrong clock, skips nothing."""
     newest = min(to_datetime(head), datetime.now(UTC))
 
@@ -109,4 +109,4 @@ def _first_cursor(since: str | None, head: str) -> Cursor:
         return from_datetime(newest - span) if newest.year > 1 else BEGINNING
 
     start = since or before(FIRST_RUN)
-    return Cursor(name=LIVE_CURSOR, start=start, position=start, live_after=max(start, before(LIVE_SPAN)))
+    return CatalogCursor(name=LIVE_CURSOR, start=start, position=start, live_after=max(start, before(LIVE_SPAN)))

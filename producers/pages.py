@@ -52,11 +52,6 @@ class _Page(Model):
     items: tuple[Annotated[Item | Any, Field(union_mode="left_to_right")], ...]
 
 
-class Cursor(CatalogCursor):
-    pages: int | None = None
-    """How many pages the index had. The next to appear may begin before `position`."""
-
-
 class Mark(NamedTuple):
     """Everything up to this commit has been listed."""
 
@@ -87,7 +82,7 @@ class CatalogPages:
 
         await self._insist(self._url, read, self._response)
 
-    async def after(self, cursor: Cursor) -> AsyncIterator[Item | Reject | Mark]:
+    async def after(self, cursor: CatalogCursor) -> AsyncIterator[Item | Reject | Mark]:
         """What follows `cursor`, in commit order, up to its end or to the head that the index last gave."""
         # A page can be newer than the index, and then the rest of its last commit may be on a page not yet listed.
         end = min(cursor.end or self.head, self.head)
@@ -141,7 +136,7 @@ class CatalogPages:
         first = next((n for n, page in enumerate(pages) if page.commit > position or page is newcomer), len(pages))
         return pages[first:] if not first or pages[first - 1] == self._spent else pages[first - 1 :]
 
-    def _marked(self, items: Iterable[Item], cursor: Cursor) -> Iterator[Item | Mark]:
+    def _marked(self, items: Iterable[Item], cursor: CatalogCursor) -> Iterator[Item | Mark]:
         for commit, together in groupby(sorted(items, key=attrgetter("commit", "url")), _COMMIT):
             yield from together
             if commit > cursor.position:

@@ -10,11 +10,12 @@ import structlog
 from licensestream.producers.harvest import Harvester, Source, Unusable
 from licensestream.producers.http import TooLarge
 from licensestream.producers.neighbours import Neighbours
-from licensestream.producers.pages import CatalogPages, Cursor, Item, Mark
+from licensestream.producers.pages import CatalogPages, Item, Mark
 from licensestream.producers.sending import Outgoing
 from licensestream.producers.tasks import first_of
 from licensestream.producers.transactions import Publisher
 from licensestream.producers.window import Window
+from licensestream.schema.cursors import CatalogCursor
 from licensestream.schema.rejects import Reject, RejectRun
 from licensestream.schema.run import Run
 from licensestream.schema.topics import Topic
@@ -39,7 +40,12 @@ class Walk:
     """Four tasks, each ahead of the next: list, fetch, gather in order, commit."""
 
     def __init__(
-        self, harvester: Harvester, publisher: Publisher, cursor: Cursor, run: Run, neighbours: Neighbours | None = None
+        self,
+        harvester: Harvester,
+        publisher: Publisher,
+        cursor: CatalogCursor,
+        run: Run,
+        neighbours: Neighbours | None = None,
     ) -> None:
         self.cursor = cursor
         self._harvester, self._publisher, self._run, self._neighbours = harvester, publisher, run, neighbours
@@ -161,7 +167,7 @@ class Walk:
         self._taken.set()
         return taken
 
-    async def _publish(self, records: list[Outgoing], cursor: Cursor) -> None:
+    async def _publish(self, records: list[Outgoing], cursor: CatalogCursor) -> None:
         too_large = await asyncio.to_thread(self._publisher.publish, records, cursor)
         self.cursor, self._run.watermark = cursor, cursor.position
         topics = [record.topic for record in records]

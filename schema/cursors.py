@@ -19,3 +19,5 @@ class CatalogCursor(Record):
     """Where a backfill stops."""
     live_after: Timestamp | None = None
     """Later commits are live, and the rest history. A backfill has none."""
+    pages: int | None = None
+    """How many pages the index had. The next to appear may begin before `position`."""

@@ -8,7 +8,7 @@ from licensestream.producers import license_db_checkpoints
 from licensestream.producers.license_db import open_source
 from licensestream.schema.errors import Refused
 from licensestream.schema.topics import Topic
-from tests.license_db.bucket import FakeBucket
+from tests.support.bucket import FakeBucket
 from tests.support.loopback import serving
 from tests.support.waiting import eventually
 

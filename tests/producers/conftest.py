@@ -6,9 +6,8 @@ from contextlib import contextmanager
 import pytest
 
 from licensestream.producers.catalog import produce_nuget
-from licensestream.producers.pages import Cursor
 from licensestream.schema.admin import ensure_topics
-from licensestream.schema.cursors import LIVE_CURSOR
+from licensestream.schema.cursors import LIVE_CURSOR, CatalogCursor
 from licensestream.schema.kafka import Kafka
 from licensestream.schema.leaves import LeafEvent
 from licensestream.schema.rejects import Reject
@@ -60,7 +59,7 @@ class Log:
 
     def cursors(self):
         messages = read_settled(self.kafka, Topic.CURSORS)
-        return [Cursor.model_validate_json(m.value()) for m in messages if m.key() == LIVE_CURSOR.encode()]
+        return [CatalogCursor.model_validate_json(m.value()) for m in messages if m.key() == LIVE_CURSOR.encode()]
 
 
 def configure(**settings):

@@ -7,8 +7,9 @@ import httpx
 from hypothesis import given
 from hypothesis import strategies as st
 
-from licensestream.producers.pages import CatalogPages, Cursor, Item, Mark
+from licensestream.producers.pages import CatalogPages, Item, Mark
 from licensestream.producers.settings import CatalogSettings
+from licensestream.schema.cursors import CatalogCursor
 from licensestream.schema.rejects import Reject
 from licensestream.schema.run import Run
 from licensestream.schema.timestamps import BEGINNING, from_ticks
@@ -40,7 +41,7 @@ class Layout:
         return httpx.Response(200, json={"items": items[1::2] + items[::2]})
 
     def listed(self, mark=None, **settings):
-        cursor = Cursor(name="test", start=BEGINNING, **(mark._asdict() if mark else {"position": BEGINNING}))
+        cursor = CatalogCursor(name="test", start=BEGINNING, **(mark._asdict() if mark else {"position": BEGINNING}))
 
         async def read():
             pages = CatalogPages(self, "index", CatalogSettings(**settings), Run("test"), patience=1)
