@@ -4,16 +4,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import platformdirs
 import psycopg
 from pydantic import Field, SecretStr
 
-from licensestream.schema.kafka import Kafka
-from licensestream.schema.settings import Settings
-
-Database = psycopg.Connection[tuple[Any, ...]]
+from licensestream.runtime.config import Settings
+from licensestream.runtime.kafka.cluster import Kafka
+from licensestream.runtime.postgres import Database
 
 
 class BackendSettings(Settings):
@@ -45,8 +43,8 @@ class Backend:
 
     def migrate(self) -> list[str]:
         """Creates the topics and tables that are missing, and returns their names."""
-        from licensestream.schema.admin import ensure_topics
-        from licensestream.schema.migrate import migrate
+        from licensestream.runtime.kafka.admin import ensure_topics
+        from licensestream.runtime.postgres.migrate import migrate
 
         created = ensure_topics(self.kafka)
         with self.database() as db:

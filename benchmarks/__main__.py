@@ -13,7 +13,7 @@ from benchmarks import baseline, latency, loops, report, stages
 from benchmarks.rig import Rig
 from benchmarks.server import Served, serving
 from licensestream.backend import Backend
-from licensestream.schema.kafka import Kafka
+from licensestream.runtime.kafka.cluster import Kafka
 from licensestream.services.embedded import embedded
 
 PARTS = ("baseline", "stages", "pipeline", "latency")

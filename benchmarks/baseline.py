@@ -8,8 +8,8 @@ import httpx
 from psycopg.types.json import Jsonb
 
 from benchmarks.server import Served
-from licensestream.backend import Database
 from licensestream.licensing.classifier import Classifier, Declaration
+from licensestream.runtime.postgres import Database
 
 _TABLES = """
 CREATE TABLE raw_leaves (id text, version text, committed_at timestamptz, leaf jsonb, PRIMARY KEY (id, version));

@@ -11,7 +11,7 @@ from confluent_kafka import TopicPartition
 
 from benchmarks import catalog
 from benchmarks.rig import Rig
-from licensestream.schema.offsets import Offsets
+from licensestream.runtime.kafka.offsets import Offsets
 from licensestream.schema.topics import Topic
 from licensestream.upkeep.pipeline import drain
 

@@ -12,8 +12,8 @@ from confluent_kafka import TopicPartition
 from benchmarks.server import Served
 from licensestream.backend import Backend
 from licensestream.producers.http import Http
+from licensestream.runtime.kafka.reading import read_all
 from licensestream.schema.leaves import LeafEvent
-from licensestream.schema.reading import read_all
 from licensestream.schema.topics import Topic
 from licensestream.sinks.rows import Row, decode, one_per_version
 from licensestream.sinks.verdicts import INCOMING_TYPES, TEMP_TABLES

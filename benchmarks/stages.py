@@ -8,8 +8,8 @@ from collections.abc import Callable
 
 from benchmarks import catalog
 from benchmarks.rig import Rig, wait_until
-from licensestream.producers.rules import publish_rule
-from licensestream.schema.offsets import Offsets
+from licensestream.runtime.kafka.offsets import Offsets
+from licensestream.runtime.kafka.rules import publish_rule
 from licensestream.schema.rules import Override
 from licensestream.schema.timestamps import now
 from licensestream.schema.topics import Topic

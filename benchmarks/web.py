@@ -21,7 +21,8 @@ from typing import Any
 
 import httpx
 
-from licensestream.backend import Backend, Database
+from licensestream.backend import Backend
+from licensestream.runtime.postgres import Database
 from licensestream.schema.identity import version_order
 from tests.queries.seed import EULA, Seed
 from tests.support.cli import Cli

@@ -13,13 +13,13 @@ from licensestream.producers.neighbours import Neighbours
 from licensestream.producers.pages import CatalogPages
 from licensestream.producers.retries import RetryLane
 from licensestream.producers.settings import CatalogSettings
-from licensestream.producers.tasks import first_of, run_until_stopped
-from licensestream.producers.transactions import Publisher
 from licensestream.producers.walk import Walk
+from licensestream.runtime.kafka.cluster import Kafka
+from licensestream.runtime.kafka.transactions import Publisher
+from licensestream.runtime.run import Run
+from licensestream.runtime.tasks import first_of, run_until_stopped
 from licensestream.schema.cursors import LIVE_CURSOR, CatalogCursor
 from licensestream.schema.errors import Refused
-from licensestream.schema.kafka import Kafka
-from licensestream.schema.run import Run
 from licensestream.schema.timestamps import BEGINNING, from_datetime, to_datetime
 
 FIRST_RUN = timedelta(days=1)

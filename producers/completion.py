@@ -11,11 +11,11 @@ from licensestream.producers.harvest import Harvester, Source, harvesting
 from licensestream.producers.misses import Postponed, seconds_until_useful, substance, worth_asking_again
 from licensestream.producers.refetch import events_at
 from licensestream.producers.rests import Rests
-from licensestream.producers.sending import Outgoing, Sender
+from licensestream.runtime.kafka.cluster import Kafka
+from licensestream.runtime.kafka.reading import Reader
+from licensestream.runtime.kafka.sending import Outgoing, Sender
 from licensestream.schema.identity import version_key
-from licensestream.schema.kafka import Kafka
 from licensestream.schema.leaves import LeafEvent, MissingDocument, raw_leaf
-from licensestream.schema.reading import Reader
 from licensestream.schema.topics import Topic
 
 _STAGE = "fetch"

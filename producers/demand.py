@@ -10,10 +10,10 @@ from typing import Literal, NamedTuple
 from licensestream.producers.harvest import Harvester, Source, Unusable, harvesting
 from licensestream.producers.registrations import Registered, Registration
 from licensestream.producers.rests import Rests
-from licensestream.producers.sending import Outgoing, Sender
+from licensestream.runtime.kafka.cluster import Kafka
+from licensestream.runtime.kafka.sending import Outgoing, Sender
 from licensestream.schema.errors import Unavailable
 from licensestream.schema.identity import fold, normalise_version, version_key
-from licensestream.schema.kafka import Kafka
 from licensestream.schema.leaves import Leaf
 
 _STAGE = "fetch"

@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import BeforeValidator, Field, IPvAnyNetwork, SecretStr
 from pydantic_settings import NoDecode
 
-from licensestream.schema.settings import Settings
+from licensestream.runtime.config import Settings
 
 
 def _listed(value: object) -> object:

@@ -14,8 +14,8 @@ from licensestream.producers.http import Gone, Http, TooLarge, shown
 from licensestream.producers.misses import seconds_until_useful, worth_asking_again
 from licensestream.producers.nuget import Resources, discover
 from licensestream.producers.rests import Rests
-from licensestream.producers.sending import Outgoing
 from licensestream.producers.settings import CatalogSettings
+from licensestream.runtime.kafka.sending import Outgoing
 from licensestream.schema.errors import Unavailable
 from licensestream.schema.identity import fold, version_key
 from licensestream.schema.leaves import Document, Leaf, LeafEvent, MissingDocument

@@ -5,8 +5,8 @@ import sqlite3
 import structlog
 
 from licensestream.producers.harvest import Retry
-from licensestream.schema.kafka import Kafka
-from licensestream.schema.reading import Reader, place
+from licensestream.runtime.kafka.cluster import Kafka
+from licensestream.runtime.kafka.reading import Reader, place
 from licensestream.schema.record import explain
 from licensestream.schema.topics import Topic
 

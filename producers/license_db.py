@@ -15,13 +15,13 @@ from licensestream.producers.license_db_files import FILE_NAME, Connector, File,
 from licensestream.producers.license_db_formats import FORMATS
 from licensestream.producers.license_db_reading import FileReader, Part
 from licensestream.producers.license_db_settings import PURL_TYPES, V3_NEEDS_KEY, LicenseDbSettings
-from licensestream.producers.sending import Outgoing
-from licensestream.producers.transactions import Publisher
+from licensestream.runtime.kafka.cluster import Kafka
+from licensestream.runtime.kafka.sending import Outgoing
+from licensestream.runtime.kafka.transactions import Publisher
+from licensestream.runtime.rejects import RejectRun
+from licensestream.runtime.run import Run
 from licensestream.schema.errors import Refused, Unavailable
 from licensestream.schema.imports import Checkpoint
-from licensestream.schema.kafka import Kafka
-from licensestream.schema.rejects import RejectRun
-from licensestream.schema.run import Run
 from licensestream.schema.topics import Topic
 
 SLICE_ROWS = 1000

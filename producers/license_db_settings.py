@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import Field, field_validator
 from pydantic_settings import NoDecode
 
-from licensestream.schema.settings import Settings
+from licensestream.runtime.config import Settings
 
 _SAME = (
     "apk",

@@ -6,7 +6,7 @@ from cachetools import LRUCache, TTLCache
 
 from licensestream.producers.harvest import Harvester, Retry, Source, Unusable, in_seconds
 from licensestream.producers.registrations import Registration
-from licensestream.producers.sending import Outgoing
+from licensestream.runtime.kafka.sending import Outgoing
 from licensestream.schema.errors import Unavailable
 from licensestream.schema.identity import fold
 from licensestream.schema.leaves import Leaf

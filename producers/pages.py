@@ -14,11 +14,11 @@ from pydantic import Field
 from licensestream.producers.http import Gone, Http, TooLarge, shown
 from licensestream.producers.nuget import MAX_LISTING_BYTES, parse
 from licensestream.producers.settings import CatalogSettings
+from licensestream.runtime.run import Run
 from licensestream.schema.cursors import CatalogCursor
 from licensestream.schema.errors import Unavailable
 from licensestream.schema.record import Model, explain
 from licensestream.schema.rejects import EXCERPT_BYTES, Reject
-from licensestream.schema.run import Run
 from licensestream.schema.timestamps import BEGINNING, Timestamp
 
 _COMMIT = attrgetter("commit")

@@ -9,16 +9,16 @@ from typing import Literal
 from licensestream.licensing.classifier import Classifier
 from licensestream.producers.harvest import Harvester, Source, Unusable, harvesting
 from licensestream.producers.misses import substance
-from licensestream.producers.sending import Outgoing, Sender
 from licensestream.producers.settings import CatalogSettings
-from licensestream.producers.tasks import run_until_stopped
-from licensestream.producers.transactions import Publisher, settled_end
-from licensestream.schema.kafka import Kafka
+from licensestream.runtime.kafka.cluster import Kafka
+from licensestream.runtime.kafka.reading import Reader, place
+from licensestream.runtime.kafka.sending import Outgoing, Sender
+from licensestream.runtime.kafka.transactions import Publisher, settled_end
+from licensestream.runtime.run import Run
+from licensestream.runtime.tasks import run_until_stopped
 from licensestream.schema.leaves import Declaration, Document, Leaf, LeafEvent, raw_leaf
-from licensestream.schema.reading import Reader, place
 from licensestream.schema.record import Record
 from licensestream.schema.rejects import Reject
-from licensestream.schema.run import Run
 from licensestream.schema.topics import Topic
 
 REJECTS_CURSOR = "nuget/rejects"

@@ -12,12 +12,12 @@ from licensestream.producers.harvest import Harvester, Retry, Source, Unusable, 
 from licensestream.producers.ledger import Ledger
 from licensestream.producers.misses import Postponed, missed, seconds_until_useful
 from licensestream.producers.neighbours import Neighbours
-from licensestream.producers.sending import Outgoing, Sender
-from licensestream.producers.transactions import settled_end
+from licensestream.runtime.kafka.cluster import Kafka
+from licensestream.runtime.kafka.sending import Outgoing, Sender
+from licensestream.runtime.kafka.transactions import settled_end
+from licensestream.runtime.run import Run
 from licensestream.schema.errors import Unavailable
-from licensestream.schema.kafka import Kafka
 from licensestream.schema.leaves import LeafEvent, MissingDocument
-from licensestream.schema.run import Run
 from licensestream.schema.timestamps import now
 from licensestream.schema.topics import Topic
 

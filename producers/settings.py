@@ -2,7 +2,7 @@
 
 from pydantic import Field, field_validator
 
-from licensestream.schema.settings import Settings
+from licensestream.runtime.config import Settings
 from licensestream.schema.timestamps import BEGINNING, pad
 
 _HTTP = r"(?i)^https?://[^\s/]\S*$"

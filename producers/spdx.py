@@ -10,17 +10,17 @@ from pydantic import Field
 from licensestream.licensing.spdx import bundled_list
 from licensestream.producers.http import Gone, Http, TooLarge, shown
 from licensestream.producers.nuget import parse
-from licensestream.producers.rules import publish_rule
-from licensestream.producers.sending import Outgoing, Sender
 from licensestream.producers.settings import SpdxSettings
-from licensestream.producers.tasks import run_until_stopped
+from licensestream.runtime.kafka.cluster import Kafka
+from licensestream.runtime.kafka.reading import read_rules
+from licensestream.runtime.kafka.rules import publish_rule
+from licensestream.runtime.kafka.sending import Outgoing, Sender
+from licensestream.runtime.run import Run
+from licensestream.runtime.tasks import run_until_stopped
 from licensestream.schema.errors import Unavailable
-from licensestream.schema.kafka import Kafka
-from licensestream.schema.reading import read_rules
 from licensestream.schema.record import Model, explain
 from licensestream.schema.rejects import Reject
 from licensestream.schema.rules import SpdxLicense, SpdxList
-from licensestream.schema.run import Run
 
 MAX_LIST_BYTES = 16 * 2**20
 

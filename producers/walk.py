@@ -11,13 +11,14 @@ from licensestream.producers.harvest import Harvester, Source, Unusable
 from licensestream.producers.http import TooLarge
 from licensestream.producers.neighbours import Neighbours
 from licensestream.producers.pages import CatalogPages, Item, Mark
-from licensestream.producers.sending import Outgoing
-from licensestream.producers.tasks import first_of
-from licensestream.producers.transactions import Publisher
 from licensestream.producers.window import Window
+from licensestream.runtime.kafka.sending import Outgoing
+from licensestream.runtime.kafka.transactions import Publisher
+from licensestream.runtime.rejects import RejectRun
+from licensestream.runtime.run import Run
+from licensestream.runtime.tasks import first_of
 from licensestream.schema.cursors import CatalogCursor
-from licensestream.schema.rejects import Reject, RejectRun
-from licensestream.schema.run import Run
+from licensestream.schema.rejects import Reject
 from licensestream.schema.topics import Topic
 
 _BATCH_BYTES = 8 * 2**20

@@ -2,9 +2,8 @@
 
 from typing import Any
 
-import psycopg
-
 from licensestream.licensing.compare import direction
+from licensestream.runtime.postgres import Database
 from licensestream.schema.changes import Change, Direction
 from licensestream.schema.identity import version_key
 from licensestream.schema.timestamps import now
@@ -50,7 +49,7 @@ def _reclassification(was: dict[str, Any], row: dict[str, Any]) -> Change:
     )
 
 
-def find(db: psycopg.Connection[Any], *, rebuilding: bool, announced: bool) -> None:
+def find(db: Database, *, rebuilding: bool, announced: bool) -> None:
     if not announced:
         outbox.add_changes(db, [_reclassification(was, row) for was, row in db.execute(_RECLASSIFIED)])
     spans: dict[bool, list[relicensings.Span]] = {True: [], False: []}

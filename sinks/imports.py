@@ -1,11 +1,10 @@
 """Writes the verdicts on slices of a licence database. Any order, with any repeats, gives the same rows."""
 
 from collections.abc import Sequence
-from typing import Any
 
-import psycopg
 from pydantic_core import to_json
 
+from licensestream.runtime.postgres import Database
 from licensestream.schema.imports import SliceVerdict
 
 _LOCK = 0x6C73_0005
@@ -51,7 +50,7 @@ def decode(value: bytes) -> SliceVerdict:
     return SliceVerdict.model_validate_json(value)
 
 
-def write(db: psycopg.Connection[Any], records: Sequence[SliceVerdict]) -> None:
+def write(db: Database, records: Sequence[SliceVerdict]) -> None:
     """Runs inside the caller's transaction."""
     if not records:
         return

@@ -1,11 +1,10 @@
 """Copies the rules, cursors, rejects and raw leaves to tables, so that queries need no Kafka."""
 
 from collections.abc import Sequence
-from typing import Any
 
-import psycopg
 from pydantic_core import from_json
 
+from licensestream.runtime.postgres import Database
 from licensestream.schema.leaves import raw_leaf
 from licensestream.schema.rejects import Reject
 from licensestream.schema.rules import Override, SpdxList, decode_rule
@@ -31,7 +30,7 @@ def rule(value: bytes) -> SpdxList | Override:
     return decode_rule(storable(value))
 
 
-def write_rules(db: psycopg.Connection[Any], entries: Sequence[Entry]) -> None:
+def write_rules(db: Database, entries: Sequence[Entry]) -> None:
     for entry in entries:
         newer = db.execute(_RULE, [entry.item.key.decode(), entry.offset, entry.item.encode().decode()]).rowcount
         if newer and isinstance(entry.item, SpdxList):
@@ -46,7 +45,7 @@ def cursor(value: bytes) -> tuple[str, str]:
     return record["name"], value.decode()
 
 
-def write_cursors(db: psycopg.Connection[Any], entries: Sequence[Entry]) -> None:
+def write_cursors(db: Database, entries: Sequence[Entry]) -> None:
     db.cursor().executemany(_CURSOR, dict(entry.item for entry in entries).items())
 
 
@@ -54,7 +53,7 @@ def reject(value: bytes) -> Reject:
     return Reject.model_validate_json(storable(value))
 
 
-def write_rejects(db: psycopg.Connection[Any], entries: Sequence[Entry]) -> None:
+def write_rejects(db: Database, entries: Sequence[Entry]) -> None:
     rows = [(r.origin, r.stage, r.reason, r.package, to_datetime(r.at), offset) for _, offset, r in entries]
     db.cursor().executemany(_REJECT, rows)
 
@@ -64,7 +63,7 @@ def leaf(value: bytes) -> str | None:
     return storable(raw_leaf(value)).decode(errors="replace") or None
 
 
-def write_leaves(db: psycopg.Connection[Any], entries: Sequence[Entry]) -> None:
+def write_leaves(db: Database, entries: Sequence[Entry]) -> None:
     db.execute(
         "INSERT INTO leaves SELECT p, o, leaf::jsonb FROM unnest(%b::integer[], %b::bigint[], %b::text[]) "
         "e (p, o, leaf) WHERE leaf IS NOT NULL ON CONFLICT DO NOTHING",

@@ -3,10 +3,9 @@
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
-import psycopg
-
+from licensestream.runtime.kafka.cluster import Kafka
+from licensestream.runtime.postgres import Database
 from licensestream.schema.errors import Refused, Unavailable
-from licensestream.schema.kafka import Kafka
 from licensestream.schema.topics import Topic
 from licensestream.sinks.batches import Batch, Place
 
@@ -24,11 +23,11 @@ def _positions(rows: Iterable[tuple[Any, ...]]) -> dict[Place, Position]:
     return {(Topic(topic), partition): Position(*rest) for topic, partition, *rest in rows}
 
 
-def read(db: psycopg.Connection[Any]) -> dict[Place, Position]:
+def read(db: Database) -> dict[Place, Position]:
     return _positions(db.execute("SELECT * FROM sink_offsets"))
 
 
-def register(db: psycopg.Connection[Any], places: Iterable[Place], ids: Mapping[Topic, str]) -> None:
+def register(db: Database, places: Iterable[Place], ids: Mapping[Topic, str]) -> None:
     db.cursor().executemany(
         "INSERT INTO sink_offsets VALUES (%s, %s, %s, 0) ON CONFLICT DO NOTHING",
         [(topic.value, partition, ids[topic]) for topic, partition in sorted(places)],
@@ -47,7 +46,7 @@ def verify(kafka: Kafka, stored: Mapping[Place, Position], ids: Mapping[Topic, s
             )
 
 
-def lock(db: psycopg.Connection[Any], places: Iterable[Place]) -> dict[Place, Position]:
+def lock(db: Database, places: Iterable[Place]) -> dict[Place, Position]:
     """A sink that has lost a partition, and does not know yet, takes turns with the one that has it."""
     rows = db.execute(
         "SELECT * FROM sink_offsets WHERE topic || '/' || partition = ANY(%s) ORDER BY topic, partition FOR UPDATE",
@@ -56,7 +55,7 @@ def lock(db: psycopg.Connection[Any], places: Iterable[Place]) -> dict[Place, Po
     return _positions(rows)
 
 
-def advance(db: psycopg.Connection[Any], batch: Batch) -> dict[Place, Position]:
+def advance(db: Database, batch: Batch) -> dict[Place, Position]:
     """Returns the positions before."""
     before = lock(db, batch.ends)
     for place, start in batch.starts.items():

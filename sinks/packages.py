@@ -1,8 +1,6 @@
 """Keeps each package's latest version, from the rows in `moved`."""
 
-from typing import Any
-
-import psycopg
+from licensestream.runtime.postgres import Database
 
 TERMS = "(classification || ' ' || coalesce(license, '') || ' ' || array_to_string(flags, ' '))"
 """Two versions for which this is equal are never a relicensing."""
@@ -45,7 +43,7 @@ AND version_order = (SELECT version_order FROM packages p WHERE p.package = m.pa
 """
 
 
-def update(db: psycopg.Connection[Any]) -> None:
+def update(db: Database) -> None:
     demoted = [package for (package,) in db.execute(_DEMOTED)]
     db.execute(_UPSERT)
     if demoted:

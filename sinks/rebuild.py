@@ -3,16 +3,15 @@
 from collections.abc import Mapping
 from contextlib import suppress
 from itertools import islice
-from typing import Any
 
-import psycopg
 import structlog
 
+from licensestream.runtime.kafka.cluster import Kafka
+from licensestream.runtime.kafka.reading import read_all
+from licensestream.runtime.postgres import Database
+from licensestream.runtime.run import Run
 from licensestream.schema.changes import Change
 from licensestream.schema.identity import fold, version_order
-from licensestream.schema.kafka import Kafka
-from licensestream.schema.reading import read_all
-from licensestream.schema.run import Run
 from licensestream.schema.timestamps import to_datetime
 from licensestream.schema.topics import Topic
 from licensestream.sinks import offsets, relicensings
@@ -32,7 +31,7 @@ def _relicensing(value: bytes | None) -> Change | None:
     return None
 
 
-def _recall(db: psycopg.Connection[Any], kafka: Kafka, run: Run) -> None:
+def _recall(db: Database, kafka: Kafka, run: Run) -> None:
     """Reads what was announced back from the changes topic."""
     messages = read_all(kafka, Topic.CHANGES)
     while chunk := list(islice(messages, 1000)):
@@ -44,7 +43,7 @@ def _recall(db: psycopg.Connection[Any], kafka: Kafka, run: Run) -> None:
 
 
 def begin_if_behind(
-    db: psycopg.Connection[Any], kafka: Kafka, run: Run, committed: Mapping[Place, int], ends: Mapping[Place, int]
+    db: Database, kafka: Kafka, run: Run, committed: Mapping[Place, int], ends: Mapping[Place, int]
 ) -> None:
     """`committed` are the group's offsets, which trail the database's unless it has lost something."""
     stored = {place: position for place, position in offsets.read(db).items() if place[0] is Topic.VERDICTS}

@@ -4,9 +4,8 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
-import psycopg
-
 from licensestream.licensing.compare import direction
+from licensestream.runtime.postgres import Database
 from licensestream.schema.changes import Change
 from licensestream.schema.identity import fold, version_key, version_order
 from licensestream.schema.timestamps import from_ticks, now, to_datetime
@@ -116,7 +115,7 @@ def _news(found: Change | None, announced: Change | None) -> Change | None:
     return found.model_copy(update=following)
 
 
-def keep(db: psycopg.Connection[Any], changes: Iterable[tuple[Change, datetime]]) -> None:
+def keep(db: Database, changes: Iterable[tuple[Change, datetime]]) -> None:
     """Notes changes as announced, each with the upload time of its later version."""
     rows = [
         (
@@ -129,7 +128,7 @@ def keep(db: psycopg.Connection[Any], changes: Iterable[tuple[Change, datetime]]
         db.cursor().executemany(_KEEP, rows)
 
 
-def compare(db: psycopg.Connection[Any], spans: Sequence[Span]) -> None:
+def compare(db: Database, spans: Sequence[Span]) -> None:
     if not spans:
         return
     found: dict[tuple[str, bytes], Change | None] = {}
@@ -150,12 +149,12 @@ def compare(db: psycopg.Connection[Any], spans: Sequence[Span]) -> None:
     outbox.add_changes(db, [change for change, _ in news])
 
 
-def defer(db: psycopg.Connection[Any], spans: Sequence[Span]) -> None:
+def defer(db: Database, spans: Sequence[Span]) -> None:
     if spans:
         db.execute(_DEFER, _columns(spans))
 
 
-def settle(db: psycopg.Connection[Any], limit: int = 500) -> int:
+def settle(db: Database, limit: int = 500) -> int:
     """Compares some deferred spans, and returns how many."""
     taken = db.execute(
         "DELETE FROM unsettled WHERE package = ANY(ARRAY(SELECT package FROM unsettled LIMIT %s)) RETURNING *", [limit]

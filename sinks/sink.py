@@ -9,17 +9,19 @@ from typing import Any, TypeVar
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 
+from licensestream.runtime.kafka.cluster import Kafka
+from licensestream.runtime.kafka.offsets import Offsets
+from licensestream.runtime.kafka.reading import place
+from licensestream.runtime.postgres import Database
+from licensestream.runtime.rejects import RejectRun
+from licensestream.runtime.run import Run
 from licensestream.schema.errors import Unavailable
-from licensestream.schema.kafka import Kafka
-from licensestream.schema.offsets import Offsets
-from licensestream.schema.reading import place
-from licensestream.schema.rejects import Reject, RejectRun
-from licensestream.schema.run import Run
+from licensestream.schema.rejects import Reject
 from licensestream.schema.topics import Topic
 from licensestream.sinks import imports, mirrors, offsets, rebuild, rows
 from licensestream.sinks.batches import Batch, Entry, Place
 from licensestream.sinks.settings import GROUP, SinkSettings, topics_read
-from licensestream.sinks.store import Database, Stopped, Store
+from licensestream.sinks.store import Stopped, Store
 
 T = TypeVar("T")
 
@@ -104,7 +106,7 @@ class _Sink:
             batch.entries[topic].append(Entry(partition, offset, _DECODERS[topic](value or b"")))
             self._rejects.end()
         except ValueError as wrong:
-            reject = Reject.of_message("sink", message, wrong)
+            reject = Reject.of_record("sink", f"{message.topic()}/{partition}/{offset}", value, wrong)
             self._rejects.add(reject)
             batch.rejects.append(reject)
         return len(value or b"") * (_SLICE_WEIGHT if topic is Topic.IMPORT_VERDICTS else 1)

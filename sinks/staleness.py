@@ -1,11 +1,10 @@
 """Notes the packages whose verdicts come from a worker that was late with new rules."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import psycopg
-
-from licensestream.schema.replays import IMPORTS, REPLAY_START_LOCK
+from licensestream.runtime.postgres import Database
+from licensestream.runtime.postgres.progress import IMPORTS, REPLAY_START_LOCK
 from licensestream.schema.topics import Topic
 from licensestream.schema.verdicts import Generation
 from licensestream.sinks.batches import Entry
@@ -18,7 +17,7 @@ class _Replay(NamedTuple):
     ends: dict[str, int]
 
 
-def _later_than(db: psycopg.Connection[Any], generation: tuple[int, int]) -> list[_Replay]:
+def _later_than(db: Database, generation: tuple[int, int]) -> list[_Replay]:
     # Under the lock, a replay either sees this batch's rows, or is seen here.
     db.execute("SELECT pg_advisory_xact_lock_shared(%s)", [REPLAY_START_LOCK])
     rows = db.execute(
@@ -30,12 +29,12 @@ def _later_than(db: psycopg.Connection[Any], generation: tuple[int, int]) -> lis
     return [_Replay(Generation(*row[:2]), row[2], frozenset(row[3]), row[4]) for row in rows]
 
 
-def _mark(db: psycopg.Connection[Any], packages: set[str]) -> None:
+def _mark(db: Database, packages: set[str]) -> None:
     if packages:
         db.execute("INSERT INTO stale_packages SELECT unnest(%s::text[]) ON CONFLICT DO NOTHING", [sorted(packages)])
 
 
-def check_verdicts(db: psycopg.Connection[Any], entries: Sequence[Entry]) -> None:
+def check_verdicts(db: Database, entries: Sequence[Entry]) -> None:
     rows = [entry.item for entry in entries]
     stale: set[str] = set()
     for replay in _later_than(db, min((row.revision, row.rules_offset) for row in rows)):
@@ -49,7 +48,7 @@ def check_verdicts(db: psycopg.Connection[Any], entries: Sequence[Entry]) -> Non
     _mark(db, stale)
 
 
-def check_imports(db: psycopg.Connection[Any], entries: Sequence[Entry]) -> None:
+def check_imports(db: Database, entries: Sequence[Entry]) -> None:
     later = _later_than(db, min(entry.item.generation for entry in entries))
     if floor := max((replay.generation for replay in later if replay.scope == "all"), default=None):
         terms = list({term for entry in entries for term in entry.item.terms})

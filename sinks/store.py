@@ -1,21 +1,21 @@
 """The sink's side of Postgres: one transaction for each batch, tried until it succeeds."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import psycopg
 import structlog
 
-from licensestream.schema.kafka import Kafka
-from licensestream.schema.output import Output
+from licensestream.runtime.kafka.cluster import Kafka
+from licensestream.runtime.kafka.output import Output
+from licensestream.runtime.postgres import Database
+from licensestream.runtime.postgres.progress import CAN_SETTLE, REBUILDING
+from licensestream.runtime.run import Run
 from licensestream.schema.rejects import Reject
-from licensestream.schema.replays import CAN_SETTLE, REBUILDING
-from licensestream.schema.run import Run
 from licensestream.schema.topics import Topic
 from licensestream.sinks import imports, mirrors, offsets, outbox, relicensings, staleness, verdicts
 from licensestream.sinks.batches import Batch, Entry, Place
 
-Database = psycopg.Connection[Any]
 T = TypeVar("T")
 
 _CANNOT_HOLD = (

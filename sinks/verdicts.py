@@ -1,10 +1,8 @@
 """Writes verdicts: COPY, one guarded upsert, and what follows from the rows that it changed."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
 
-import psycopg
-
+from licensestream.runtime.postgres import Database
 from licensestream.schema.verdicts import VerdictRecord
 from licensestream.sinks import changes, packages
 from licensestream.sinks.rows import Row, one_per_version, row_of
@@ -98,7 +96,7 @@ WITH added AS (
 """
 
 
-def write_rows(db: psycopg.Connection[Any], rows: Sequence[Row], *, rebuilding: bool, announced: bool) -> int:
+def write_rows(db: Database, rows: Sequence[Row], *, rebuilding: bool, announced: bool) -> int:
     """Runs inside the caller's transaction, and returns how many rows are new or different.
 
     `announced` says that the changes from these records were published before the database was rebuilt.
@@ -119,7 +117,7 @@ def write_rows(db: psycopg.Connection[Any], rows: Sequence[Row], *, rebuilding: 
     return moved
 
 
-def write(db: psycopg.Connection[Any], records: Iterable[VerdictRecord]) -> int:
+def write(db: Database, records: Iterable[VerdictRecord]) -> int:
     """Writes records that did not come through Kafka, in one transaction."""
     with db.transaction():
         db.execute("SET LOCAL jit = off")

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable
 
-from licensestream.schema.kafka import Kafka
-from licensestream.schema.output import Output
+from licensestream.runtime.kafka.cluster import Kafka
+from licensestream.runtime.kafka.output import Output
+from licensestream.runtime.rejects import RejectRun
+from licensestream.runtime.run import Run
 from licensestream.schema.record import BadRecord
-from licensestream.schema.rejects import Reject, RejectRun
-from licensestream.schema.run import Run
+from licensestream.schema.rejects import Reject
 from licensestream.schema.topics import VERDICT_TOPICS, Topic
 from licensestream.streams.judge import Judge
 

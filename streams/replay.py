@@ -7,10 +7,10 @@ from typing import Literal, NamedTuple
 
 from licensestream.licensing.classifier import REVISION, same_effect
 from licensestream.licensing.overrides import Overrides
+from licensestream.runtime.kafka.cluster import Kafka
+from licensestream.runtime.kafka.reading import Reader, place
 from licensestream.schema.identity import fold
-from licensestream.schema.kafka import Kafka
 from licensestream.schema.leaves import LeafEvent
-from licensestream.schema.reading import Reader, place
 from licensestream.schema.rules import Override, Rules, SpdxList, decode_rule
 from licensestream.schema.topics import VERDICT_TOPICS, Topic
 from licensestream.schema.verdicts import Generation

@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from licensestream.schema.settings import Settings
+from licensestream.runtime.config import Settings
 
 GROUP = "stream"
 

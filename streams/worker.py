@@ -10,10 +10,10 @@ from typing import Any
 import faust
 import structlog
 
+from licensestream.runtime.kafka.cluster import Kafka
+from licensestream.runtime.run import Run
 from licensestream.schema.errors import Unavailable
-from licensestream.schema.kafka import Kafka
 from licensestream.schema.rules import Rules, decode_rule
-from licensestream.schema.run import Run
 from licensestream.schema.topics import VERDICT_TOPICS, Topic
 from licensestream.streams.faust_fixes import SETTINGS, App, Batch, ExternalTable
 from licensestream.streams.judge import Judge

@@ -9,10 +9,10 @@ from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaExcepti
 
 from licensestream.check.alerts import Holdings, alert, gist
 from licensestream.check.webhook import Webhook
+from licensestream.runtime.kafka.cluster import Kafka
+from licensestream.runtime.kafka.reading import TIMEOUT, Reader, place
 from licensestream.schema.changes import Change
 from licensestream.schema.errors import Refused, Unavailable
-from licensestream.schema.kafka import Kafka
-from licensestream.schema.reading import TIMEOUT, Reader, place
 from licensestream.schema.record import explain
 from licensestream.schema.topics import Topic
 

@@ -8,8 +8,8 @@ import tenacity
 from pydantic import Field, SecretStr
 
 from licensestream.producers.http import PRODUCT
+from licensestream.runtime.config import Settings
 from licensestream.schema.errors import Refused, Unavailable
-from licensestream.schema.settings import Settings
 
 _BACK_OFF = tenacity.wait_exponential(multiplier=0.25, max=60) + tenacity.wait_random(0, 0.25)
 _LONGEST_WAIT_SECONDS = 600

@@ -10,7 +10,7 @@ from licensestream.cli.options import settings, variable
 from licensestream.cli.up import run_up
 from licensestream.producers.license_db_settings import LicenseDbSettings
 from licensestream.producers.settings import CatalogSettings
-from licensestream.schema.kafka import Kafka
+from licensestream.runtime.kafka.cluster import Kafka
 from licensestream.web.settings import WebSettings
 
 

@@ -5,9 +5,9 @@ import click
 from licensestream.backend import connect
 from licensestream.cli.options import BACKEND, settings
 from licensestream.producers.license_db_settings import LicenseDbSettings
+from licensestream.runtime.rejects import RejectSettings
+from licensestream.runtime.settings import StageSettings
 from licensestream.schema.errors import Refused
-from licensestream.schema.rejects import RejectSettings
-from licensestream.upkeep.settings import StageSettings
 
 
 @settings(LicenseDbSettings, RejectSettings, StageSettings, *BACKEND)

@@ -8,8 +8,8 @@ import sys
 import click
 import psycopg
 
+from licensestream.runtime.exits import EXIT_CRASHED, EXIT_NO_ANSWER, EXIT_UNAVAILABLE, SUPERVISED
 from licensestream.schema.errors import Refused, Unavailable
-from licensestream.upkeep.exits import EXIT_CRASHED, EXIT_NO_ANSWER, EXIT_UNAVAILABLE, SUPERVISED
 
 COMMANDS = {
     "up": "up:up",

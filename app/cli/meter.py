@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from licensestream.cli.terminal import progress
-from licensestream.upkeep.ticking import ticking
+from licensestream.runtime.ticking import ticking
 
 
 @contextmanager

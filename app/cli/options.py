@@ -10,11 +10,11 @@ from pydantic.fields import FieldInfo
 from pydantic_settings import SettingsError
 
 from licensestream.backend import BackendSettings
+from licensestream.runtime.config import ENV_PREFIX, Settings
+from licensestream.runtime.kafka.cluster import Kafka
+from licensestream.runtime.settings import StageSettings
 from licensestream.schema.errors import Refused
-from licensestream.schema.kafka import Kafka
 from licensestream.schema.record import explain
-from licensestream.schema.settings import ENV_PREFIX, Settings
-from licensestream.upkeep.settings import StageSettings
 
 BACKEND = (BackendSettings, Kafka)
 _QUIET = ("lookup", "check", "classify")  # They start quickly, and set logs up only if they come to need them.
@@ -74,7 +74,7 @@ def settings(*groups: type[Settings]) -> Callable[[C], C]:
             for group in groups:
                 _validate(group)
             if command.name not in _QUIET:
-                from licensestream.upkeep import logs
+                from licensestream.runtime import logs
 
                 _validate(StageSettings)
                 logs.configure()

@@ -13,12 +13,12 @@ from licensestream.licensing.expressions import BadExpression, parse, terms
 from licensestream.licensing.policy_file import check_term
 from licensestream.licensing.spdx import SpdxIndex, bundled_list
 from licensestream.licensing.urls import is_placeholder, normalise_url
-from licensestream.producers.rules import publish_rule
 from licensestream.queries.effects import Effect, effect_of
 from licensestream.queries.purls import parse_purl
+from licensestream.runtime.kafka.reading import read_rules
+from licensestream.runtime.kafka.rules import publish_rule
 from licensestream.schema.errors import Refused
 from licensestream.schema.identity import VersionRange, fold, normalise_version
-from licensestream.schema.reading import read_rules
 from licensestream.schema.record import explain
 from licensestream.schema.rules import Override, Rules
 from licensestream.schema.timestamps import now

@@ -13,13 +13,13 @@ from licensestream.cli.options import BACKEND, settings
 from licensestream.cli.terminal import err, plain, progress
 from licensestream.producers.fetch_settings import FetchSettings, HttpSettings
 from licensestream.producers.settings import CatalogSettings, NuGetSettings, SpdxSettings, WalkSettings, moment
+from licensestream.runtime.rejects import RejectSettings
+from licensestream.runtime.run import Run
+from licensestream.runtime.settings import StageSettings
 from licensestream.schema.errors import Refused
 from licensestream.schema.identity import fold
-from licensestream.schema.rejects import RejectSettings
-from licensestream.schema.run import Run
 from licensestream.schema.timestamps import BEGINNING
 from licensestream.schema.verdicts import UnknownReason
-from licensestream.upkeep.settings import StageSettings
 
 _REASONS = [reason for reason in get_args(UnknownReason) if reason != "not_found"]
 

@@ -9,15 +9,16 @@ from licensestream.backend import Backend, connect
 from licensestream.cli.meter import following
 from licensestream.cli.options import BACKEND, settings
 from licensestream.cli.terminal import out, table
-from licensestream.schema.admin import verify_topics
+from licensestream.runtime.kafka.admin import verify_topics
+from licensestream.runtime.run import Run
+from licensestream.runtime.settings import StageSettings
 from licensestream.schema.errors import Refused
 from licensestream.schema.identity import fold
-from licensestream.schema.run import Run
 from licensestream.upkeep import replay_log
 from licensestream.upkeep.pipeline import drain, flowing
 from licensestream.upkeep.replay_log import Moves
 from licensestream.upkeep.replays import Replayer, catch_up
-from licensestream.upkeep.settings import StageSettings, UpkeepSettings
+from licensestream.upkeep.settings import UpkeepSettings
 from licensestream.upkeep.stage import running
 
 

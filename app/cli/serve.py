@@ -8,7 +8,7 @@ from licensestream.backend import connect
 from licensestream.cli.options import BACKEND, settings
 from licensestream.producers.fetch_settings import FetchSettings
 from licensestream.producers.settings import NuGetSettings, SpdxSettings
-from licensestream.upkeep.settings import StageSettings
+from licensestream.runtime.settings import StageSettings
 from licensestream.web.settings import WebSettings
 
 

@@ -4,12 +4,13 @@ import click
 
 from licensestream.backend import connect
 from licensestream.cli.options import BACKEND, settings
-from licensestream.schema.admin import instructions
-from licensestream.schema.kafka import Kafka
-from licensestream.schema.rejects import RejectSettings
+from licensestream.runtime.kafka.admin import instructions
+from licensestream.runtime.kafka.cluster import Kafka
+from licensestream.runtime.rejects import RejectSettings
+from licensestream.runtime.settings import StageSettings
 from licensestream.sinks.settings import SinkSettings
 from licensestream.streams.settings import StreamSettings
-from licensestream.upkeep.settings import GateSettings, StageSettings, UpkeepSettings
+from licensestream.upkeep.settings import GateSettings, UpkeepSettings
 from licensestream.upkeep.stage import running
 
 

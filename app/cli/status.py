@@ -7,11 +7,12 @@ from datetime import UTC, datetime
 
 import click
 
-from licensestream.backend import Backend, Database, connect
+from licensestream.backend import Backend, connect
 from licensestream.cli.options import BACKEND, settings
 from licensestream.cli.terminal import err, out, plain, table
 from licensestream.queries.license_db import SourceStatus, sources
-from licensestream.schema.admin import verify_topics
+from licensestream.runtime.kafka.admin import verify_topics
+from licensestream.runtime.postgres import Database
 from licensestream.schema.errors import Unavailable
 from licensestream.upkeep.health import Health, Stage, duration, health
 from licensestream.upkeep.lag import LagMeter

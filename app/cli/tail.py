@@ -10,8 +10,8 @@ from confluent_kafka import Message, TopicPartition
 
 from licensestream.backend import connect
 from licensestream.cli.options import BACKEND, settings
-from licensestream.schema.kafka import Kafka
-from licensestream.schema.reading import Reader, read_all
+from licensestream.runtime.kafka.cluster import Kafka
+from licensestream.runtime.kafka.reading import Reader, read_all
 from licensestream.schema.topics import Topic
 
 _PUBLIC = (Topic.VERDICTS, Topic.CHANGES, Topic.REJECTS)

@@ -9,7 +9,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from rich.table import Table
 from rich.text import Text
 
-from licensestream.cli.plain import plain as plain
+from licensestream.runtime.plain import plain as plain
 
 _COLOURS = {"open_source": "green", "proprietary": "red", "unknown": "yellow"}
 

@@ -12,12 +12,13 @@ from licensestream.cli.terminal import err
 from licensestream.producers.fetch_settings import FetchSettings
 from licensestream.producers.license_db_settings import LicenseDbSettings
 from licensestream.producers.settings import CatalogSettings, SpdxSettings
-from licensestream.schema.rejects import RejectSettings
-from licensestream.schema.run import Run
+from licensestream.runtime.rejects import RejectSettings
+from licensestream.runtime.run import Run
+from licensestream.runtime.settings import StageSettings
+from licensestream.runtime.stage import on_stop_signal
 from licensestream.sinks.settings import SinkSettings
 from licensestream.streams.settings import StreamSettings
-from licensestream.upkeep.settings import GateSettings, StageSettings, UpkeepSettings
-from licensestream.upkeep.stage import on_stop_signal
+from licensestream.upkeep.settings import GateSettings, UpkeepSettings
 from licensestream.web.settings import WebSettings
 
 GROUPS = (

@@ -13,8 +13,8 @@ from licensestream.check.watching import Watcher
 from licensestream.check.webhook import WatchSettings, Webhook
 from licensestream.cli.options import BACKEND, settings
 from licensestream.manifests.find import read_paths
+from licensestream.runtime import logs
 from licensestream.schema.errors import Refused
-from licensestream.upkeep import logs
 
 _PATH = click.Path(path_type=Path)
 

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 from psycopg.rows import dict_row
 
-from licensestream.backend import Database
 from licensestream.queries import rows
 from licensestream.queries.fallbacks import with_license_db
+from licensestream.runtime.postgres import Database
 from licensestream.schema.changes import Direction
 from licensestream.schema.identity import fold
 from licensestream.schema.verdicts import Verdict

@@ -8,9 +8,9 @@ from typing import Any
 
 from pydantic import Field
 
-from licensestream.backend import Database
 from licensestream.queries import rows
 from licensestream.queries.purls import parse_purl
+from licensestream.runtime.postgres import Database
 from licensestream.schema.changes import Direction
 from licensestream.schema.errors import Refused
 from licensestream.schema.identity import fold

@@ -8,13 +8,14 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import NamedTuple
 
-from licensestream.backend import Backend, Database
+from licensestream.backend import Backend
 from licensestream.producers.rests import Rests
 from licensestream.queries import recent, rows
 from licensestream.queries.purls import Wanted
+from licensestream.runtime.postgres import Database
+from licensestream.runtime.run import Run
 from licensestream.schema.errors import Unavailable
 from licensestream.schema.identity import fold, version_key
-from licensestream.schema.run import Run
 from licensestream.schema.timestamps import to_ticks
 from licensestream.schema.verdicts import FETCH_PENDING
 
@@ -107,7 +108,7 @@ class Demand:
         if not places:
             return {}, False
         from licensestream.producers.completion import complete
-        from licensestream.upkeep import logs
+        from licensestream.runtime import logs
 
         logs.configure()
         kafka, distinct = self._backend.kafka, set(places.values())
@@ -121,7 +122,7 @@ class Demand:
 
     def _fetch(self, db: Database, wanted: Sequence[Wanted], every: bool) -> dict[Wanted, Unanswered]:
         from licensestream.producers.demand import Want, fetch_packages
-        from licensestream.upkeep import logs
+        from licensestream.runtime import logs
 
         logs.configure()  # Or the producer would log to standard output.
         # The stored event is completed, not fetched anew, so that it keeps the documents that it has.

@@ -2,12 +2,12 @@
 
 from typing import NamedTuple
 
-from licensestream.backend import Database
 from licensestream.licensing.classifier import Classifier
 from licensestream.licensing.compare import direction
 from licensestream.licensing.spdx import bundled_list
 from licensestream.queries import rows
 from licensestream.queries.changes import ChangeFilter, Relicensing, all_changes
+from licensestream.runtime.postgres import Database
 from licensestream.schema.identity import fold, nuget_purl, version_order
 from licensestream.schema.rules import Override, Rules
 from licensestream.schema.verdicts import Finding, Verdict

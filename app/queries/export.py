@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from licensestream.backend import Database
 from licensestream.queries import rows
 from licensestream.queries.fallbacks import with_license_db
+from licensestream.runtime.postgres import Database
 from licensestream.schema.timestamps import Timestamp, from_ticks
 from licensestream.schema.topics import Topic
 from licensestream.schema.verdicts import Generation, SourceEvent, Verdict, VerdictRecord

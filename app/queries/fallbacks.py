@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 
-from licensestream.backend import Database
 from licensestream.queries.answers import NOT_INDEXED, PRIVATE
 from licensestream.queries.purls import Wanted
+from licensestream.runtime.postgres import Database
 from licensestream.schema.identity import fold
 from licensestream.schema.verdicts import FETCH_PENDING, Finding, Verdict
 

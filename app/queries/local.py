@@ -5,13 +5,13 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 
-from licensestream.backend import Database
 from licensestream.queries import fallbacks, recent, rows
 from licensestream.queries.demand import Demand, Unanswered
 from licensestream.queries.purls import Wanted, parse_purl, private_among
+from licensestream.runtime.kafka.cluster import Kafka
+from licensestream.runtime.postgres import Database
 from licensestream.schema.errors import Refused, Unavailable
 from licensestream.schema.identity import fold
-from licensestream.schema.kafka import Kafka
 from licensestream.schema.verdicts import FETCH_PENDING, Evidence, Finding, Verdict
 
 

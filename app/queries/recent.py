@@ -2,8 +2,8 @@
 
 from collections.abc import Collection, Sequence
 
-from licensestream.backend import Database
 from licensestream.queries.purls import Wanted
+from licensestream.runtime.postgres import Database
 from licensestream.schema.cursors import LIVE_CURSOR
 from licensestream.schema.identity import fold
 from licensestream.schema.timestamps import BEGINNING

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from licensestream.backend import Database
 from licensestream.queries.purls import Wanted
+from licensestream.runtime.postgres import Database
 from licensestream.schema.identity import fold, nuget_purl, version_order
 from licensestream.schema.verdicts import Verdict
 

@@ -2,7 +2,7 @@
 
 from pydantic import Field, SecretStr
 
-from licensestream.schema.settings import Settings
+from licensestream.runtime.config import Settings
 
 
 class TokenSettings(Settings):

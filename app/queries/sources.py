@@ -3,9 +3,9 @@
 from contextlib import closing
 
 from licensestream.licensing.texts.readable import readable_text
-from licensestream.schema.kafka import Kafka
+from licensestream.runtime.kafka.cluster import Kafka
+from licensestream.runtime.kafka.reading import Reader
 from licensestream.schema.leaves import LeafEvent
-from licensestream.schema.reading import Reader
 from licensestream.schema.topics import Topic
 from licensestream.schema.verdicts import Evidence
 

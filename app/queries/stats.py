@@ -5,8 +5,8 @@ from typing import Literal, get_args
 
 from pydantic import Field
 
-from licensestream.backend import Database
 from licensestream.queries import license_db
+from licensestream.runtime.postgres import Database
 from licensestream.schema.record import Model
 from licensestream.schema.verdicts import Classification, UnknownReason
 

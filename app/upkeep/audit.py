@@ -7,9 +7,10 @@ from contextlib import suppress
 import psycopg
 from psycopg.types.json import Jsonb
 
-from licensestream.backend import Backend, Database
-from licensestream.schema.run import Run
-from licensestream.upkeep.logs import redact
+from licensestream.backend import Backend
+from licensestream.runtime.logs import redact
+from licensestream.runtime.postgres import Database
+from licensestream.runtime.run import Run
 
 _RECORD = """
 INSERT INTO runs VALUES (

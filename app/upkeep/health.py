@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 from typing import Literal
 
-from licensestream.backend import Backend, Database
+from licensestream.backend import Backend
+from licensestream.runtime.postgres import Database
 from licensestream.schema.record import Model
 from licensestream.schema.timestamps import BEGINNING
 from licensestream.upkeep.settings import GateSettings, UpkeepSettings

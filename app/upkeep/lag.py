@@ -3,10 +3,10 @@
 import time
 from collections.abc import Iterable
 
-from licensestream.backend import Database
-from licensestream.schema.kafka import Kafka
-from licensestream.schema.offsets import Offsets
-from licensestream.schema.reading import Reader
+from licensestream.runtime.kafka.cluster import Kafka
+from licensestream.runtime.kafka.offsets import Offsets
+from licensestream.runtime.kafka.reading import Reader
+from licensestream.runtime.postgres import Database
 from licensestream.schema.topics import VERDICT_TOPICS, Topic
 from licensestream.streams.settings import GROUP as STREAM
 from licensestream.upkeep.pipeline import Positions, sink_positions

@@ -8,9 +8,10 @@ from dataclasses import dataclass
 import psycopg
 import structlog
 
-from licensestream.backend import Backend, Database
+from licensestream.backend import Backend
+from licensestream.runtime.postgres import Database
+from licensestream.runtime.run import Run
 from licensestream.schema.errors import Fenced, Unavailable
-from licensestream.schema.run import Run
 from licensestream.upkeep.lag import LagMeter
 from licensestream.upkeep.replays import Replayer
 from licensestream.upkeep.settings import UpkeepSettings

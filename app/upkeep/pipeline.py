@@ -8,20 +8,21 @@ from itertools import count
 
 import psycopg
 
-from licensestream.backend import Backend, Database
+from licensestream.backend import Backend
+from licensestream.runtime import logs
+from licensestream.runtime.exits import SUPERVISED
+from licensestream.runtime.kafka.offsets import Offsets
+from licensestream.runtime.postgres import Database
+from licensestream.runtime.postgres.progress import CAN_SETTLE
+from licensestream.runtime.run import Run
+from licensestream.runtime.settings import StageSettings
+from licensestream.runtime.ticking import ticking
 from licensestream.schema.errors import Refused, Unavailable
-from licensestream.schema.offsets import Offsets
-from licensestream.schema.replays import CAN_SETTLE
-from licensestream.schema.run import Run
 from licensestream.schema.topics import VERDICT_TOPICS, Topic
 from licensestream.sinks.settings import SinkSettings, topics_read
 from licensestream.streams.settings import GROUP as STREAM
-from licensestream.upkeep import logs
 from licensestream.upkeep.audit import running_stages
-from licensestream.upkeep.exits import SUPERVISED
-from licensestream.upkeep.settings import StageSettings
 from licensestream.upkeep.supervisor import Supervisor
-from licensestream.upkeep.ticking import ticking
 
 Positions = Mapping[tuple[Topic, int], int]
 

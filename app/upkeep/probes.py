@@ -10,10 +10,10 @@ import psycopg
 from prometheus_client import CONTENT_TYPE_LATEST
 
 from licensestream.backend import Backend
+from licensestream.runtime.run import Run
+from licensestream.runtime.settings import StageSettings
 from licensestream.schema.errors import Refused
-from licensestream.schema.run import Run
 from licensestream.upkeep import metrics
-from licensestream.upkeep.settings import StageSettings
 
 
 @contextmanager

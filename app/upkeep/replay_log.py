@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from psycopg.types.json import Jsonb
 
-from licensestream.backend import Database
-from licensestream.schema.replays import REPLAY_START_LOCK
+from licensestream.runtime.postgres import Database
+from licensestream.runtime.postgres.progress import REPLAY_START_LOCK
 from licensestream.schema.rules import Override, Rules, SpdxList
 from licensestream.schema.verdicts import Generation
 from licensestream.streams.judge import generation_of

@@ -10,15 +10,16 @@ from contextlib import ExitStack, closing
 
 import structlog
 
-from licensestream.backend import Backend, Database
+from licensestream.backend import Backend
 from licensestream.licensing.classifier import REVISION
+from licensestream.runtime.kafka.cluster import Kafka
+from licensestream.runtime.kafka.offsets import Offsets
+from licensestream.runtime.postgres import Database
+from licensestream.runtime.postgres.progress import IMPORTS, REBUILDING, REPLAYING
+from licensestream.runtime.run import Run
 from licensestream.schema.errors import Refused
 from licensestream.schema.identity import fold, version_order
-from licensestream.schema.kafka import Kafka
 from licensestream.schema.leaves import LeafEvent
-from licensestream.schema.offsets import Offsets
-from licensestream.schema.replays import IMPORTS, REBUILDING, REPLAYING
-from licensestream.schema.run import Run
 from licensestream.schema.topics import VERDICT_TOPICS, Topic
 from licensestream.streams.judge import Judge
 from licensestream.streams.relay import Relay

@@ -12,10 +12,11 @@ from dataclasses import dataclass
 import structlog
 
 from licensestream.backend import Backend
+from licensestream.runtime.exits import EXIT_CRASHED, EXIT_NO_ANSWER, EXIT_UNAVAILABLE, SUPERVISED
+from licensestream.runtime.settings import StageSettings
+from licensestream.runtime.stage import STOP_SECONDS
 from licensestream.schema.errors import Refused
-from licensestream.upkeep.exits import EXIT_CRASHED, EXIT_NO_ANSWER, EXIT_UNAVAILABLE, SUPERVISED
-from licensestream.upkeep.settings import StageSettings, UpkeepSettings
-from licensestream.upkeep.stage import STOP_SECONDS
+from licensestream.upkeep.settings import UpkeepSettings
 
 _STEADY_SECONDS = 60
 """A stage that ran this long has recovered, and its back-off begins anew."""

@@ -11,8 +11,8 @@ import psycopg
 
 from licensestream.backend import Backend, BackendSettings
 from licensestream.producers.license_db_settings import LicenseDbSettings
+from licensestream.runtime.run import Run
 from licensestream.schema.errors import Refused
-from licensestream.schema.run import Run
 from licensestream.upkeep.pipeline import drain, raise_if_failed, supervising
 from licensestream.upkeep.replays import catch_up
 from licensestream.upkeep.supervisor import Supervisor

@@ -10,9 +10,10 @@ from cachetools import LRUCache
 from fastapi import Depends, Request
 from psycopg_pool import ConnectionPool
 
-from licensestream.backend import Backend, Database
+from licensestream.backend import Backend
 from licensestream.queries.demand import Demand
 from licensestream.queries.local import LocalAnswers
+from licensestream.runtime.postgres import Database
 from licensestream.schema.errors import Unavailable
 
 _WAIT_SECONDS = 3

@@ -9,11 +9,12 @@ from licensestream.producers.fetch_settings import FetchSettings
 from licensestream.producers.license_db_settings import LicenseDbSettings
 from licensestream.producers.settings import CatalogSettings, SpdxSettings
 from licensestream.queries.settings import ClientSettings, WaitSettings
-from licensestream.schema.kafka import Kafka
-from licensestream.schema.rejects import RejectSettings
+from licensestream.runtime.kafka.cluster import Kafka
+from licensestream.runtime.rejects import RejectSettings
+from licensestream.runtime.settings import StageSettings
 from licensestream.sinks.settings import SinkSettings
 from licensestream.streams.settings import StreamSettings
-from licensestream.upkeep.settings import GateSettings, StageSettings, UpkeepSettings
+from licensestream.upkeep.settings import GateSettings, UpkeepSettings
 from licensestream.web.settings import WebSettings
 
 DOCS = Path(__file__).parents[2] / "docs"

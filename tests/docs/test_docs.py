@@ -6,7 +6,7 @@ import click
 import psycopg
 
 from licensestream.cli.main import COMMANDS, cli
-from licensestream.schema.settings import Settings
+from licensestream.runtime.config import Settings
 from licensestream.schema.topics import Topic
 from tests.docs.configuration import DOCS, page
 

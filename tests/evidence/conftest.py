@@ -8,9 +8,9 @@ from unittest import mock
 import pytest
 
 from licensestream.licensing.spdx import bundled_list
-from licensestream.producers.rules import publish_rule
 from licensestream.queries.demand import Demand
 from licensestream.queries.local import LocalAnswers
+from licensestream.runtime.kafka.rules import publish_rule
 from licensestream.upkeep.pipeline import drain, flowing
 from tests.support.cli import Cli
 from tests.support.nuget import FakeNuGet

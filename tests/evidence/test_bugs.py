@@ -5,7 +5,7 @@ import pytest
 from licensestream.licensing import expressions
 from licensestream.licensing.compare import direction
 from licensestream.licensing.policy import Policy
-from licensestream.schema.offsets import Offsets
+from licensestream.runtime.kafka.offsets import Offsets
 from licensestream.schema.topics import Topic
 from tests.support.gate import verdict
 from tests.support.topics import classes, leaf, put, put_spdx, records

@@ -13,7 +13,7 @@ from aiohttp import web
 from examples.subscriber import merge
 from licensestream.producers import links
 from licensestream.producers.catalog import produce_nuget
-from licensestream.schema.run import Run
+from licensestream.runtime.run import Run
 from licensestream.schema.topics import Topic
 from licensestream.schema.verdicts import VerdictRecord
 from licensestream.sinks import verdicts

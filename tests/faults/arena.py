@@ -9,8 +9,8 @@ from contextlib import ExitStack, contextmanager, suppress
 import psycopg
 
 from licensestream.demo.sample import licence_file
+from licensestream.runtime.run import Run
 from licensestream.schema.errors import Unavailable
-from licensestream.schema.run import Run
 from licensestream.schema.topics import Topic
 from licensestream.upkeep.pipeline import drain
 from licensestream.upkeep.replays import catch_up

@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from licensestream.backend import Backend
-from licensestream.schema.kafka import Kafka
+from licensestream.runtime.kafka.cluster import Kafka
 from licensestream.services import embedded
 from licensestream.services.kafka import KafkaServer
 from licensestream.services.postgres import PostgresServer

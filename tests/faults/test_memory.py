@@ -8,8 +8,8 @@ import pytest
 from benchmarks import catalog
 from benchmarks.server import serving
 from licensestream.backend import Backend
-from licensestream.schema.kafka import Kafka
-from licensestream.schema.offsets import Offsets
+from licensestream.runtime.kafka.cluster import Kafka
+from licensestream.runtime.kafka.offsets import Offsets
 from licensestream.schema.topics import Topic
 from licensestream.services import embedded
 from licensestream.upkeep.pipeline import drain

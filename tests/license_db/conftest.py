@@ -8,8 +8,8 @@ from licensestream.licensing.imports import judge_slice
 from licensestream.producers.license_db import open_source, produce_license_db
 from licensestream.queries.license_db import lookup
 from licensestream.queries.purls import parse_purl
-from licensestream.schema.reading import place
-from licensestream.schema.run import Run
+from licensestream.runtime.kafka.reading import place
+from licensestream.runtime.run import Run
 from licensestream.schema.topics import Topic
 from licensestream.schema.verdicts import Generation
 from licensestream.sinks import imports

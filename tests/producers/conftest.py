@@ -6,12 +6,12 @@ from contextlib import contextmanager
 import pytest
 
 from licensestream.producers.catalog import produce_nuget
-from licensestream.schema.admin import ensure_topics
+from licensestream.runtime.kafka.admin import ensure_topics
+from licensestream.runtime.kafka.cluster import Kafka
+from licensestream.runtime.run import Run
 from licensestream.schema.cursors import LIVE_CURSOR, CatalogCursor
-from licensestream.schema.kafka import Kafka
 from licensestream.schema.leaves import LeafEvent
 from licensestream.schema.rejects import Reject
-from licensestream.schema.run import Run
 from licensestream.schema.topics import Topic
 from tests.support.nuget import FakeNuGet
 from tests.support.settled import read_settled

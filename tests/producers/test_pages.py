@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 from licensestream.producers.pages import CatalogPages, Item, Mark
 from licensestream.producers.settings import CatalogSettings
+from licensestream.runtime.run import Run
 from licensestream.schema.cursors import CatalogCursor
 from licensestream.schema.rejects import Reject
-from licensestream.schema.run import Run
 from licensestream.schema.timestamps import BEGINNING, from_ticks
 
 

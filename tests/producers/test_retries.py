@@ -3,8 +3,8 @@
 import asyncio
 
 from licensestream.producers.refetch import refetch
-from licensestream.schema.reading import place
-from licensestream.schema.run import Run
+from licensestream.runtime.kafka.reading import place
+from licensestream.runtime.run import Run
 from licensestream.schema.topics import Topic
 from tests.support.settled import read_settled
 from tests.support.waiting import eventually

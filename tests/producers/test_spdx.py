@@ -6,8 +6,8 @@ from structlog.testing import capture_logs
 
 from licensestream.licensing.spdx import bundled_list
 from licensestream.producers.spdx import produce_spdx
-from licensestream.schema.reading import read_rules
-from licensestream.schema.run import Run
+from licensestream.runtime.kafka.reading import read_rules
+from licensestream.runtime.run import Run
 from tests.support.waiting import eventually
 
 

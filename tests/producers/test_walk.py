@@ -12,9 +12,9 @@ from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 from licensestream.producers import walk
 from licensestream.producers.catalog import backfill
 from licensestream.producers.refetch import retry_rejects
+from licensestream.runtime.run import Run
 from licensestream.schema.errors import Fenced, Refused, Unavailable
 from licensestream.schema.leaves import raw_leaf
-from licensestream.schema.run import Run
 from licensestream.schema.timestamps import from_datetime
 from licensestream.schema.topics import Topic
 from tests.support.nuget import CUT

@@ -4,8 +4,8 @@ import json
 
 from licensestream.demo.sample import licence_file
 from licensestream.licensing.spdx import bundled_list
+from licensestream.runtime.kafka.reading import place
 from licensestream.schema.leaves import Document, Leaf, LeafEvent
-from licensestream.schema.reading import place
 from licensestream.schema.rules import Rules
 from licensestream.schema.timestamps import now, pad
 from licensestream.schema.topics import Topic

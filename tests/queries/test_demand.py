@@ -6,11 +6,11 @@ from unittest import mock
 import pytest
 
 from licensestream.licensing.spdx import bundled_list
-from licensestream.producers.rules import publish_rule
 from licensestream.queries import demand
 from licensestream.queries.demand import Demand
 from licensestream.queries.local import LocalAnswers
 from licensestream.queries.remote import RemoteAnswers
+from licensestream.runtime.kafka.rules import publish_rule
 from licensestream.schema.cursors import LIVE_CURSOR
 from licensestream.schema.errors import Unavailable
 from licensestream.schema.rules import Override

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from confluent_kafka import TopicPartition
 
-from licensestream.schema.admin import ensure_topics
-from licensestream.schema.offsets import Offsets
+from licensestream.runtime.kafka.admin import ensure_topics
+from licensestream.runtime.kafka.offsets import Offsets
 from licensestream.schema.topics import Topic
 from tests.support.waiting import eventually
 

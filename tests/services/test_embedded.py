@@ -8,9 +8,9 @@ import psutil
 import psycopg
 import pytest
 
+from licensestream.runtime.kafka.cluster import Kafka
+from licensestream.runtime.kafka.reading import read_all
 from licensestream.schema.errors import Refused
-from licensestream.schema.kafka import Kafka
-from licensestream.schema.reading import read_all
 from licensestream.schema.topics import Topic
 from licensestream.services import embedded
 from licensestream.services.kafka import KafkaServer

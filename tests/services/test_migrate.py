@@ -4,7 +4,7 @@ import pytest
 from confluent_kafka.cimpl import NewTopic
 
 from licensestream.backend import Backend
-from licensestream.schema.admin import ensure_topics, verify_topics
+from licensestream.runtime.kafka.admin import ensure_topics, verify_topics
 from licensestream.schema.errors import Refused
 from licensestream.schema.topics import Topic
 from tests.support.cli import Cli

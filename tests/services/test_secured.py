@@ -6,9 +6,9 @@ import pytest
 import trustme
 from pydantic import ValidationError
 
+from licensestream.runtime.kafka.cluster import Kafka
+from licensestream.runtime.kafka.reading import read_all
 from licensestream.schema.errors import Refused
-from licensestream.schema.kafka import Kafka
-from licensestream.schema.reading import read_all
 from licensestream.schema.topics import Topic
 from tests.services.secured import PASSWORD, secured_broker
 from tests.support.nuget import FakeNuGet

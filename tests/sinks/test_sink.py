@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import pytest
 
-from licensestream.schema.admin import ensure_topics
+from licensestream.runtime.kafka.admin import ensure_topics
+from licensestream.runtime.kafka.offsets import Offsets
 from licensestream.schema.errors import Refused
-from licensestream.schema.offsets import Offsets
 from licensestream.schema.topics import Topic
 from tests.support.servers import fresh_database
 from tests.support.topics import (

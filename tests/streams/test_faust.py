@@ -4,7 +4,7 @@ import subprocess
 
 from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 
-from licensestream.schema.offsets import Offsets
+from licensestream.runtime.kafka.offsets import Offsets
 from licensestream.schema.topics import Topic
 from licensestream.upkeep.pipeline import behind
 from tests.support.topics import leaf, put, put_override, put_spdx, records, spdx_with, transaction

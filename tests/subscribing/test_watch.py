@@ -8,7 +8,7 @@ from licensestream.check.watching import Watcher
 from licensestream.check.webhook import Webhook
 from licensestream.licensing.policy import Policy
 from licensestream.manifests.read import read_manifest
-from licensestream.producers.sending import Outgoing, Sender
+from licensestream.runtime.kafka.sending import Outgoing, Sender
 from licensestream.schema.changes import Change
 from licensestream.schema.errors import Refused
 from licensestream.schema.timestamps import now

@@ -9,9 +9,9 @@ from urllib.parse import urlsplit
 import psycopg
 
 from licensestream.backend import Backend
-from licensestream.schema.admin import ensure_topics
-from licensestream.schema.kafka import Kafka
-from licensestream.schema.migrate import migrate
+from licensestream.runtime.kafka.admin import ensure_topics
+from licensestream.runtime.kafka.cluster import Kafka
+from licensestream.runtime.postgres.migrate import migrate
 from licensestream.services.embedded import Addresses, embedded
 
 

@@ -3,8 +3,8 @@
 import time
 from contextlib import closing
 
-from licensestream.schema.offsets import Offsets
-from licensestream.schema.reading import Reader
+from licensestream.runtime.kafka.offsets import Offsets
+from licensestream.runtime.kafka.reading import Reader
 
 
 def read_settled(kafka, topic):

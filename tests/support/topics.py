@@ -5,11 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 from licensestream.licensing.spdx import bundled_list
-from licensestream.producers.rules import publish_rule
+from licensestream.runtime.kafka.offsets import Offsets
+from licensestream.runtime.kafka.rules import publish_rule
+from licensestream.runtime.run import Run
 from licensestream.schema.leaves import Document, Leaf, LeafEvent
-from licensestream.schema.offsets import Offsets
 from licensestream.schema.rules import Override, Rules
-from licensestream.schema.run import Run
 from licensestream.schema.timestamps import now
 from licensestream.schema.topics import Topic
 from licensestream.sinks.settings import SinkSettings, topics_read

@@ -8,12 +8,12 @@ import httpx
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from licensestream.runtime.logs import redact
+from licensestream.runtime.run import Run
 from licensestream.schema.cursors import CatalogCursor
-from licensestream.schema.run import Run
 from licensestream.schema.topics import Topic
 from licensestream.upkeep.health import health
 from licensestream.upkeep.lag import LagMeter
-from licensestream.upkeep.logs import redact
 from licensestream.upkeep.maintain import close_dead_runs, purge
 from licensestream.upkeep.replays import Replayer
 from licensestream.upkeep.stage import running

@@ -3,7 +3,7 @@ from contextlib import closing, contextmanager
 
 import pytest
 
-from licensestream.schema.run import Run
+from licensestream.runtime.run import Run
 from licensestream.schema.topics import Topic
 from licensestream.upkeep import replay_log, replays
 from licensestream.upkeep.replays import Replayer

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import httpx
 
-from licensestream.schema.run import Run
+from licensestream.runtime.run import Run
 from licensestream.web import server
 from licensestream.web.settings import WebSettings
 

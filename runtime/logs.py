@@ -8,8 +8,8 @@ from functools import cache
 
 import structlog
 
-from licensestream.cli.plain import plain
-from licensestream.upkeep.settings import StageSettings
+from licensestream.runtime.plain import plain
+from licensestream.runtime.settings import StageSettings
 
 _CREDENTIALS = re.compile(r"(?<=://)[^/\s@]+(?=@)|(?<=password=)[^\s&\"]+", re.IGNORECASE)
 _SECRET_VARIABLE = re.compile(r"LICENSESTREAM_\w*(PASSWORD|TOKEN|WEBHOOK)|GITHUB_TOKEN")

@@ -1,7 +1,7 @@
 """Writes to the rules topic."""
 
-from licensestream.producers.sending import Outgoing, Sender
-from licensestream.schema.kafka import Kafka
+from licensestream.runtime.kafka.cluster import Kafka
+from licensestream.runtime.kafka.sending import Outgoing, Sender
 from licensestream.schema.rules import Override, SpdxList
 from licensestream.schema.topics import Topic
 

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Coroutine
 from typing import Any
 
-from licensestream.schema.run import Run
+from licensestream.runtime.run import Run
 
 Work = Coroutine[Any, Any, object]
 

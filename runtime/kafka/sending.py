@@ -6,9 +6,9 @@ from typing import NamedTuple, Self
 
 from confluent_kafka import KafkaError, KafkaException, Message
 
+from licensestream.runtime.kafka.cluster import Kafka
+from licensestream.runtime.kafka.reading import TIMEOUT, place
 from licensestream.schema.errors import Refused, Unavailable
-from licensestream.schema.kafka import Kafka
-from licensestream.schema.reading import TIMEOUT, place
 from licensestream.schema.rejects import Reject
 from licensestream.schema.topics import Topic
 

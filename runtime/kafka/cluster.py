@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 
 from pydantic import Field, FilePath, SecretStr, field_validator, model_validator
 
+from licensestream.runtime.config import Settings
 from licensestream.schema.errors import Unavailable
-from licensestream.schema.settings import Settings
 from licensestream.schema.topics import MAX_RECORD_BYTES, Topic
 
 if TYPE_CHECKING:
@@ -93,7 +93,7 @@ class Kafka(Settings):
     def _checked(self, *layers: dict[str, Any] | None) -> dict[str, Any]:
         """Tries the login first, so that a wrong one is an error in every command, not a wait."""
         if self.kafka_tls or self.kafka_username or self.kafka_properties:
-            from licensestream.schema.admission import admitted
+            from licensestream.runtime.kafka.admission import admitted
 
             if (login := repr(self.config())) not in _admitted:
                 with suppress(Unavailable):  # Each client has its own way to wait for a broker.

@@ -9,9 +9,9 @@ from confluent_kafka import KafkaError, KafkaException, TopicCollection
 from confluent_kafka.admin import AdminClient, ClusterMetadata, ConfigResource, ResourceType
 from confluent_kafka.cimpl import NewTopic
 
-from licensestream.schema.admission import admitted
+from licensestream.runtime.kafka.admission import admitted
+from licensestream.runtime.kafka.cluster import Kafka
 from licensestream.schema.errors import Refused, Unavailable
-from licensestream.schema.kafka import Kafka
 from licensestream.schema.topics import VERDICT_TOPICS, Topic
 
 TIMEOUT = 15

@@ -1,16 +1,14 @@
 """Applies the numbered SQL files that the database lacks."""
 
 from importlib.resources import files
-from typing import Any
 
-import psycopg
-
+from licensestream.runtime.postgres import Database
 from licensestream.schema.errors import Refused
 
 _LOCK = 0x6C73_0001
 
 
-def migrate(db: psycopg.Connection[Any]) -> list[str]:
+def migrate(db: Database) -> list[str]:
     """Returns the names applied. A second caller waits for the first, and then finds nothing to do."""
     scripts = {path.name: path for path in (files("licensestream.schema") / "migrations").iterdir()}
     with db.transaction():

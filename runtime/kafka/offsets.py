@@ -7,9 +7,9 @@ from confluent_kafka import Consumer, IsolationLevel, KafkaException, TopicParti
 from confluent_kafka.admin import OffsetSpec
 from tenacity import retry, retry_if_exception_type, stop_after_delay, wait_fixed
 
-from licensestream.schema.admin import topic_ids
+from licensestream.runtime.kafka.admin import topic_ids
+from licensestream.runtime.kafka.cluster import Kafka
 from licensestream.schema.errors import Unavailable
-from licensestream.schema.kafka import Kafka
 from licensestream.schema.topics import VERDICT_TOPICS, Topic
 
 TIMEOUT = 10

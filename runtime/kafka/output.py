@@ -2,9 +2,9 @@
 
 from confluent_kafka import KafkaError, Message
 
+from licensestream.runtime.kafka.cluster import Kafka
+from licensestream.runtime.run import Run
 from licensestream.schema.errors import Unavailable
-from licensestream.schema.kafka import Kafka
-from licensestream.schema.run import Run
 from licensestream.schema.topics import Topic
 
 DELIVERY_SECONDS = 60

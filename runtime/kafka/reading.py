@@ -6,9 +6,9 @@ from contextlib import closing, suppress
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 
+from licensestream.runtime.kafka.cluster import Kafka
+from licensestream.runtime.kafka.offsets import patient
 from licensestream.schema.errors import Unavailable
-from licensestream.schema.kafka import Kafka
-from licensestream.schema.offsets import patient
 from licensestream.schema.rules import Rules, decode_rule
 from licensestream.schema.topics import Topic
 

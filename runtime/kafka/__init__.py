@@ -1,0 +1,1 @@
+"""Clients, topics, offsets and transactions."""
