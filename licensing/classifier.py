@@ -11,13 +11,13 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
 from licensestream.licensing import findings
-from licensestream.licensing.links import is_moving
 from licensestream.licensing.memo import Memo
 from licensestream.licensing.overrides import Overrides
 from licensestream.licensing.paths import is_root_licence
 from licensestream.licensing.reading import OWN_TERMS
-from licensestream.licensing.spdx import SpdxIndex, bundled_list
-from licensestream.licensing.urls import UrlTable, is_placeholder
+from licensestream.licensing.spdx.index import SpdxIndex, bundled_list
+from licensestream.licensing.urls.code_hosts import is_moving
+from licensestream.licensing.urls.table import UrlTable, is_placeholder
 from licensestream.schema.identity import nuget_purl
 from licensestream.schema.leaves import Declaration, Document, MissingDocument, Origin
 from licensestream.schema.rules import Override, Rules, SpdxList

@@ -2,8 +2,8 @@
 
 import re
 
-from licensestream.licensing.expressions import BadExpression, Term, evaluate, parse
 from licensestream.licensing.reading import COMMERCIAL
+from licensestream.licensing.spdx.expressions import BadExpression, Term, evaluate, parse
 from licensestream.schema.changes import Direction
 from licensestream.schema.verdicts import FETCH_PENDING, Finding
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from licensestream.licensing.expressions import BadExpression
 from licensestream.licensing.reading import Reading
-from licensestream.licensing.spdx import Freedom, SpdxIndex, Terms
+from licensestream.licensing.spdx.expressions import BadExpression
+from licensestream.licensing.spdx.index import Freedom, SpdxIndex, Terms
 from licensestream.schema.leaves import Document, MissingDocument
 from licensestream.schema.rules import Override
 from licensestream.schema.verdicts import FETCH_PENDING, Evidence, Finding, Signal, UnknownReason

@@ -12,7 +12,7 @@ from pydantic import Field, ValidationError
 
 from licensestream.licensing.classifier import Classifier
 from licensestream.licensing.paths import find_path, is_root_licence, normalise_path
-from licensestream.licensing.urls import is_placeholder
+from licensestream.licensing.urls.table import is_placeholder
 from licensestream.producers.archives import Archive, Damaged, OverLimit
 from licensestream.producers.fetch_settings import FetchSettings
 from licensestream.producers.http import Gone, Http, TooLarge, Unavailable

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from pydantic import ConfigDict, TypeAdapter
 from pydantic_core import from_json
 
-from licensestream.licensing.spdx import bundled_list
+from licensestream.licensing.spdx.index import bundled_list
 from licensestream.schema.errors import Refused
 from licensestream.schema.imports import MAX_TERM_LENGTH, Holds, PackageLicenses, Row
 

@@ -12,9 +12,9 @@ import aiohttp
 import httpx
 from cachetools import LRUCache
 
-from licensestream.licensing.links import MAX_URL_LENGTH, page_url, raw_url
-from licensestream.licensing.texts.readable import plain_text
-from licensestream.licensing.texts.unreadable import Unreadable
+from licensestream.licensing.texts.documents.readable import plain_text
+from licensestream.licensing.texts.documents.unreadable import Unreadable
+from licensestream.licensing.urls.code_hosts import MAX_URL_LENGTH, page_url, raw_url
 from licensestream.producers.addresses import Guard, NotPublic
 from licensestream.producers.fetch_settings import FetchSettings
 from licensestream.producers.github import GitHubToken

@@ -7,7 +7,7 @@ import httpx
 import structlog
 from pydantic import Field
 
-from licensestream.licensing.spdx import bundled_list
+from licensestream.licensing.spdx.index import bundled_list
 from licensestream.producers.http import Gone, Http, TooLarge, shown
 from licensestream.producers.nuget import parse
 from licensestream.producers.settings import SpdxSettings

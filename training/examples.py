@@ -4,11 +4,11 @@ import hashlib
 from functools import cache
 from pathlib import Path
 
-from licensestream.licensing.spdx import SpdxIndex, bundled_list
-from licensestream.licensing.texts import model
-from licensestream.licensing.texts.mentions import Mentions
-from licensestream.licensing.texts.patterns import without
-from licensestream.licensing.urls import UrlTable
+from licensestream.licensing.spdx.index import SpdxIndex, bundled_list
+from licensestream.licensing.texts.wording import model
+from licensestream.licensing.texts.wording.mentions import Mentions
+from licensestream.licensing.texts.wording.patterns import without
+from licensestream.licensing.urls.table import UrlTable
 
 FOLDER = Path(__file__).with_name("examples")
 FILES: dict[model.Name, tuple[str, str]] = {

@@ -22,7 +22,7 @@ from sklearn.linear_model import LogisticRegression
 from spellchecker import SpellChecker
 from tokenizers import Tokenizer
 
-from licensestream.licensing.texts import model
+from licensestream.licensing.texts.wording import model
 from training import examples
 
 TABLE = Path(__file__).parents[1] / "licensing/data/models.json.gz"

@@ -3,7 +3,7 @@
 from collections import Counter
 from unittest import mock
 
-from licensestream.licensing.texts import model
+from licensestream.licensing.texts.wording import model
 from tests.licensing.samples import MIT, classifier, read
 from training import examples
 from training.fit import fit

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
-from licensestream.licensing.policy import Policy, matches
+from licensestream.licensing.policy.decisions import Policy, matches
 from licensestream.manifests.manifest import Manifest, printable
 from licensestream.schema.changes import Change
 from licensestream.schema.identity import fold, version_order

@@ -7,7 +7,7 @@ from importlib.metadata import version
 from typing import Any
 
 from licensestream.check.report import CheckedPackage, Report
-from licensestream.licensing.policy import spdx
+from licensestream.licensing.policy.decisions import spdx
 from licensestream.manifests.manifest import Package
 from licensestream.manifests.sbom import Component
 

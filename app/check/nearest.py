@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Sequence
 
-from licensestream.licensing.policy import Policy, matches
+from licensestream.licensing.policy.decisions import Policy, matches
 from licensestream.queries.answers import Answers
 from licensestream.schema.identity import fold, version_order
 from licensestream.schema.record import Model

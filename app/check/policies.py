@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from licensestream.licensing.policy import Policy
-from licensestream.licensing.policy_file import parse_policy
+from licensestream.licensing.policy.decisions import Policy
+from licensestream.licensing.policy.parsing import parse_policy
 from licensestream.manifests.syntax import decode
 from licensestream.schema.errors import Refused
 

@@ -9,7 +9,7 @@ from pydantic import Field, SkipValidation, computed_field
 
 from licensestream.check.nearest import Nearest, find_nearest
 from licensestream.check.policies import read_policy
-from licensestream.licensing.policy import Decision, Outcome, Policy
+from licensestream.licensing.policy.decisions import Decision, Outcome, Policy
 from licensestream.manifests.manifest import Manifest, Package, Unresolved
 from licensestream.manifests.read import read_manifest
 from licensestream.queries.answers import PRIVATE, Answers

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from datetime import date
 
 from licensestream.check.report import CheckedPackage, CheckedUnresolved
-from licensestream.licensing.flags import FLAGS
+from licensestream.licensing.spdx.flags import FLAGS
 
 _TEMPLATE = """\
 # The licence policy that `licensestream check` applies.

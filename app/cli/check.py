@@ -15,7 +15,7 @@ from licensestream.check.policies import DEFAULT_FILE, load_policy, read_policy
 from licensestream.check.report import Report, check_manifests, today
 from licensestream.check.wording import HEADINGS, Line, line
 from licensestream.cli.options import BACKEND, settings
-from licensestream.licensing.policy import Policy
+from licensestream.licensing.policy.decisions import Policy
 from licensestream.manifests.find import read_paths
 from licensestream.manifests.manifest import Manifest, printable
 from licensestream.producers.fetch_settings import FetchSettings

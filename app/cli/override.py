@@ -9,10 +9,10 @@ import click
 from licensestream.backend import Backend, connect
 from licensestream.cli.options import BACKEND, settings
 from licensestream.cli.terminal import err, plain, table
-from licensestream.licensing.expressions import BadExpression, parse, terms
-from licensestream.licensing.policy_file import check_term
-from licensestream.licensing.spdx import SpdxIndex, bundled_list
-from licensestream.licensing.urls import is_placeholder, normalise_url
+from licensestream.licensing.policy.parsing import check_term
+from licensestream.licensing.spdx.expressions import BadExpression, parse, terms
+from licensestream.licensing.spdx.index import SpdxIndex, bundled_list
+from licensestream.licensing.urls.table import is_placeholder, normalise_url
 from licensestream.queries.effects import Effect, effect_of
 from licensestream.queries.purls import parse_purl
 from licensestream.runtime.kafka.reading import read_rules

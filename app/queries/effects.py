@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from licensestream.licensing.classifier import Classifier
 from licensestream.licensing.compare import direction
-from licensestream.licensing.spdx import bundled_list
+from licensestream.licensing.spdx.index import bundled_list
 from licensestream.queries import rows
 from licensestream.queries.changes import ChangeFilter, Relicensing, all_changes
 from licensestream.runtime.postgres import Database

@@ -51,7 +51,7 @@ def overridden(db: Database, wanted: Iterable[Wanted]) -> dict[Wanted, Verdict]:
         return {}
 
     from licensestream.licensing.classifier import Classifier
-    from licensestream.licensing.spdx import bundled_list
+    from licensestream.licensing.spdx.index import bundled_list
     from licensestream.schema.rules import Override, Rules, SpdxList
 
     row = db.execute("SELECT record FROM rules WHERE key = 'spdx'").fetchone()

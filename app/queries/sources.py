@@ -2,7 +2,7 @@
 
 from contextlib import closing
 
-from licensestream.licensing.texts.readable import readable_text
+from licensestream.licensing.texts.documents.readable import readable_text
 from licensestream.runtime.kafka.cluster import Kafka
 from licensestream.runtime.kafka.reading import Reader
 from licensestream.schema.leaves import LeafEvent

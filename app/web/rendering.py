@@ -10,7 +10,7 @@ from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from licensestream.licensing.flags import FLAGS
+from licensestream.licensing.spdx.flags import FLAGS
 from licensestream.queries.answers import NOT_INDEXED
 from licensestream.upkeep.health import duration
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from licensestream.licensing.reading import COMMERCIAL, OWN_TERMS, Reading
 from licensestream.licensing.texts.attribution import Attribution, attribute
 from licensestream.licensing.texts.licences import COMMONS_CLAUSE, Licences, family, is_copyleft
-from licensestream.licensing.texts.prose import FLAGS
 from licensestream.licensing.texts.segments import WHOLE, Kind, Segment, Subject
+from licensestream.licensing.texts.wording.prose import FLAGS
 
 
 def _joined(terms: Sequence[tuple[str, ...]]) -> str:

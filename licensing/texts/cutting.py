@@ -4,15 +4,16 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
-from licensestream.licensing.texts import prose, templates
-from licensestream.licensing.texts.between import Between, Typed
-from licensestream.licensing.texts.insertions import alterations
+from licensestream.licensing.texts.documents.unreadable import Unreadable
 from licensestream.licensing.texts.licences import family, usual_id
-from licensestream.licensing.texts.mentions import Mentions
 from licensestream.licensing.texts.segments import Kind, Segment
-from licensestream.licensing.texts.sentences import MAX_SENTENCE, is_unfinished, sentences
-from licensestream.licensing.texts.unreadable import Unreadable
+from licensestream.licensing.texts.standards import templates
+from licensestream.licensing.texts.standards.insertions import alterations
 from licensestream.licensing.texts.vendors import known_eula
+from licensestream.licensing.texts.wording import prose
+from licensestream.licensing.texts.wording.between import Between, Typed
+from licensestream.licensing.texts.wording.mentions import Mentions
+from licensestream.licensing.texts.wording.sentences import MAX_SENTENCE, is_unfinished, sentences
 
 COLLECTION = 4
 """A text with so many standard licences is a collection of notices."""

@@ -6,8 +6,8 @@ from functools import cache
 from importlib.metadata import distribution
 from pathlib import Path
 
-from licensestream.licensing.flags import flags_of
-from licensestream.licensing.spdx import Freedom, SpdxIndex
+from licensestream.licensing.spdx.flags import flags_of
+from licensestream.licensing.spdx.index import Freedom, SpdxIndex
 
 COMMONS_CLAUSE = "LicenseRef-scancode-commons-clause"
 PUBLIC_DOMAIN = "LicenseRef-scancode-public-domain"

@@ -7,17 +7,18 @@ from collections.abc import Iterator
 
 from licensestream.licensing.memo import Memo
 from licensestream.licensing.reading import OWN_TERMS, Reading
-from licensestream.licensing.spdx import SpdxIndex
-from licensestream.licensing.texts import names, prose, vendors
-from licensestream.licensing.texts.between import Typed
+from licensestream.licensing.spdx.index import SpdxIndex
+from licensestream.licensing.texts import vendors
 from licensestream.licensing.texts.composing import compose
 from licensestream.licensing.texts.cutting import cut
+from licensestream.licensing.texts.documents.readable import markup_by_name, plain_text
+from licensestream.licensing.texts.documents.unreadable import Unreadable
 from licensestream.licensing.texts.licences import Licences
-from licensestream.licensing.texts.mentions import Mentions, without_addresses
-from licensestream.licensing.texts.readable import markup_by_name, plain_text
 from licensestream.licensing.texts.segments import Kind, Segment
-from licensestream.licensing.texts.unreadable import Unreadable
-from licensestream.licensing.urls import UrlTable
+from licensestream.licensing.texts.wording import names, prose
+from licensestream.licensing.texts.wording.between import Typed
+from licensestream.licensing.texts.wording.mentions import Mentions, without_addresses
+from licensestream.licensing.urls.table import UrlTable
 from licensestream.schema.leaves import Document
 
 _EDGE = 800

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from licensestream.check.policies import read_policy
-from licensestream.licensing.policy import Policy
-from licensestream.licensing.policy_file import parse_policy
+from licensestream.licensing.policy.decisions import Policy
+from licensestream.licensing.policy.parsing import parse_policy
 from licensestream.schema.errors import Refused
 from tests.support.gate import verdict
 

@@ -13,8 +13,8 @@ from licensestream.check.formats import render
 from licensestream.check.nearest import nearest
 from licensestream.check.report import check_manifests, check_upload, today
 from licensestream.check.starter import starter
-from licensestream.licensing.policy import Policy
-from licensestream.licensing.policy_file import parse_policy
+from licensestream.licensing.policy.decisions import Policy
+from licensestream.licensing.policy.parsing import parse_policy
 from licensestream.manifests.read import read_manifest
 from tests.support.gate import lock_file, verdict
 

@@ -2,9 +2,9 @@
 
 import pytest
 
-from licensestream.licensing import expressions
 from licensestream.licensing.compare import direction
-from licensestream.licensing.policy import Policy
+from licensestream.licensing.policy.decisions import Policy
+from licensestream.licensing.spdx import expressions
 from licensestream.runtime.kafka.offsets import Offsets
 from licensestream.schema.topics import Topic
 from tests.support.gate import verdict

@@ -1,7 +1,7 @@
 import pytest
 
 from licensestream.licensing.classifier import Classifier
-from licensestream.licensing.spdx import bundled_list
+from licensestream.licensing.spdx.index import bundled_list
 from licensestream.schema.rules import Rules
 
 

@@ -13,9 +13,9 @@ from importlib.resources import files
 from pathlib import Path
 
 from licensestream.licensing.classifier import REVISION, Declaration, Document
-from licensestream.licensing.spdx import SpdxIndex, bundled_list
+from licensestream.licensing.spdx.index import SpdxIndex, bundled_list
 from licensestream.licensing.texts.reader import TextReader
-from licensestream.licensing.urls import UrlTable
+from licensestream.licensing.urls.table import UrlTable
 from tests.licensing import samples
 
 FOLDER = Path(__file__).with_name("cases")

@@ -4,8 +4,8 @@ from collections import defaultdict
 import pytest
 
 from licensestream.licensing.classifier import REVISION
-from licensestream.licensing.texts.model import fitted_to
-from licensestream.licensing.texts.patterns import LINES, PATTERNS, compiled
+from licensestream.licensing.texts.wording.model import fitted_to
+from licensestream.licensing.texts.wording.patterns import LINES, PATTERNS, compiled
 from tests.licensing.case_files import CASES, RECORD, changed_since, expected, outcome, outputs, segments_of
 from training import examples
 

@@ -9,8 +9,8 @@ import pytest
 
 from licensestream.licensing import classifier as module
 from licensestream.licensing.classifier import Classifier, Declaration, Document, same_effect
-from licensestream.licensing.flags import FLAGS
-from licensestream.licensing.spdx import bundled_list
+from licensestream.licensing.spdx.flags import FLAGS
+from licensestream.licensing.spdx.index import bundled_list
 from licensestream.schema.leaves import MissingDocument
 from licensestream.schema.rules import Override, Rules
 from tests.licensing.samples import BSD, EULA, MIT, classifier

@@ -5,7 +5,7 @@ from pathlib import Path
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from licensestream.licensing.spdx import SpdxIndex, bundled_list
+from licensestream.licensing.spdx.index import SpdxIndex, bundled_list
 from licensestream.licensing.texts.composing import compose
 from licensestream.licensing.texts.licences import Licences
 from licensestream.licensing.texts.segments import Kind, Segment, Subject

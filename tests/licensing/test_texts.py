@@ -12,9 +12,9 @@ from pypdf import PdfWriter
 from pypdf.generic import DecodedStreamObject, DictionaryObject, NameObject
 
 from licensestream.licensing.classifier import Document
-from licensestream.licensing.texts import templates
 from licensestream.licensing.texts.composing import compose
-from licensestream.licensing.texts.readable import readable_text
+from licensestream.licensing.texts.documents.readable import readable_text
+from licensestream.licensing.texts.standards import templates
 from tests.licensing.samples import (
     AGPL_NOTICE,
     APACHE_NOTICE,

@@ -1,7 +1,7 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from licensestream.licensing.texts.words import scanner
+from licensestream.licensing.texts.standards.words import scanner
 
 PIECES = [
     *("the", "These", "copies", "HTTPS", "Copyright", "qzx", "2024", "naïve", "字", "İ", "_", " ", " ", "\n", "\n\n"),

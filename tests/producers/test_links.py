@@ -10,7 +10,7 @@ from aiohttp import web
 from hypothesis import given
 from hypothesis import strategies as st
 
-from licensestream.licensing.links import is_moving, page_url, raw_url
+from licensestream.licensing.urls.code_hosts import is_moving, page_url, raw_url
 from licensestream.producers.addresses import is_allowed
 from licensestream.producers.fetch_settings import FetchSettings
 from licensestream.producers.github import GitHubToken

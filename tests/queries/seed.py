@@ -3,7 +3,7 @@
 import json
 
 from licensestream.demo.sample import licence_file
-from licensestream.licensing.spdx import bundled_list
+from licensestream.licensing.spdx.index import bundled_list
 from licensestream.runtime.kafka.reading import place
 from licensestream.schema.leaves import Document, Leaf, LeafEvent
 from licensestream.schema.rules import Rules

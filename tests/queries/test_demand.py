@@ -5,7 +5,7 @@ from unittest import mock
 
 import pytest
 
-from licensestream.licensing.spdx import bundled_list
+from licensestream.licensing.spdx.index import bundled_list
 from licensestream.queries import demand
 from licensestream.queries.demand import Demand
 from licensestream.queries.local import LocalAnswers

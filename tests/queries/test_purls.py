@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from licensestream.licensing.policy import matches
+from licensestream.licensing.policy.decisions import matches
 from licensestream.queries.purls import Wanted, parse_purl, private_among
 from licensestream.schema.errors import Refused
 

@@ -6,7 +6,7 @@ import pytest
 from licensestream.check.alerts import Holdings
 from licensestream.check.watching import Watcher
 from licensestream.check.webhook import Webhook
-from licensestream.licensing.policy import Policy
+from licensestream.licensing.policy.decisions import Policy
 from licensestream.manifests.read import read_manifest
 from licensestream.runtime.kafka.sending import Outgoing, Sender
 from licensestream.schema.changes import Change

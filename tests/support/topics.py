@@ -4,7 +4,7 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
-from licensestream.licensing.spdx import bundled_list
+from licensestream.licensing.spdx.index import bundled_list
 from licensestream.runtime.kafka.offsets import Offsets
 from licensestream.runtime.kafka.rules import publish_rule
 from licensestream.runtime.run import Run

@@ -1,10 +1,10 @@
 """Sentences that offer paid terms."""
 
-from licensestream.licensing.texts import prose
-from licensestream.licensing.texts.headings import Place
-from licensestream.licensing.texts.mentions import Said
-from licensestream.licensing.texts.patterns import LINK, PATTERNS, find, without
 from licensestream.licensing.texts.segments import Kind, Segment
+from licensestream.licensing.texts.wording import prose
+from licensestream.licensing.texts.wording.headings import Place
+from licensestream.licensing.texts.wording.mentions import Said
+from licensestream.licensing.texts.wording.patterns import LINK, PATTERNS, find, without
 
 _MAX_DOUBT = 2.0
 

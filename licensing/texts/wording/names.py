@@ -2,9 +2,9 @@
 
 import re
 
-from licensestream.licensing.texts import model, prose
-from licensestream.licensing.texts.patterns import LICENCE, LINK, find, without
 from licensestream.licensing.texts.segments import Kind
+from licensestream.licensing.texts.wording import model, prose
+from licensestream.licensing.texts.wording.patterns import LICENCE, LINK, find, without
 
 _TOKEN = re.compile(r"@?[^\W_](?:[\w+#]|[./\\'@-](?=\w))*")
 _IDENTIFIER = re.compile(r"@|(?!No[nt]?[A-Z]).*(?:[\d_./\\]|[a-z][A-Z])|[a-z]+(?:-[a-z]+)+$")

@@ -7,7 +7,7 @@ from functools import cache
 from importlib.resources import files
 from urllib.parse import parse_qsl
 
-from licensestream.licensing.spdx import SpdxIndex
+from licensestream.licensing.spdx.index import SpdxIndex
 
 _PARTS = re.compile(r"(?:(?:https?|ftp)://)?(?:www\.)?([^/?#]*)([^?#]*)(\?[^#]*)?(#.*)?", re.IGNORECASE | re.DOTALL)
 _PLACEHOLDER = re.compile(

@@ -8,8 +8,8 @@ from fnmatch import fnmatchcase
 from functools import cache, cached_property, lru_cache
 from typing import Literal, NamedTuple
 
-from licensestream.licensing.expressions import BadExpression, Term, evaluate, parse, terms
-from licensestream.licensing.spdx import SpdxIndex, bundled_list
+from licensestream.licensing.spdx.expressions import BadExpression, Term, evaluate, parse, terms
+from licensestream.licensing.spdx.index import SpdxIndex, bundled_list
 from licensestream.schema.identity import VersionRange, fold
 from licensestream.schema.verdicts import FETCH_PENDING, Classification, Verdict
 

@@ -7,10 +7,10 @@ from collections.abc import Collection
 from datetime import date, datetime
 from typing import Any, cast, get_args
 
-from licensestream.licensing.expressions import BadExpression, Term, parse
-from licensestream.licensing.flags import FLAGS
-from licensestream.licensing.policy import OnUnknown, Policy, Selection, Waiver, canonical, matches, spdx
-from licensestream.licensing.spdx import bundled_list
+from licensestream.licensing.policy.decisions import OnUnknown, Policy, Selection, Waiver, canonical, matches, spdx
+from licensestream.licensing.spdx.expressions import BadExpression, Term, parse
+from licensestream.licensing.spdx.flags import FLAGS
+from licensestream.licensing.spdx.index import bundled_list
 from licensestream.schema.identity import VersionRange
 from licensestream.schema.verdicts import FETCH_PENDING, Classification
 

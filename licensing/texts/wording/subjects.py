@@ -2,10 +2,10 @@
 
 import re
 
-from licensestream.licensing.texts import model
-from licensestream.licensing.texts.names import is_identifier, is_proper
-from licensestream.licensing.texts.patterns import LICENCE, LINK, find, without
 from licensestream.licensing.texts.segments import Subject
+from licensestream.licensing.texts.wording import model
+from licensestream.licensing.texts.wording.names import is_identifier, is_proper
+from licensestream.licensing.texts.wording.patterns import LICENCE, LINK, find, without
 
 _ASIDE = re.compile(
     rf", located (?:at|in) \S+|\([^()]*\)|{LINK}|\b(?:spdx-)?licen[cs](?:es?|ing)(?:-identifier)?\W*$", re.IGNORECASE

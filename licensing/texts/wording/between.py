@@ -4,13 +4,14 @@ from collections.abc import Iterator
 from enum import Enum, auto
 
 from licensestream.licensing.memo import Memo
-from licensestream.licensing.texts import grants, headings, offers, pointers, prose, templates
-from licensestream.licensing.texts.headings import Place
-from licensestream.licensing.texts.insertions import is_usual
-from licensestream.licensing.texts.mentions import Mentions, Said
-from licensestream.licensing.texts.patterns import find, without
 from licensestream.licensing.texts.segments import Kind, Segment
-from licensestream.licensing.texts.sentences import MAX_SENTENCE, Sentence, sentences
+from licensestream.licensing.texts.standards import templates
+from licensestream.licensing.texts.standards.insertions import is_usual
+from licensestream.licensing.texts.wording import grants, headings, offers, pointers, prose
+from licensestream.licensing.texts.wording.headings import Place
+from licensestream.licensing.texts.wording.mentions import Mentions, Said
+from licensestream.licensing.texts.wording.patterns import find, without
+from licensestream.licensing.texts.wording.sentences import MAX_SENTENCE, Sentence, sentences
 
 _OLD_NOTICES = {"BSD-3-Clause", "FTL", "HPND", "IJG", "Libpng", "Zlib"}
 """Licences whose many variants the matcher misses, and that fill collections of notices."""

@@ -3,11 +3,11 @@
 import re
 from enum import Enum, auto
 
-from licensestream.licensing.texts import names, prose
-from licensestream.licensing.texts.mentions import Said
-from licensestream.licensing.texts.patterns import LICENCE, find, without
 from licensestream.licensing.texts.segments import Kind, Segment, Subject
-from licensestream.licensing.texts.subjects import part_named
+from licensestream.licensing.texts.wording import names, prose
+from licensestream.licensing.texts.wording.mentions import Said
+from licensestream.licensing.texts.wording.patterns import LICENCE, find, without
+from licensestream.licensing.texts.wording.subjects import part_named
 
 _MAX_WORDS = 12
 _SIGNED = re.compile(r"©|\(c\) ?\d|\bcopyright(?= ?(?:\(c\)|©|\d))", re.IGNORECASE)

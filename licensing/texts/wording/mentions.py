@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
-from licensestream.licensing.spdx import bundled_list
+from licensestream.licensing.spdx.index import bundled_list
 from licensestream.licensing.texts.licences import COMMONS_CLAUSE, PUBLIC_DOMAIN, usual_id
-from licensestream.licensing.texts.patterns import LICENCE, LINK
-from licensestream.licensing.texts.prose import quote
 from licensestream.licensing.texts.segments import Kind, Segment, Subject
-from licensestream.licensing.texts.sentences import MAX_SENTENCE, Sentence
-from licensestream.licensing.urls import UrlTable
+from licensestream.licensing.texts.wording.patterns import LICENCE, LINK
+from licensestream.licensing.texts.wording.prose import quote
+from licensestream.licensing.texts.wording.sentences import MAX_SENTENCE, Sentence
+from licensestream.licensing.urls.table import UrlTable
 
 ADDRESS = re.compile(r"\b(?:https?://|www\.)[^\s<>()\[\]\"'`\x80-\U0010ffff]*[\w/]", re.IGNORECASE | re.ASCII)
 _EMAIL = re.compile(

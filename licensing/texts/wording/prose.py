@@ -6,9 +6,9 @@ the model must be.
 
 import re
 
-from licensestream.licensing.texts import model
-from licensestream.licensing.texts.patterns import LICENCE, find, without
 from licensestream.licensing.texts.segments import Kind, Segment
+from licensestream.licensing.texts.wording import model
+from licensestream.licensing.texts.wording.patterns import LICENCE, find, without
 
 FLAGS = ("maintenance_fee", "revenue_limit", "non_commercial")
 _RESTRICTIONS = (*FLAGS, "payment", "prohibition", "agreement")

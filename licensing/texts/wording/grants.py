@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from licensestream.licensing.texts import model
-from licensestream.licensing.texts.mentions import Said
-from licensestream.licensing.texts.names import without_identifiers
-from licensestream.licensing.texts.patterns import LICENCE, find, without
 from licensestream.licensing.texts.segments import WHOLE, Kind, Segment, Subject
-from licensestream.licensing.texts.subjects import is_plural, part_named, subject_of, tidy
+from licensestream.licensing.texts.wording import model
+from licensestream.licensing.texts.wording.mentions import Said
+from licensestream.licensing.texts.wording.names import without_identifiers
+from licensestream.licensing.texts.wording.patterns import LICENCE, find, without
+from licensestream.licensing.texts.wording.subjects import is_plural, part_named, subject_of, tidy
 
 _CLAUSE = re.compile(r";|,? (?=(?:but|while|whereas|except|with the exception)\b)|,? and |, ", re.IGNORECASE)
 _HALF = re.compile(r";|,? (?:and|but|while|whereas) ")

@@ -6,7 +6,7 @@ import zipfile
 import zlib
 from contextlib import suppress
 
-from licensestream.licensing.texts.unreadable import MAX_BYTES, Unreadable
+from licensestream.licensing.texts.documents.unreadable import MAX_BYTES, Unreadable
 from licensestream.schema.leaves import Document
 
 MAX_CHARACTERS = 1_000_000
@@ -82,7 +82,7 @@ def _convert(document: Document) -> str:
     if document.content.startswith(b"PK\x03\x04"):
         return _from_word(document.content)
     if document.content.startswith(b"%PDF-"):
-        from licensestream.licensing.texts.pdf import from_pdf
+        from licensestream.licensing.texts.documents.pdf import from_pdf
 
         return from_pdf(document.content)
     if document.content.startswith(b"\xd0\xcf\x11\xe0"):

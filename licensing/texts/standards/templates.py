@@ -17,7 +17,7 @@ from typing import NamedTuple
 from licenseclassifier._engine import resyntax
 from rapidfuzz.distance import LCSseq
 
-from licensestream.licensing.texts.words import Word, scanner
+from licensestream.licensing.texts.standards.words import Word, scanner
 
 _SLOT = -2
 _MAX_STATES = 30_000  # The engine's cache of states would grow to 400 MB.

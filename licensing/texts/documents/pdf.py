@@ -5,7 +5,7 @@ import logging
 
 from pypdf import PageObject, PdfReader, apply_configuration
 
-from licensestream.licensing.texts.unreadable import MAX_BYTES, Unreadable
+from licensestream.licensing.texts.documents.unreadable import MAX_BYTES, Unreadable
 
 MAX_PAGES = 100
 MAX_OPERATIONS = 500_000

@@ -14,7 +14,7 @@ from itertools import pairwise
 from math import sqrt
 from typing import Any, Literal, TypedDict
 
-from licensestream.licensing.texts.patterns import LICENCE, LINK
+from licensestream.licensing.texts.wording.patterns import LICENCE, LINK
 
 Name = Literal["sentence", "label"]
 SCALE = 20

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 
 from rapidfuzz.distance import Levenshtein
 
-from licensestream.licensing.texts import model, names, prose, templates
-from licensestream.licensing.texts.mentions import without_addresses
-from licensestream.licensing.texts.patterns import find, without
 from licensestream.licensing.texts.segments import Kind, Segment
+from licensestream.licensing.texts.standards import templates
+from licensestream.licensing.texts.wording import model, names, prose
+from licensestream.licensing.texts.wording.mentions import without_addresses
+from licensestream.licensing.texts.wording.patterns import find, without
 
 _CLAUSE_END = re.compile(r"(?<=[.:])\s|\n\n")
 _WORD = re.compile(r"[^\W\d_]+")

@@ -1,0 +1,1 @@
+"""A user's policy: its file, and what it lets through."""

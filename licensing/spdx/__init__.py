@@ -1,0 +1,1 @@
+"""The SPDX list, its expressions, and the flags of its licences."""

@@ -1,0 +1,1 @@
+"""Standard licence texts, and what was inserted into them."""

@@ -1,0 +1,1 @@
+"""The sentences that stand beside the standard texts."""
