@@ -11,7 +11,7 @@ from confluent_kafka import TopicPartition
 
 from benchmarks.server import Served
 from licensestream.backend import Backend
-from licensestream.producers.http import Http
+from licensestream.registries.http.client import Http
 from licensestream.runtime.kafka.reading import read_all
 from licensestream.schema.leaves import LeafEvent
 from licensestream.schema.topics import Topic

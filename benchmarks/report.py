@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from licensestream.cli.terminal import table
-from licensestream.producers.settings import CatalogSettings
+from licensestream.producers.nuget.settings import CatalogSettings
 
 Figures = dict[str, float]
 _Line = tuple[str, str, str, str, str]

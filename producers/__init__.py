@@ -1,1 +1,1 @@
-"""The only stages that touch the network: they publish what they fetch to Kafka."""
+"""Turns feeds into topics, each with its cursor and its retries."""

@@ -1,4 +1,4 @@
-"""A released name. The code is in runtime/kafka."""
+"""A released name. The code is in runtime/kafka/transactions.py."""
 
 from licensestream.runtime.kafka.transactions import Publisher
 

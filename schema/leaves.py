@@ -4,31 +4,24 @@ import base64
 import codecs
 import hashlib
 import json
-import re
 from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from licensestream.schema.identity import MAX_ID_LENGTH, fold, normalise_version
-from licensestream.schema.record import Model, Record
+from licensestream.schema.record import Model, Record, parse
 from licensestream.schema.timestamps import Timestamp, to_datetime
 
 Origin = Literal["declared_file", "package_file", "url"]
 
 _LEAF_FIELD = b',"leaf":'
-_ESCAPE = re.compile(rb"\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)|\\.", re.IGNORECASE)
 
 
 def _as_text(value: object) -> object:
     # A licence field of another type becomes text that no rule recognises, so the version is unknown, not lost.
     return (value.strip() or None) if isinstance(value, str) else None if value is None else json.dumps(value)
-
-
-def without_lone_surrogates(document: bytes) -> bytes:
-    """JSON allows half a surrogate pair, but pydantic and Postgres refuse one."""
-    return _ESCAPE.sub(lambda escape: rb"\ufffd" if escape[1] else escape[0], document)
 
 
 Declared = Annotated[str | None, BeforeValidator(_as_text)]
@@ -76,11 +69,7 @@ class Leaf(Declaration):
 
     @classmethod
     def parse(cls, raw: bytes) -> Self:
-        raw = raw.removeprefix(codecs.BOM_UTF8)
-        try:
-            return cls.model_validate_json(raw)
-        except ValidationError:
-            return cls.model_validate_json(without_lone_surrogates(raw))
+        return parse(cls, raw)
 
 
 class Document(Model):

@@ -1,11 +1,16 @@
 """What all topic records share."""
 
+import codecs
+import re
 from collections.abc import Callable
 from typing import Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 T = TypeVar("T")
+M = TypeVar("M", bound=BaseModel)
+
+_ESCAPE = re.compile(rb"\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)|\\.", re.IGNORECASE)
 
 
 class BadRecord(ValueError):
@@ -41,3 +46,17 @@ def explain(error: ValueError) -> str:
     first = error.errors(include_url=False, include_input=False)[0]
     message = first["msg"].removeprefix("Value error, ")
     return f"{'.'.join(map(str, first['loc']))}: {message}" if first["loc"] else message
+
+
+def without_lone_surrogates(document: bytes) -> bytes:
+    """JSON allows half a surrogate pair, but pydantic and Postgres refuse one."""
+    return _ESCAPE.sub(lambda escape: rb"\ufffd" if escape[1] else escape[0], document)
+
+
+def parse(model: type[M], content: bytes) -> M:
+    """A stranger's JSON, which may have a byte-order mark or half a surrogate pair."""
+    content = content.removeprefix(codecs.BOM_UTF8)
+    try:
+        return model.model_validate_json(content)
+    except ValidationError:
+        return model.model_validate_json(without_lone_surrogates(content))

@@ -2,7 +2,7 @@
 
 import re
 
-from licensestream.schema.leaves import without_lone_surrogates
+from licensestream.schema.record import without_lone_surrogates
 
 _ESCAPE = re.compile(rb"(\\u0000)|\\.")
 

@@ -7,7 +7,7 @@ import structlog
 import tenacity
 from pydantic import Field, SecretStr
 
-from licensestream.producers.http import PRODUCT
+from licensestream.registries.http.client import PRODUCT
 from licensestream.runtime.config import Settings
 from licensestream.schema.errors import Refused, Unavailable
 

@@ -18,10 +18,10 @@ from licensestream.cli.options import BACKEND, settings
 from licensestream.licensing.policy.decisions import Policy
 from licensestream.manifests.find import read_paths
 from licensestream.manifests.manifest import Manifest, printable
-from licensestream.producers.fetch_settings import FetchSettings
-from licensestream.producers.settings import NuGetSettings
 from licensestream.queries.answers import NOT_INDEXED, Answers, open_answers
 from licensestream.queries.settings import ClientSettings, WaitSettings
+from licensestream.registries.http.settings import FetchSettings
+from licensestream.registries.nuget.settings import NuGetSettings
 from licensestream.schema.errors import Refused, Unavailable
 from licensestream.schema.verdicts import FETCH_PENDING, Verdict
 

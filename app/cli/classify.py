@@ -12,8 +12,8 @@ from pydantic import ValidationError
 from licensestream.cli.terminal import err, plain
 from licensestream.licensing.classifier import Classifier
 from licensestream.schema.errors import Refused
-from licensestream.schema.leaves import Declaration, Document, MissingDocument, without_lone_surrogates
-from licensestream.schema.record import explain
+from licensestream.schema.leaves import Declaration, Document, MissingDocument
+from licensestream.schema.record import explain, parse
 
 MAX_LINE_CHARACTERS = 32 * 2**20
 
@@ -37,13 +37,6 @@ def _lines(source: io.BufferedReader) -> Iterator[tuple[int, str]]:
             yield number, line
 
 
-def _parse(line: str) -> Submission:
-    try:
-        return Submission.model_validate_json(line)
-    except ValidationError:
-        return Submission.model_validate_json(without_lone_surrogates(line.encode()))
-
-
 @click.command
 @click.argument("file", type=click.File("rb"))
 def classify(file: io.BufferedReader) -> None:
@@ -59,7 +52,7 @@ def classify(file: io.BufferedReader) -> None:
     refused = 0
     for number, line in _lines(file):
         try:
-            submission = _parse(line)
+            submission = parse(Submission, line.encode())
         except ValidationError as error:
             refused += 1
             err.print(f"Line {number}: {plain(explain(error))}")

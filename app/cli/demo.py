@@ -8,8 +8,8 @@ import click
 from licensestream.backend import BackendSettings, connect
 from licensestream.cli.options import settings, variable
 from licensestream.cli.up import run_up
-from licensestream.producers.license_db_settings import LicenseDbSettings
-from licensestream.producers.settings import CatalogSettings
+from licensestream.producers.license_db.settings import LicenseDbSettings
+from licensestream.producers.nuget.settings import CatalogSettings
 from licensestream.runtime.kafka.cluster import Kafka
 from licensestream.web.settings import WebSettings
 

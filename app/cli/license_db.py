@@ -4,7 +4,7 @@ import click
 
 from licensestream.backend import connect
 from licensestream.cli.options import BACKEND, settings
-from licensestream.producers.license_db_settings import LicenseDbSettings
+from licensestream.producers.license_db.settings import LicenseDbSettings
 from licensestream.runtime.rejects import RejectSettings
 from licensestream.runtime.settings import StageSettings
 from licensestream.schema.errors import Refused
@@ -16,7 +16,8 @@ from licensestream.schema.errors import Refused
 @click.option("--once", is_flag=True, help="Exit when the topic holds every file.")
 def license_db(source: str | None, once: bool) -> None:
     """Imports an external licence database, for npm, PyPI, Maven and other ecosystems."""
-    from licensestream.producers.license_db import open_source, produce_license_db
+    from licensestream.producers.license_db import open_source
+    from licensestream.producers.license_db.importer import produce_license_db
     from licensestream.upkeep.stage import running
 
     source = source or LicenseDbSettings().license_db_source

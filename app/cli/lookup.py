@@ -8,11 +8,12 @@ import sys
 import click
 
 from licensestream.cli.options import BACKEND, settings
-from licensestream.producers.fetch_settings import FetchSettings
-from licensestream.producers.settings import NuGetSettings, SpdxSettings
+from licensestream.producers.spdx.settings import SpdxSettings
 from licensestream.queries.answers import NOT_INDEXED, Answers, open_answers
 from licensestream.queries.purls import parse_purl
 from licensestream.queries.settings import ClientSettings
+from licensestream.registries.http.settings import FetchSettings
+from licensestream.registries.nuget.settings import NuGetSettings
 from licensestream.runtime.plain import plain
 from licensestream.schema.errors import Refused
 from licensestream.schema.verdicts import Verdict

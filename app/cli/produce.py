@@ -11,8 +11,10 @@ from licensestream.backend import Backend, connect
 from licensestream.cli.license_db import license_db
 from licensestream.cli.options import BACKEND, settings
 from licensestream.cli.terminal import err, plain, progress
-from licensestream.producers.fetch_settings import FetchSettings, HttpSettings
-from licensestream.producers.settings import CatalogSettings, NuGetSettings, SpdxSettings, WalkSettings, moment
+from licensestream.producers.nuget.settings import CatalogSettings, WalkSettings, moment
+from licensestream.producers.spdx.settings import SpdxSettings
+from licensestream.registries.http.settings import FetchSettings, HttpSettings
+from licensestream.registries.nuget.settings import NuGetSettings
 from licensestream.runtime.rejects import RejectSettings
 from licensestream.runtime.run import Run
 from licensestream.runtime.settings import StageSettings
@@ -69,7 +71,7 @@ produce.add_command(license_db)
 @click.option("--once", is_flag=True, help="Exit when the topic holds all that the catalog had at the start.")
 def nuget(once: bool) -> None:
     """Follows the NuGet catalog, and publishes each leaf with its licence documents."""
-    from licensestream.producers.catalog import produce_nuget
+    from licensestream.producers.nuget.catalog import produce_nuget
     from licensestream.upkeep.stage import running
 
     with (
@@ -84,7 +86,7 @@ def nuget(once: bool) -> None:
 @click.option("--once", is_flag=True, help="Look once, and exit.")
 def spdx(once: bool) -> None:
     """Publishes the SPDX licence list, at the start and whenever it changes."""
-    from licensestream.producers.spdx import produce_spdx
+    from licensestream.producers.spdx.producer import produce_spdx
     from licensestream.upkeep.stage import running
 
     with connect() as backend, running("produce-spdx", backend) as run:
@@ -97,7 +99,7 @@ def spdx(once: bool) -> None:
 @click.option("--to", "end", type=Moment(), help="Stop at this.  [default: where the live walk began]")
 def backfill(start: str, end: str | None) -> None:
     """Walks a past range of the catalog with a cursor of its own. The same range resumes where it stopped."""
-    from licensestream.producers import catalog
+    from licensestream.producers.nuget import catalog
 
     if end == BEGINNING:
         raise click.BadParameter("give a date or a time, or leave it out.", param_hint="--to")
@@ -117,7 +119,7 @@ def backfill(start: str, end: str | None) -> None:
 @click.option("--reason", "reasons", multiple=True, type=click.Choice(_REASONS, case_sensitive=False))
 def refetch(names: tuple[str, ...], packages: tuple[str, ...], reasons: tuple[str, ...]) -> None:
     """Fetches licence documents again: those of the named packages, or of all that are unknown for a --reason."""
-    from licensestream.producers.refetch import refetch as fetch_again
+    from licensestream.producers.nuget.refetch import refetch as fetch_again
     from licensestream.upkeep.pipeline import drain, flowing
 
     wanted = [fold(name.strip()) for name in names + packages]
@@ -144,7 +146,7 @@ def refetch(names: tuple[str, ...], packages: tuple[str, ...], reasons: tuple[st
 @click.command("retry-rejects")
 def retry_rejects() -> None:
     """Asks again for the catalog leaves that were rejected. One that still fails is rejected anew."""
-    from licensestream.producers.refetch import retry_rejects as ask_again
+    from licensestream.producers.nuget.refetch import retry_rejects as ask_again
     from licensestream.upkeep.pipeline import drain, flowing
 
     with connect() as backend:

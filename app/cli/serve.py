@@ -6,8 +6,9 @@ import click
 
 from licensestream.backend import connect
 from licensestream.cli.options import BACKEND, settings
-from licensestream.producers.fetch_settings import FetchSettings
-from licensestream.producers.settings import NuGetSettings, SpdxSettings
+from licensestream.producers.spdx.settings import SpdxSettings
+from licensestream.registries.http.settings import FetchSettings
+from licensestream.registries.nuget.settings import NuGetSettings
 from licensestream.runtime.settings import StageSettings
 from licensestream.web.settings import WebSettings
 

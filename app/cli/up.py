@@ -9,9 +9,10 @@ from licensestream.backend import Backend, connect
 from licensestream.cli.meter import following
 from licensestream.cli.options import BACKEND, settings
 from licensestream.cli.terminal import err
-from licensestream.producers.fetch_settings import FetchSettings
-from licensestream.producers.license_db_settings import LicenseDbSettings
-from licensestream.producers.settings import CatalogSettings, SpdxSettings
+from licensestream.producers.license_db.settings import LicenseDbSettings
+from licensestream.producers.nuget.settings import CatalogSettings
+from licensestream.producers.spdx.settings import SpdxSettings
+from licensestream.registries.http.settings import FetchSettings
 from licensestream.runtime.rejects import RejectSettings
 from licensestream.runtime.run import Run
 from licensestream.runtime.settings import StageSettings

@@ -9,9 +9,9 @@ from contextlib import ExitStack, contextmanager
 from typing import NamedTuple
 
 from licensestream.backend import Backend
-from licensestream.producers.rests import Rests
 from licensestream.queries import recent, rows
 from licensestream.queries.purls import Wanted
+from licensestream.registries.http.rests import Rests
 from licensestream.runtime.postgres import Database
 from licensestream.runtime.run import Run
 from licensestream.schema.errors import Unavailable
@@ -107,7 +107,7 @@ class Demand:
         places = {one: (row[0], row[1]) for one, row in found.items() if one.version and FETCH_PENDING in row[2]}
         if not places:
             return {}, False
-        from licensestream.producers.completion import complete
+        from licensestream.producers.nuget.completion import complete
         from licensestream.runtime import logs
 
         logs.configure()
@@ -121,7 +121,7 @@ class Demand:
         return {one: _Awaited(other_than_offset=places[one][1]) for one in changed}, bool(done.unfinished)
 
     def _fetch(self, db: Database, wanted: Sequence[Wanted], every: bool) -> dict[Wanted, Unanswered]:
-        from licensestream.producers.demand import Want, fetch_packages
+        from licensestream.producers.nuget.demand import Want, fetch_packages
         from licensestream.runtime import logs
 
         logs.configure()  # Or the producer would log to standard output.
@@ -175,7 +175,7 @@ class Demand:
     @contextmanager
     def _flowing(self, db: Database) -> Iterator[None]:
         """Threads that wait together share one stream and one sink, if these have to be started."""
-        from licensestream.producers.spdx import produce_spdx
+        from licensestream.producers.spdx.producer import produce_spdx
         from licensestream.upkeep.pipeline import flowing
 
         with self._lock:

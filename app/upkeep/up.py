@@ -10,7 +10,7 @@ import filelock
 import psycopg
 
 from licensestream.backend import Backend, BackendSettings
-from licensestream.producers.license_db_settings import LicenseDbSettings
+from licensestream.producers.license_db.settings import LicenseDbSettings
 from licensestream.runtime.run import Run
 from licensestream.schema.errors import Refused
 from licensestream.upkeep.pipeline import drain, raise_if_failed, supervising

@@ -5,10 +5,11 @@ from pathlib import Path
 
 from licensestream.backend import BackendSettings
 from licensestream.check.webhook import WatchSettings
-from licensestream.producers.fetch_settings import FetchSettings
-from licensestream.producers.license_db_settings import LicenseDbSettings
-from licensestream.producers.settings import CatalogSettings, SpdxSettings
+from licensestream.producers.license_db.settings import LicenseDbSettings
+from licensestream.producers.nuget.settings import CatalogSettings
+from licensestream.producers.spdx.settings import SpdxSettings
 from licensestream.queries.settings import ClientSettings, WaitSettings
+from licensestream.registries.http.settings import FetchSettings
 from licensestream.runtime.kafka.cluster import Kafka
 from licensestream.runtime.rejects import RejectSettings
 from licensestream.runtime.settings import StageSettings

@@ -11,8 +11,8 @@ import pytest
 from aiohttp import web
 
 from examples.subscriber import merge
-from licensestream.producers import links
-from licensestream.producers.catalog import produce_nuget
+from licensestream.producers.nuget.catalog import produce_nuget
+from licensestream.registries.http import links
 from licensestream.runtime.run import Run
 from licensestream.schema.topics import Topic
 from licensestream.schema.verdicts import VerdictRecord

@@ -5,7 +5,8 @@ import pytest
 
 from licensestream.licensing.classifier import Classifier
 from licensestream.licensing.imports import judge_slice
-from licensestream.producers.license_db import open_source, produce_license_db
+from licensestream.producers.license_db import open_source
+from licensestream.producers.license_db.importer import produce_license_db
 from licensestream.queries.license_db import lookup
 from licensestream.queries.purls import parse_purl
 from licensestream.runtime.kafka.reading import place

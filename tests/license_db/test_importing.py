@@ -4,8 +4,7 @@ import time
 import pytest
 from structlog.testing import capture_logs
 
-from licensestream.producers import license_db_checkpoints
-from licensestream.producers.license_db import open_source
+from licensestream.producers.license_db import checkpoints, open_source
 from licensestream.schema.errors import Refused
 from licensestream.schema.topics import Topic
 from tests.support.bucket import FakeBucket
@@ -32,7 +31,7 @@ def test_only_what_is_new_is_read_even_if_the_checkpoints_file_has_vanished(mirr
 
 
 def test_a_file_in_mid_copy_is_finished_later_even_behind_the_checkpoint(mirror, monkeypatch):
-    monkeypatch.setattr(license_db_checkpoints, "REMEMBERED_FILES", 1)
+    monkeypatch.setattr(checkpoints, "REMEMBERED_FILES", 1)
     mirror.write("v1/npm/1/0.csv", "a,1,MIT\n")
     mirror.write("v1/npm/1/1.csv", "b,1,MIT\nc,1,MIT")
     mirror.write("v1/npm/2/0.csv", "d,1,MIT\n")

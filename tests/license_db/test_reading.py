@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from licensestream.producers.license_db_files import File
-from licensestream.producers.license_db_formats import FORMATS
-from licensestream.producers.license_db_reading import MAX_LINE_LENGTH, FileReader
+from licensestream.producers.license_db.files import File
+from licensestream.producers.license_db.formats import FORMATS
+from licensestream.producers.license_db.reading import MAX_LINE_LENGTH, FileReader
 from licensestream.schema.errors import Refused
 
 ROWS = [("left-pad", "1.0.0", "MIT"), ("zoë", "2.0", "Apache-2.0")]

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from licensestream.producers.license_db_settings import PURL_TYPES
+from licensestream.producers.license_db.settings import PURL_TYPES
 from licensestream.queries.license_db_versions import highest, order
 
 TYPES = sorted(PURL_TYPES.values())

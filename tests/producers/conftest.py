@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from licensestream.producers.catalog import produce_nuget
+from licensestream.producers.nuget.catalog import produce_nuget
 from licensestream.runtime.kafka.admin import ensure_topics
 from licensestream.runtime.kafka.cluster import Kafka
 from licensestream.runtime.run import Run

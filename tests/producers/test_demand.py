@@ -5,9 +5,9 @@ import os
 
 import pytest
 
-from licensestream.producers.demand import Outcome, Want, fetch_packages
-from licensestream.producers.http import Http
-from licensestream.producers.registrations import Registration
+from licensestream.producers.nuget.demand import Outcome, Want, fetch_packages
+from licensestream.registries.http.client import Http
+from licensestream.registries.nuget.registrations import Registration
 from tests.support.nuget import FakeNuGet
 from tests.support.waiting import eventually
 

@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 
 from licensestream.licensing.classifier import Classifier
 from licensestream.licensing.paths import find_path, is_root_licence, normalise_path
-from licensestream.producers import archives
-from licensestream.producers.documents import MAX_FILE_BYTES, MAX_ROOT_FILES, DocumentFetcher
-from licensestream.producers.harvest import Source, harvesting
-from licensestream.producers.http import Http
+from licensestream.producers.nuget.harvest import Source, harvesting
+from licensestream.registries.http import archives
+from licensestream.registries.http.client import Http
+from licensestream.registries.nuget.documents import MAX_FILE_BYTES, MAX_ROOT_FILES, DocumentFetcher
 from licensestream.schema.leaves import Leaf, LeafEvent
 
 FILLER = {"lib/net8.0/Acme.dll": random.Random(0).randbytes(2 * 2**20)}

@@ -11,8 +11,8 @@ import pytest
 import trustme
 from aiohttp import web
 
-from licensestream.producers.fetch_settings import HttpSettings
-from licensestream.producers.http import Gone, Http, TooLarge, Unavailable, shown
+from licensestream.registries.http.client import Gone, Http, TooLarge, Unavailable, shown
+from licensestream.registries.http.settings import HttpSettings
 from tests.support.nuget import CUT
 
 

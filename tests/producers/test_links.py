@@ -11,10 +11,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from licensestream.licensing.urls.code_hosts import is_moving, page_url, raw_url
-from licensestream.producers.addresses import is_allowed
-from licensestream.producers.fetch_settings import FetchSettings
-from licensestream.producers.github import GitHubToken
-from licensestream.producers.links import MAX_LINK_BYTES, MAX_REDIRECTS, LinkFollower
+from licensestream.registries.http.addresses import is_allowed
+from licensestream.registries.http.github import GitHubToken
+from licensestream.registries.http.links import MAX_LINK_BYTES, MAX_REDIRECTS, LinkFollower
+from licensestream.registries.http.settings import FetchSettings
 from licensestream.schema.timestamps import BEGINNING, now
 
 

@@ -7,8 +7,8 @@ import httpx
 from hypothesis import given
 from hypothesis import strategies as st
 
-from licensestream.producers.pages import CatalogPages, Item, Mark
-from licensestream.producers.settings import CatalogSettings
+from licensestream.producers.nuget.settings import CatalogSettings
+from licensestream.registries.nuget.catalog import CatalogPages, Item, Mark
 from licensestream.runtime.run import Run
 from licensestream.schema.cursors import CatalogCursor
 from licensestream.schema.rejects import Reject

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from licensestream.producers.refetch import refetch
+from licensestream.producers.nuget.refetch import refetch
 from licensestream.runtime.kafka.reading import place
 from licensestream.runtime.run import Run
 from licensestream.schema.topics import Topic

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from structlog.testing import capture_logs
 
 from licensestream.licensing.spdx.index import bundled_list
-from licensestream.producers.spdx import produce_spdx
+from licensestream.producers.spdx.producer import produce_spdx
 from licensestream.runtime.kafka.reading import read_rules
 from licensestream.runtime.run import Run
 from tests.support.waiting import eventually

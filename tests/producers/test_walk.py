@@ -9,9 +9,9 @@ import pytest
 from aiohttp import web
 from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 
-from licensestream.producers import walk
-from licensestream.producers.catalog import backfill
-from licensestream.producers.refetch import retry_rejects
+from licensestream.producers.nuget import walk
+from licensestream.producers.nuget.catalog import backfill
+from licensestream.producers.nuget.refetch import retry_rejects
 from licensestream.runtime.run import Run
 from licensestream.schema.errors import Fenced, Refused, Unavailable
 from licensestream.schema.leaves import raw_leaf

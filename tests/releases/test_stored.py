@@ -7,12 +7,12 @@ from importlib.resources import files
 import pytest
 
 from licensestream.licensing.classifier import REVISION
-from licensestream.producers.harvest import Retry
 from licensestream.schema.changes import Change
 from licensestream.schema.cursors import CatalogCursor
 from licensestream.schema.imports import Checkpoint, Slice, SliceVerdict
 from licensestream.schema.leaves import LeafEvent, raw_leaf
 from licensestream.schema.rejects import Reject
+from licensestream.schema.retries import Retry
 from licensestream.schema.rules import decode_rule
 from licensestream.schema.topics import Topic
 from licensestream.schema.verdicts import VerdictRecord

@@ -1,0 +1,1 @@
+"""Turns NuGet's catalog, and packages that someone asks for, into leaf events."""

@@ -1,0 +1,112 @@
+"""The catalog producer and the backfill: where each starts, and what runs beside its walk."""
+
+import asyncio
+import math
+from collections.abc import Awaitable, Callable
+from datetime import UTC, datetime, timedelta
+
+import structlog
+
+from licensestream.producers.nuget.harvest import Harvester, harvesting
+from licensestream.producers.nuget.neighbours import Neighbours
+from licensestream.producers.nuget.retries import RetryLane
+from licensestream.producers.nuget.settings import CatalogSettings
+from licensestream.producers.nuget.walk import Walk
+from licensestream.registries.http.client import shown
+from licensestream.registries.nuget.catalog import CatalogPages
+from licensestream.runtime.kafka.cluster import Kafka
+from licensestream.runtime.kafka.transactions import Publisher
+from licensestream.runtime.run import Run
+from licensestream.runtime.tasks import first_of, run_until_stopped
+from licensestream.schema.cursors import LIVE_CURSOR, CatalogCursor
+from licensestream.schema.errors import Refused
+from licensestream.schema.timestamps import BEGINNING, from_datetime, to_datetime
+
+FIRST_RUN = timedelta(days=1)
+LIVE_SPAN = timedelta(days=7)
+
+log = structlog.get_logger()
+
+
+def produce_nuget(kafka: Kafka, run: Run, *, once: bool) -> None:
+    """Follows the catalog until the run is stopped. With `once`, ends at the head that it first sees."""
+    settings = CatalogSettings()
+    with Publisher(kafka, LIVE_CURSOR, run) as publisher:
+        stored = _stored(publisher).get(LIVE_CURSOR)
+        if stored and settings.since and settings.since < stored.start:
+            log.warning("--since is ignored, because there is a cursor. `licensestream backfill` walks the past")
+
+        async def work(harvester: Harvester, pages: CatalogPages) -> None:
+            cursor = stored or _first_cursor(settings.since, pages.head)
+            log.info("Following the catalog", after=cursor.position, head=pages.head)
+            base = harvester.resources.registrations
+            neighbours = Neighbours(harvester, base, cursor.start) if base and cursor.start > BEGINNING else None
+            lane = RetryLane(kafka, harvester, neighbours, run)
+
+            async def walk() -> None:
+                await Walk(harvester, publisher, cursor, run, neighbours).run(pages, follow=not once)
+                lane.finish()
+                await asyncio.Event().wait()
+
+            await first_of(walk(), lane.run())
+
+        _with_catalog(run, work, bounded=once or settings.max_pages is not None)
+
+
+def backfill(kafka: Kafka, run: Run, start: str = BEGINNING, end: str | None = None) -> None:
+    """Publishes the commits after `start` and up to `end` as history. The same range resumes where it stopped.
+
+    Without an `end`, it stops where the live cursor began, or else at the head.
+    """
+    name = f"nuget/backfill/{start}/{end or 'open'}"
+    with Publisher(kafka, name, run) as publisher:
+        stored = _stored(publisher)
+
+        async def work(harvester: Harvester, pages: CatalogPages) -> None:
+            last = end or (stored[LIVE_CURSOR].start if LIVE_CURSOR in stored else pages.head)
+            cursor = stored.get(name) or CatalogCursor(name=name, start=start, position=start)
+            cursor = cursor.model_copy(update={"end": max(last, cursor.position)})
+            await Walk(harvester, publisher, cursor, run).run(pages, follow=False)
+
+        _with_catalog(run, work, bounded=True)
+
+
+def _with_catalog(run: Run, work: Callable[[Harvester, CatalogPages], Awaitable[None]], *, bounded: bool) -> None:
+    settings = CatalogSettings()
+    patience = settings.outage_seconds if bounded else math.inf
+
+    async def connected() -> None:
+        async with harvesting(run.stage, patience, run.beat) as harvester:
+            if harvester.resources.catalog is None:
+                raise Refused(
+                    f"The feed {shown(settings.nuget_index)} has no catalog. "
+                    "Set LICENSESTREAM_NUGET_INDEX to nuget.org's index, or to a mirror of it."
+                )
+            pages = CatalogPages(harvester.http, harvester.resources.catalog, settings, run, patience)
+            await pages.refresh()
+            await work(harvester, pages)
+
+    run_until_stopped(run, connected())
+
+
+def _is_cursor(value: bytes) -> bool:
+    try:
+        CatalogCursor.model_validate_json(value)
+    except ValueError:
+        return False
+    return True
+
+
+def _stored(publisher: Publisher) -> dict[str, CatalogCursor]:
+    return {name: CatalogCursor.model_validate_json(value) for name, value in publisher.cursors(_is_cursor).items()}
+
+
+def _first_cursor(since: str | None, head: str) -> CatalogCursor:
+    """Counted back from the catalog's head, so that a mirror that lags, or a wrong clock, skips nothing."""
+    newest = min(to_datetime(head), datetime.now(UTC))
+
+    def before(span: timedelta) -> str:
+        return from_datetime(newest - span) if newest.year > 1 else BEGINNING
+
+    start = since or before(FIRST_RUN)
+    return CatalogCursor(name=LIVE_CURSOR, start=start, position=start, live_after=max(start, before(LIVE_SPAN)))

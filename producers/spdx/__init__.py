@@ -1,0 +1,1 @@
+"""Keeps the SPDX list in the rules topic."""

@@ -1,0 +1,1 @@
+"""Clients for configured servers and for strangers' links, and archives read by ranges."""

@@ -1,0 +1,112 @@
+"""An httpx transport on aiohttp's connection pool, which costs a fraction of httpx's own for each request."""
+
+import os
+import ssl
+import urllib.request
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+import aiohttp
+import certifi
+import httpx
+from yarl import URL
+
+from licensestream.registries.http.addresses import Guard
+from licensestream.schema.errors import Refused
+
+_CA_FILES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
+
+
+class TooLarge(Exception):
+    """The body is past the caller's limit. Record that and move on."""
+
+    def __init__(self, limit: int) -> None:
+        super().__init__(f"larger than the limit of {limit / 2**20:g} MiB")
+
+
+class Exchange(NamedTuple):
+    status: int
+    headers: Sequence[tuple[bytes, bytes]]
+    body: bytes
+
+    def response(self) -> httpx.Response:
+        headers = [pair for pair in self.headers if pair[0].lower() not in (b"content-encoding", b"set-cookie")]
+        return httpx.Response(self.status, headers=headers, stream=httpx.ByteStream(self.body))
+
+
+def _trusted() -> ssl.SSLContext:
+    variable = next(filter(os.environ.get, _CA_FILES), None)
+    try:
+        return _context(variable and os.environ[variable], os.environ.get("SSL_CERT_DIR") or None)
+    except OSError as error:
+        raise Refused(f"{variable} names no readable certificates ({error}). Point it at a PEM file.") from None
+
+
+@lru_cache(maxsize=1)
+def _context(file: str | None, folder: str | None) -> ssl.SSLContext:
+    context = ssl.create_default_context(cafile=file, capath=folder)
+    if not (file or folder):
+        context.load_verify_locations(certifi.where())  # Beside the system's, which some platforms lack.
+    return context
+
+
+class Transport(httpx.AsyncBaseTransport):
+    """Reads each body whole, decompressed, up to the request's `limit` extension. Keeps no cookies."""
+
+    def __init__(self, timeout: aiohttp.ClientTimeout, guard: Guard | None = None) -> None:
+        sockets = guard.open_socket if guard else None
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(
+                limit=0, ssl=_trusted(), ttl_dns_cache=60, resolver=guard, socket_factory=sockets
+            ),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            timeout=timeout,
+            max_field_size=2**16,  # Content security policies outgrow the default.
+        )
+        self._proxies = urllib.request.getproxies()
+        self.proxy_for = lru_cache(maxsize=1024)(self._proxy_for)
+
+    def _proxy_for(self, scheme: str, authority: str) -> URL | None:
+        proxy = self._proxies.get(scheme) or self._proxies.get("all")
+        if not proxy or urllib.request.proxy_bypass(authority):
+            return None
+        return URL(proxy if "://" in proxy else f"http://{proxy}")
+
+    async def exchange(self, url: str, headers: Mapping[str, str], limit: int) -> Exchange:
+        """One request to an address that is already encoded."""
+        target = URL(url, encoded=True)
+        proxy = self.proxy_for(target.scheme, target.raw_authority) if self._proxies else None
+        try:
+            async with self._session.get(target, headers=headers, proxy=proxy, allow_redirects=False) as response:
+                return Exchange(response.status, response.raw_headers, await _read(response, limit))
+        except (aiohttp.ClientError, OSError) as error:
+            raise httpx.TransportError(str(error) or "no answer in time") from error
+
+    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
+        url = request.url.copy_with(userinfo=b"") if request.url.userinfo else request.url  # It is in a header by now.
+        return (await self.exchange(str(url), request.headers, request.extensions["limit"])).response()
+
+    async def send(self, request: httpx.Request) -> httpx.Response:
+        """One request, without a client: no redirect is followed."""
+        response = await self.handle_async_request(request)
+        response.request = request
+        response.read()
+        return response
+
+    async def aclose(self) -> None:
+        await self._session.close()
+
+
+async def _read(response: aiohttp.ClientResponse, limit: int) -> bytes:
+    chunks, size = [], 0
+    if response.status < 300 and (response.content_length or 0) > limit:
+        raise TooLarge(limit)
+    while chunk := await response.content.readany():
+        size += len(chunk)
+        if size > limit:
+            if response.status < 300:
+                raise TooLarge(limit)
+            break  # An error page says nothing about the size of what was asked for.
+        chunks.append(chunk)
+    return b"".join(chunks)

@@ -1,0 +1,184 @@
+"""Reads the catalog's index and pages into one sequence of leaves, marked where a cursor may rest."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator
+from itertools import groupby
+from operator import attrgetter
+from typing import Annotated, Any, NamedTuple, TypeVar
+
+import httpx
+import structlog
+from pydantic import Field
+
+from licensestream.producers.nuget.settings import CatalogSettings
+from licensestream.registries.http.client import Gone, Http, TooLarge, shown
+from licensestream.registries.nuget.service import MAX_LISTING_BYTES
+from licensestream.runtime.run import Run
+from licensestream.schema.cursors import CatalogCursor
+from licensestream.schema.errors import Unavailable
+from licensestream.schema.record import Model, explain, parse
+from licensestream.schema.rejects import EXCERPT_BYTES, Reject
+from licensestream.schema.timestamps import BEGINNING, Timestamp
+
+_COMMIT = attrgetter("commit")
+
+log = structlog.get_logger()
+T = TypeVar("T")
+
+
+class Item(Model):
+    """A page's entry for one leaf."""
+
+    url: str = Field(alias="@id")
+    commit: Timestamp = Field(alias="commitTimeStamp")
+    name: str | None = Field(None, alias="nuget:id")
+
+
+class Summary(Model):
+    """The index's entry for one page. It can be wrong about the page's last commit."""
+
+    url: str = Field(alias="@id")
+    commit: Timestamp = Field(alias="commitTimeStamp")
+    count: int = 0
+
+
+class _Index(Model):
+    items: tuple[Summary, ...]
+    commit: Timestamp = Field(BEGINNING, alias="commitTimeStamp")
+
+
+class _Page(Model):
+    items: tuple[Annotated[Item | Any, Field(union_mode="left_to_right")], ...]
+
+
+class Mark(NamedTuple):
+    """Everything up to this commit has been listed."""
+
+    position: str
+    pages: int
+
+
+class CatalogPages:
+    """`patience` is how long to wait for a document that is missing or unreadable."""
+
+    def __init__(self, http: Http, url: str, settings: CatalogSettings, run: Run, patience: float) -> None:
+        self.head = BEGINNING
+        self.pages_left = settings.max_pages
+        self._http, self._url, self._settings, self._run, self._patience = http, url, settings, run, patience
+        self._response: httpx.Response | None = None
+        self._pages: list[Summary] = []
+        self._spent: Summary | None = None
+
+    async def refresh(self) -> None:
+        """Reads the index, if it has changed."""
+
+        def read(response: httpx.Response) -> None:
+            if response is not self._response:
+                index = parse(_Index, response.content)
+                self._pages = sorted(index.items, key=lambda page: (page.commit, len(page.url), page.url))
+                self.head = max([index.commit, *map(_COMMIT, self._pages[-1:])])
+                self._response = response
+
+        await self._insist(self._url, read, self._response)
+
+    async def after(self, cursor: CatalogCursor) -> AsyncIterator[Item | Reject | Mark]:
+        """What follows `cursor`, in commit order, up to its end or to the head that the index last gave."""
+        # A page can be newer than the index, and then the rest of its last commit may be on a page not yet listed.
+        end = min(cursor.end or self.head, self.head)
+        known = len(self._pages) if cursor.pages is None else cursor.pages
+        newcomer = self._by_age(known) if known < len(self._pages) else None
+        if end <= cursor.position and not newcomer:
+            return
+        pages = self._from(cursor.position, newcomer)
+        # The first two pages may lie mostly behind the cursor, so they count only once they are read.
+        estimates = {page.url: page.count for page in pages[2:] if page.commit <= end}
+        self._run.total += sum(estimates.values())
+        held: dict[str, Item] = {}
+        # The order of pages that end in the same commit is unknown, so they are read together.
+        for _, together in groupby(pages, _COMMIT):
+            listed: list[Item] = []
+            wanted: dict[str, Item] = {}
+            for page in together:
+                items, rejects = await self._read(page)
+                after = cursor.start if page is newcomer else cursor.position
+                fresh = {item.url: item for item in items if after < item.commit <= end}
+                self._run.total += len(fresh.keys() - held.keys()) - estimates.get(page.url, 0)
+                listed += items
+                wanted |= fresh
+                for reject in rejects if fresh or page.commit > cursor.position else ():
+                    yield reject
+                if page is not self._pages[-1] and all(item.commit <= cursor.position for item in items):
+                    self._spent = page
+                if fresh and self.pages_left:
+                    self.pages_left -= 1
+                    if not self.pages_left:
+                        end = max(map(_COMMIT, fresh.values()))
+            if not listed:
+                continue
+            # Pages overlap, so an item is safe only once the next page is seen to begin after it.
+            floor = min(map(_COMMIT, listed))
+            for entry in self._marked([held.pop(url) for url in list(held) if held[url].commit < floor], cursor):
+                yield entry
+            held |= wanted
+            if floor > end:
+                break
+        for entry in self._marked([item for item in held.values() if item.commit <= end], cursor):
+            yield entry
+        yield Mark(max(end, cursor.position), len(self._pages))
+
+    def _by_age(self, number: int) -> Summary:
+        return sorted(self._pages, key=lambda page: (len(page.url), page.url))[number]
+
+    def _from(self, position: str, newcomer: Summary | None) -> list[Summary]:
+        """The pages that end after `position`, and the one before them, in case it ends later than the index says."""
+        pages = self._pages
+        first = next((n for n, page in enumerate(pages) if page.commit > position or page is newcomer), len(pages))
+        return pages[first:] if not first or pages[first - 1] == self._spent else pages[first - 1 :]
+
+    def _marked(self, items: Iterable[Item], cursor: CatalogCursor) -> Iterator[Item | Mark]:
+        for commit, together in groupby(sorted(items, key=attrgetter("commit", "url")), _COMMIT):
+            yield from together
+            if commit > cursor.position:
+                yield Mark(commit, len(self._pages))
+
+    async def _read(self, page: Summary) -> tuple[list[Item], list[Reject]]:
+        stale_since = 0.0
+
+        def read(response: httpx.Response) -> tuple[list[Item], list[Reject]]:
+            nonlocal stale_since
+            entries = parse(_Page, response.content).items
+            items = [entry for entry in entries if isinstance(entry, Item)]
+            # A cache can serve a page as it was before the index was written. Only the newest pages can be that young.
+            behind = len(items) == len(entries) and max(map(_COMMIT, items), default=BEGINNING) < page.commit
+            young = behind and page in self._pages[-3:]
+            wait = self._settings.outage_seconds if young else self._settings.missing_leaf_seconds
+            if behind or len(entries) < page.count:
+                stale_since = stale_since or time.monotonic()  # An outage before it does not count.
+                if time.monotonic() - stale_since < wait:
+                    raise ValueError("it is older than the index says")
+                log.warning("Taking a page that holds less than the index says", url=shown(page.url))
+            reason = "a page lists an item without a readable @id or commitTimeStamp"
+            return items, [
+                Reject(stage=self._run.stage, origin=page.url, reason=reason, excerpt=str(entry)[:EXCERPT_BYTES])
+                for entry in entries
+                if not isinstance(entry, Item)
+            ]
+
+        return await self._insist(page.url, read)
+
+    async def _insist(self, url: str, read: Callable[[httpx.Response], T], known: httpx.Response | None = None) -> T:
+        """Nothing can take the place of an index or a page, so any fault in one is waited out."""
+        deadline, pause = time.monotonic() + self._patience, 0.05
+        while True:
+            self._run.beat()
+            try:
+                return read(await self._http.get_if_changed(url, known, limit=MAX_LISTING_BYTES, patient=True))
+            except (Gone, TooLarge, Unavailable, ValueError) as error:
+                cause = explain(error) if isinstance(error, ValueError) else str(error)
+            if time.monotonic() > deadline:
+                raise Unavailable(f"The catalog did not serve {shown(url)} ({cause}). Run again later to resume.")
+            if pause > 1:
+                log.warning("Waiting for the catalog", url=shown(url), cause=cause)
+            await asyncio.sleep(pause)
+            pause = min(2 * pause, 10)
