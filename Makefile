@@ -42,7 +42,7 @@ lint: .venv/dev-installed types
 types: .venv/dev-installed
 	@mkdir -p $(TREE)
 	@find $(TREE) -maxdepth 1 -type l ! -exec test -e {} \; -delete
-	@for path in app/* schema runtime licensing registries producers streams sinks; do ln -sfn "$(CURDIR)/$$path" $(TREE)/; done
+	@for path in app/* schema runtime licensing registries producers streams sinks gate; do ln -sfn "$(CURDIR)/$$path" $(TREE)/; done
 	$(BIN)/mypy -p licensestream
 
 $(BIN)/python:

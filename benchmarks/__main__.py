@@ -12,8 +12,8 @@ import click
 from benchmarks import baseline, latency, loops, report, stages
 from benchmarks.rig import Rig
 from benchmarks.server import Served, serving
-from licensestream.backend import Backend
 from licensestream.runtime.kafka.cluster import Kafka
+from licensestream.services.backend import Backend
 from licensestream.services.embedded import embedded
 
 PARTS = ("baseline", "stages", "pipeline", "latency")

@@ -13,7 +13,7 @@ from benchmarks import catalog
 from benchmarks.rig import Rig
 from licensestream.runtime.kafka.offsets import Offsets
 from licensestream.schema.topics import Topic
-from licensestream.upkeep.pipeline import drain
+from licensestream.services.pipeline import drain
 
 _COMMITS = 60
 

@@ -18,7 +18,7 @@ from typing import Any
 
 import psutil
 
-from licensestream.backend import Backend
+from licensestream.services.backend import Backend
 from tests.support.cli import Cli
 from tests.support.servers import fresh_backend, shared_servers
 from tests.support.waiting import eventually

@@ -10,13 +10,13 @@ from itertools import islice
 from confluent_kafka import TopicPartition
 
 from benchmarks.server import Served
-from licensestream.backend import Backend
 from licensestream.registries.http.client import Http
 from licensestream.runtime.kafka.reading import read_all
 from licensestream.schema.leaves import LeafEvent
 from licensestream.schema.topics import Topic
+from licensestream.services.backend import Backend
 from licensestream.sinks.rows import Row, decode, one_per_version
-from licensestream.sinks.verdicts import INCOMING_TYPES, TEMP_TABLES
+from licensestream.sinks.tables.verdicts import INCOMING_TYPES, TEMP_TABLES
 
 _UPSERT = f"""
 INSERT INTO bare AS b SELECT * FROM incoming ON CONFLICT (package, version_order) DO UPDATE

@@ -14,8 +14,8 @@ import psutil
 
 from benchmarks import catalog
 from benchmarks.server import Served
-from licensestream.backend import Backend
 from licensestream.services import embedded
+from licensestream.services.backend import Backend
 
 
 def _command(process: psutil.Process) -> str | None:

@@ -10,10 +10,11 @@ from benchmarks import catalog
 from benchmarks.rig import Rig, wait_until
 from licensestream.runtime.kafka.offsets import Offsets
 from licensestream.runtime.kafka.rules import publish_rule
+from licensestream.runtime.postgres.progress import Positions, behind, sink_positions
 from licensestream.schema.rules import Override
 from licensestream.schema.timestamps import now
 from licensestream.schema.topics import Topic
-from licensestream.upkeep.pipeline import Positions, behind, drain, sink_positions
+from licensestream.services.pipeline import drain
 
 
 def producer(rig: Rig) -> float:

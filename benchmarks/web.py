@@ -21,9 +21,9 @@ from typing import Any
 
 import httpx
 
-from licensestream.backend import Backend
 from licensestream.runtime.postgres import Database
-from licensestream.schema.identity import version_order
+from licensestream.schema.identity.nuget import version_order
+from licensestream.services.backend import Backend
 from tests.queries.seed import EULA, Seed
 from tests.support.cli import Cli
 from tests.support.servers import fresh_backend, shared_servers

@@ -18,7 +18,7 @@ from licensestream.licensing.reading import OWN_TERMS
 from licensestream.licensing.spdx.index import SpdxIndex, bundled_list
 from licensestream.licensing.urls.code_hosts import is_moving
 from licensestream.licensing.urls.table import UrlTable, is_placeholder
-from licensestream.schema.identity import nuget_purl
+from licensestream.schema.identity.nuget import nuget_purl
 from licensestream.schema.leaves import Declaration, Document, MissingDocument, Origin
 from licensestream.schema.rules import Override, Rules, SpdxList
 from licensestream.schema.verdicts import Finding, Verdict

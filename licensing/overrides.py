@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from licensestream.licensing.urls.table import is_placeholder, normalise_url
-from licensestream.schema.identity import VersionRange, fold
+from licensestream.schema.identity.nuget import VersionRange, fold
 from licensestream.schema.rules import Override
 
 

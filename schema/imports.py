@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, StringConstraints
 
-from licensestream.schema.identity import fold
+from licensestream.schema.identity.nuget import fold
 from licensestream.schema.record import Model, Record
 from licensestream.schema.verdicts import Classification, Generation
 

@@ -10,7 +10,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from licensestream.schema.identity import MAX_ID_LENGTH, fold, normalise_version
+from licensestream.schema.identity.nuget import MAX_ID_LENGTH, fold, normalise_version
 from licensestream.schema.record import Model, Record, parse
 from licensestream.schema.timestamps import Timestamp, to_datetime
 

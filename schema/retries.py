@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Literal
 
-from licensestream.schema.identity import version_key
+from licensestream.schema.identity.nuget import version_key
 from licensestream.schema.leaves import Document, Leaf, MissingDocument
 from licensestream.schema.record import Record
 from licensestream.schema.timestamps import Timestamp

@@ -1,11 +1,13 @@
 """The records of the rules topic, and the rules that they add up to."""
 
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from operator import itemgetter
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, TypeAdapter, model_validator
 
-from licensestream.schema.identity import VersionRange
+from licensestream.schema.identity.nuget import VersionRange
 from licensestream.schema.record import Model, Record
 from licensestream.schema.timestamps import Timestamp
 
@@ -73,12 +75,12 @@ class Override(Record):
         return self
 
 
-_RULE: TypeAdapter[SpdxList | Override] = TypeAdapter(
-    Annotated[SpdxList | Override, Field(discriminator="kind")], config={"defer_build": True}
-)
+Rule = SpdxList | Override
+
+_RULE: TypeAdapter[Rule] = TypeAdapter(Annotated[Rule, Field(discriminator="kind")], config={"defer_build": True})
 
 
-def decode_rule(value: bytes) -> SpdxList | Override:
+def decode_rule(value: bytes) -> Rule:
     return _RULE.validate_json(value)
 
 
@@ -90,8 +92,15 @@ class Rules:
     overrides: dict[str, Override] = field(default_factory=dict)
     offset: int = -1
 
-    def apply(self, rule: SpdxList | Override, offset: int) -> "Rules":
-        if isinstance(rule, SpdxList):
-            return replace(self, spdx=rule, offset=offset)
-        others = {key: override for key, override in self.overrides.items() if key != rule.id}
-        return replace(self, overrides=others if rule.removed else others | {rule.id: rule}, offset=offset)
+    def after(self, records: Iterable[tuple[int, Rule]]) -> "Rules":
+        """The rules once these later records apply. Each comes with its offset, in any order."""
+        spdx, overrides, last = self.spdx, dict(self.overrides), self.offset
+        for offset, rule in sorted(records, key=itemgetter(0)):
+            last = offset
+            if isinstance(rule, SpdxList):
+                spdx = rule
+            elif rule.removed:
+                overrides.pop(rule.id, None)
+            else:
+                overrides[rule.id] = rule
+        return Rules(spdx, overrides, last)

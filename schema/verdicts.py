@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple
 
 from pydantic import Field
 
-from licensestream.schema.identity import MAX_ID_LENGTH
+from licensestream.schema.identity.nuget import MAX_ID_LENGTH
 from licensestream.schema.leaves import Origin
 from licensestream.schema.record import Model, Record
 from licensestream.schema.timestamps import Timestamp

@@ -11,11 +11,11 @@ from licensestream.runtime.kafka.reading import read_all
 from licensestream.runtime.postgres import Database
 from licensestream.runtime.run import Run
 from licensestream.schema.changes import Change
-from licensestream.schema.identity import fold, version_order
+from licensestream.schema.identity.nuget import fold, version_order
 from licensestream.schema.timestamps import to_datetime
 from licensestream.schema.topics import Topic
-from licensestream.sinks import offsets, relicensings
 from licensestream.sinks.batches import Place
+from licensestream.sinks.tables import offsets, relicensings
 from licensestream.sinks.text import storable
 
 log = structlog.get_logger()

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from pydantic_core import to_json
 
-from licensestream.schema.identity import fold, nuget_purl, version_order
+from licensestream.schema.identity.nuget import fold, nuget_purl, version_order
 from licensestream.schema.timestamps import to_ticks
 from licensestream.schema.verdicts import Verdict, VerdictRecord
 from licensestream.sinks.text import storable

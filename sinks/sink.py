@@ -18,10 +18,11 @@ from licensestream.runtime.run import Run
 from licensestream.schema.errors import Unavailable
 from licensestream.schema.rejects import Reject
 from licensestream.schema.topics import Topic
-from licensestream.sinks import imports, mirrors, offsets, rebuild, rows
+from licensestream.sinks import rebuild, rows
 from licensestream.sinks.batches import Batch, Entry, Place
 from licensestream.sinks.settings import GROUP, SinkSettings, topics_read
 from licensestream.sinks.store import Stopped, Store
+from licensestream.sinks.tables import imports, mirrors, offsets
 
 T = TypeVar("T")
 

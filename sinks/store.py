@@ -13,8 +13,8 @@ from licensestream.runtime.postgres.progress import CAN_SETTLE, REBUILDING
 from licensestream.runtime.run import Run
 from licensestream.schema.rejects import Reject
 from licensestream.schema.topics import Topic
-from licensestream.sinks import imports, mirrors, offsets, outbox, relicensings, staleness, verdicts
 from licensestream.sinks.batches import Batch, Entry, Place
+from licensestream.sinks.tables import imports, mirrors, offsets, outbox, relicensings, staleness, verdicts
 
 T = TypeVar("T")
 

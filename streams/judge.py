@@ -4,7 +4,7 @@ from pydantic_core import to_json
 
 from licensestream.licensing.classifier import REVISION, Classifier
 from licensestream.licensing.imports import judge_slice
-from licensestream.schema.identity import fold, nuget_purl
+from licensestream.schema.identity.nuget import fold, nuget_purl
 from licensestream.schema.leaves import LeafEvent
 from licensestream.schema.record import decoded
 from licensestream.schema.rules import Rules

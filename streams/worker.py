@@ -73,9 +73,7 @@ class _Worker:
 
     def _current_judge(self) -> Judge | None:
         if self._judge is None or self._judge.rules.offset != self._table.offset:
-            rules = Rules()
-            for offset, rule in sorted(self._table.entries(), key=lambda entry: entry[0]):
-                rules = rules.apply(rule, offset)
+            rules = Rules().after(self._table.entries())
             if rules.spdx:
                 self._judge = Judge(rules)
                 log.info("Classifying", spdx=rules.spdx.version, overrides=len(rules.overrides))

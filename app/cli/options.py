@@ -9,12 +9,12 @@ from pydantic import SecretStr, ValidationError
 from pydantic.fields import FieldInfo
 from pydantic_settings import SettingsError
 
-from licensestream.backend import BackendSettings
 from licensestream.runtime.config import ENV_PREFIX, Settings
 from licensestream.runtime.kafka.cluster import Kafka
 from licensestream.runtime.settings import StageSettings
 from licensestream.schema.errors import Refused
 from licensestream.schema.record import explain
+from licensestream.services.backend import BackendSettings
 
 BACKEND = (BackendSettings, Kafka)
 _QUIET = ("lookup", "check", "classify")  # They start quickly, and set logs up only if they come to need them.

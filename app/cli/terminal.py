@@ -10,6 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from licensestream.runtime.plain import plain as plain
+from licensestream.runtime.ticking import ticking
 
 _COLOURS = {"open_source": "green", "proprietary": "red", "unknown": "yellow"}
 
@@ -40,3 +41,10 @@ def progress(description: str) -> Iterator[Callable[[int, int], None]]:
     with Progress(*columns, console=err, transient=True, disable=not err.is_terminal, redirect_stdout=False) as bar:
         task = bar.add_task(description, total=None)
         yield lambda done, total: bar.update(task, completed=done, total=total or None)
+
+
+@contextmanager
+def following(description: str, read: Callable[[], tuple[int, int]]) -> Iterator[None]:
+    """A bar that follows a count while other work goes on. `read` gives what is done and the total."""
+    with progress(description) as show, ticking(0.5, lambda: show(*read())):
+        yield

@@ -11,7 +11,7 @@ from functools import cached_property
 from typing import Any
 from urllib.parse import quote
 
-from licensestream.schema.identity import fold, normalise_version, version_order
+from licensestream.schema.identity.nuget import fold, normalise_version, version_order
 from licensestream.schema.timestamps import from_ticks
 
 _UNLISTED = "1900-01-01T00:00:00Z"

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 from psycopg.rows import dict_row
 
 from licensestream.queries import rows
-from licensestream.queries.fallbacks import with_license_db
+from licensestream.queries.answers.fallbacks import with_license_db
 from licensestream.runtime.postgres import Database
 from licensestream.schema.changes import Direction
-from licensestream.schema.identity import fold
+from licensestream.schema.identity.nuget import fold
 from licensestream.schema.verdicts import Verdict
 
 

@@ -9,11 +9,11 @@ from typing import Any
 from pydantic import Field
 
 from licensestream.queries import rows
-from licensestream.queries.purls import parse_purl
 from licensestream.runtime.postgres import Database
 from licensestream.schema.changes import Direction
 from licensestream.schema.errors import Refused
-from licensestream.schema.identity import fold
+from licensestream.schema.identity.nuget import fold
+from licensestream.schema.identity.purls import parse_purl
 from licensestream.schema.record import Model
 from licensestream.schema.timestamps import pad, to_datetime
 from licensestream.schema.verdicts import Verdict

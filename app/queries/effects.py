@@ -8,7 +8,7 @@ from licensestream.licensing.spdx.index import bundled_list
 from licensestream.queries import rows
 from licensestream.queries.changes import ChangeFilter, Relicensing, all_changes
 from licensestream.runtime.postgres import Database
-from licensestream.schema.identity import fold, nuget_purl, version_order
+from licensestream.schema.identity.nuget import fold, nuget_purl, version_order
 from licensestream.schema.rules import Override, Rules
 from licensestream.schema.verdicts import Finding, Verdict
 

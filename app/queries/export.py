@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from licensestream.queries import rows
-from licensestream.queries.fallbacks import with_license_db
+from licensestream.queries.answers.fallbacks import with_license_db
 from licensestream.runtime.postgres import Database
 from licensestream.schema.timestamps import Timestamp, from_ticks
 from licensestream.schema.topics import Topic

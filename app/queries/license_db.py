@@ -5,8 +5,8 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from licensestream.queries.license_db_versions import highest, order, spelling
-from licensestream.queries.purls import Wanted
 from licensestream.runtime.postgres import Database
+from licensestream.schema.identity.purls import Wanted
 from licensestream.schema.imports import CHECKPOINT_PREFIX, PackageLicenses, TermVerdict, normal_name
 from licensestream.schema.record import Model
 from licensestream.schema.verdicts import Classification, Finding, Verdict

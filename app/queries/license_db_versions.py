@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
-from licensestream.schema.identity import normalise_version, version_order
+from licensestream.schema.identity.nuget import normalise_version, version_order
 
 _SCHEMES = {
     "apk": "AlpineLinuxVersion",

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from licensestream.queries.purls import Wanted
 from licensestream.runtime.postgres import Database
-from licensestream.schema.identity import fold, nuget_purl, version_order
+from licensestream.schema.identity.nuget import fold, nuget_purl, version_order
+from licensestream.schema.identity.purls import Wanted
 from licensestream.schema.verdicts import Verdict
 
 _FIELDS = (

@@ -1,1 +1,1 @@
-"""Kafka and PostgreSQL as child processes, for when no servers are configured."""
+"""The servers and the stages that a command works on, and running them as child processes."""

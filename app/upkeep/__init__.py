@@ -1,1 +1,1 @@
-"""Running the stages: supervision, audit, health and the replays that fall due."""
+"""Keeps the service going: `up`, `maintain`, the audit of runs, and health."""

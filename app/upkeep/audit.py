@@ -7,10 +7,10 @@ from contextlib import suppress
 import psycopg
 from psycopg.types.json import Jsonb
 
-from licensestream.backend import Backend
 from licensestream.runtime.logs import redact
 from licensestream.runtime.postgres import Database
 from licensestream.runtime.run import Run
+from licensestream.services.backend import Backend
 
 _RECORD = """
 INSERT INTO runs VALUES (

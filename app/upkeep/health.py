@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 from typing import Literal
 
-from licensestream.backend import Backend
 from licensestream.runtime.postgres import Database
 from licensestream.schema.record import Model
 from licensestream.schema.timestamps import BEGINNING
+from licensestream.services.backend import Backend
 from licensestream.upkeep.settings import GateSettings, UpkeepSettings
 
 UNKNOWN_SHARE = """(

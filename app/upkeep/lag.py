@@ -7,9 +7,9 @@ from licensestream.runtime.kafka.cluster import Kafka
 from licensestream.runtime.kafka.offsets import Offsets
 from licensestream.runtime.kafka.reading import Reader
 from licensestream.runtime.postgres import Database
+from licensestream.runtime.postgres.progress import Positions, sink_positions
 from licensestream.schema.topics import VERDICT_TOPICS, Topic
 from licensestream.streams.settings import GROUP as STREAM
-from licensestream.upkeep.pipeline import Positions, sink_positions
 
 _KEEP = """
 INSERT INTO lags VALUES (%s, %s, %s, now())

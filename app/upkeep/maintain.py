@@ -8,12 +8,12 @@ from dataclasses import dataclass
 import psycopg
 import structlog
 
-from licensestream.backend import Backend
 from licensestream.runtime.postgres import Database
 from licensestream.runtime.run import Run
 from licensestream.schema.errors import Fenced, Unavailable
+from licensestream.services.backend import Backend
+from licensestream.streams.replay.replayer import Replayer
 from licensestream.upkeep.lag import LagMeter
-from licensestream.upkeep.replays import Replayer
 from licensestream.upkeep.settings import UpkeepSettings
 
 _LOCK = 0x6C73_0006

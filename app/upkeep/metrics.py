@@ -8,9 +8,9 @@ from prometheus_client import Metric, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from licensestream.backend import Backend
 from licensestream.runtime.postgres import Database
 from licensestream.runtime.run import Run
+from licensestream.services.backend import Backend
 from licensestream.upkeep.health import health
 
 _RECORDS = "SELECT stage, key, sum(value::numeric) FROM runs, jsonb_each_text(counts) GROUP BY 1, 2"

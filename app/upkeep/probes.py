@@ -9,10 +9,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import psycopg
 from prometheus_client import CONTENT_TYPE_LATEST
 
-from licensestream.backend import Backend
 from licensestream.runtime.run import Run
 from licensestream.runtime.settings import StageSettings
 from licensestream.schema.errors import Refused
+from licensestream.services.backend import Backend
 from licensestream.upkeep import metrics
 
 

@@ -7,13 +7,13 @@ from contextlib import ExitStack, closing, contextmanager
 
 import structlog
 
-from licensestream.backend import Backend
 from licensestream.runtime import logs
 from licensestream.runtime.kafka.admin import verify_topics
 from licensestream.runtime.run import Run
 from licensestream.runtime.settings import StageSettings
 from licensestream.runtime.stage import TICK_SECONDS, Watchdog, on_stop_signal
 from licensestream.runtime.ticking import ticking
+from licensestream.services.backend import Backend
 from licensestream.upkeep.audit import Audit
 
 

@@ -9,13 +9,12 @@ from pathlib import Path
 import filelock
 import psycopg
 
-from licensestream.backend import Backend, BackendSettings
 from licensestream.producers.license_db.settings import LicenseDbSettings
 from licensestream.runtime.run import Run
 from licensestream.schema.errors import Refused
-from licensestream.upkeep.pipeline import drain, raise_if_failed, supervising
-from licensestream.upkeep.replays import catch_up
-from licensestream.upkeep.supervisor import Supervisor
+from licensestream.services.backend import Backend, BackendSettings
+from licensestream.services.pipeline import catch_up, drain, raise_if_failed, supervising
+from licensestream.services.supervisor import Supervisor
 
 _PRODUCING = """
 SELECT done, total, checked_at IS NOT NULL FROM runs WHERE stage = 'produce-nuget' AND started_at > now() - %s

@@ -6,12 +6,20 @@ from typing import Annotated, Any
 from fastapi import APIRouter, HTTPException, Query, Response
 from prometheus_client import CONTENT_TYPE_LATEST
 
+from licensestream.gate.answers import NOT_INDEXED
 from licensestream.queries import stats as shares
-from licensestream.queries.answers import NOT_INDEXED
+from licensestream.queries.answers.wire import (
+    WAIT_SECONDS_A_REQUEST,
+    Batch,
+    Histories,
+    Names,
+    Problem,
+    Verdicts,
+    Versions,
+)
 from licensestream.queries.changes import ChangeFilter, Changes, changes_page
-from licensestream.queries.purls import parse_purl
-from licensestream.queries.wire import WAIT_SECONDS_A_REQUEST, Batch, Histories, Names, Problem, Verdicts, Versions
 from licensestream.schema.changes import Direction
+from licensestream.schema.identity.purls import parse_purl
 from licensestream.schema.verdicts import FETCH_PENDING, Verdict
 from licensestream.upkeep import metrics as prometheus
 from licensestream.web.index import Index, TheIndex

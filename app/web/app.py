@@ -12,8 +12,8 @@ from fastapi.security import HTTPBearer
 from starlette.exceptions import HTTPException
 from starlette.staticfiles import StaticFiles
 
-from licensestream.backend import Backend
 from licensestream.schema.errors import Refused, Unavailable
+from licensestream.services.backend import Backend
 from licensestream.web import api, check, package, pages
 from licensestream.web.guard import Guard
 from licensestream.web.index import Index

@@ -5,9 +5,10 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter, Form, Request, Response, UploadFile
 
-from licensestream.check.formats import render
-from licensestream.check.report import check_upload
-from licensestream.queries.answers import NOT_INDEXED
+from licensestream.gate.answers import NOT_INDEXED
+from licensestream.gate.formats.render import render
+from licensestream.gate.report import check_upload
+from licensestream.queries.answers.wire import WAIT_SECONDS_A_REQUEST
 from licensestream.schema.errors import Refused, Unavailable
 from licensestream.web.guard import MAX_BODY_BYTES
 from licensestream.web.index import TheIndex
@@ -42,7 +43,7 @@ def check(
     name = PureWindowsPath(manifest.filename).name
     rules = policy.file.read() if policy and policy.filename else None
     try:
-        report = check_upload(index.answers(), name, manifest.file.read(), rules)
+        report = check_upload(index.answers(), name, manifest.file.read(), rules, WAIT_SECONDS_A_REQUEST)
         waiting = [
             one
             for one in report.packages

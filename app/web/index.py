@@ -10,11 +10,11 @@ from cachetools import LRUCache
 from fastapi import Depends, Request
 from psycopg_pool import ConnectionPool
 
-from licensestream.backend import Backend
-from licensestream.queries.demand import Demand
-from licensestream.queries.local import LocalAnswers
+from licensestream.queries.answers.demand import Demand
+from licensestream.queries.answers.local import LocalAnswers
 from licensestream.runtime.postgres import Database
 from licensestream.schema.errors import Unavailable
+from licensestream.services.backend import Backend
 
 _WAIT_SECONDS = 3
 

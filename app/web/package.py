@@ -5,11 +5,11 @@ import re
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import RedirectResponse
 
+from licensestream.gate.answers import NOT_INDEXED
 from licensestream.queries import browse
-from licensestream.queries.answers import NOT_INDEXED
-from licensestream.queries.purls import Wanted, parse_purl
 from licensestream.schema.errors import Refused, Unavailable
-from licensestream.schema.identity import nuget_purl, version_order
+from licensestream.schema.identity.nuget import nuget_purl, version_order
+from licensestream.schema.identity.purls import Wanted, parse_purl
 from licensestream.web.index import TheIndex
 from licensestream.web.rendering import package_address, page
 from licensestream.web.timeline import eras

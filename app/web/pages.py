@@ -9,9 +9,9 @@ from fastapi.responses import RedirectResponse
 
 from licensestream.queries import browse, stats
 from licensestream.queries.changes import ChangeFilter, changes_page
-from licensestream.queries.purls import MAX_PURL_LENGTH, parse_purl
 from licensestream.schema.changes import Direction
-from licensestream.schema.identity import fold
+from licensestream.schema.identity.nuget import fold
+from licensestream.schema.identity.purls import MAX_PURL_LENGTH, parse_purl
 from licensestream.upkeep.health import health as measure
 from licensestream.web.index import TheIndex
 from licensestream.web.rendering import package_address, page, render

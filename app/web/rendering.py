@@ -10,8 +10,8 @@ from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from licensestream.gate.answers import NOT_INDEXED
 from licensestream.licensing.spdx.flags import FLAGS
-from licensestream.queries.answers import NOT_INDEXED
 from licensestream.upkeep.health import duration
 
 # Codes that XML forbids, or that would make the text around them read backwards.

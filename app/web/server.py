@@ -6,9 +6,9 @@ import threading
 
 import uvicorn
 
-from licensestream.backend import Backend
 from licensestream.runtime.run import Run
 from licensestream.schema.errors import Refused
+from licensestream.services.backend import Backend
 from licensestream.web.app import create_app
 from licensestream.web.settings import WebSettings
 

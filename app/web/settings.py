@@ -5,7 +5,7 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from licensestream.queries.settings import TokenSettings
+from licensestream.queries.answers.settings import TokenSettings
 
 
 def is_loopback(host: str) -> bool:

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 
 from licensestream.licensing.spdx.expressions import BadExpression, Term, evaluate, parse, terms
 from licensestream.licensing.spdx.index import SpdxIndex, bundled_list
-from licensestream.schema.identity import VersionRange, fold
+from licensestream.schema.identity.nuget import VersionRange, fold
 from licensestream.schema.verdicts import FETCH_PENDING, Classification, Verdict
 
 Outcome = Literal["denied", "warned", "excepted", "ignored", "allowed"]

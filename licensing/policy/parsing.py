@@ -11,7 +11,7 @@ from licensestream.licensing.policy.decisions import OnUnknown, Policy, Selectio
 from licensestream.licensing.spdx.expressions import BadExpression, Term, parse
 from licensestream.licensing.spdx.flags import FLAGS
 from licensestream.licensing.spdx.index import bundled_list
-from licensestream.schema.identity import VersionRange
+from licensestream.schema.identity.nuget import VersionRange
 from licensestream.schema.verdicts import FETCH_PENDING, Classification
 
 MAX_PATTERNS = 500

@@ -1,27 +1,12 @@
 """Imports an external licence database."""
 
-import difflib
-import time
-from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
-import structlog
-
-from licensestream.producers.license_db.files import FILE_NAME, Connector, File, Folder
-from licensestream.producers.license_db.formats import FORMATS
-from licensestream.producers.license_db.reading import FileReader, Part
-from licensestream.producers.license_db.settings import PURL_TYPES, V3_NEEDS_KEY, LicenseDbSettings
-from licensestream.runtime.kafka.cluster import Kafka
-from licensestream.runtime.kafka.sending import Outgoing
-from licensestream.runtime.kafka.transactions import Publisher
-from licensestream.runtime.rejects import RejectRun
-from licensestream.runtime.run import Run
-from licensestream.schema.errors import Refused, Unavailable
-from licensestream.schema.imports import Checkpoint
-from licensestream.schema.topics import Topic
+from licensestream.producers.license_db.files import Connector, Folder
+from licensestream.producers.license_db.settings import LicenseDbSettings
+from licensestream.schema.errors import Refused
 
 
 def open_source(source: str) -> Connector:

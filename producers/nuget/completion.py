@@ -14,7 +14,7 @@ from licensestream.registries.http.rests import Rests
 from licensestream.runtime.kafka.cluster import Kafka
 from licensestream.runtime.kafka.reading import Reader
 from licensestream.runtime.kafka.sending import Outgoing, Sender
-from licensestream.schema.identity import version_key
+from licensestream.schema.identity.nuget import version_key
 from licensestream.schema.leaves import LeafEvent, MissingDocument, raw_leaf
 from licensestream.schema.retries import worth_asking_again
 from licensestream.schema.topics import Topic

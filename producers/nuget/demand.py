@@ -13,7 +13,7 @@ from licensestream.registries.nuget.registrations import Registered, Registratio
 from licensestream.runtime.kafka.cluster import Kafka
 from licensestream.runtime.kafka.sending import Outgoing, Sender
 from licensestream.schema.errors import Unavailable
-from licensestream.schema.identity import fold, normalise_version, version_key
+from licensestream.schema.identity.nuget import fold, normalise_version, version_key
 from licensestream.schema.leaves import Leaf
 
 _STAGE = "fetch"

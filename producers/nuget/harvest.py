@@ -17,7 +17,7 @@ from licensestream.registries.nuget.documents import DocumentFetcher
 from licensestream.registries.nuget.service import Resources, discover
 from licensestream.runtime.kafka.sending import Outgoing
 from licensestream.schema.errors import Unavailable
-from licensestream.schema.identity import fold
+from licensestream.schema.identity.nuget import fold
 from licensestream.schema.leaves import Document, Leaf, LeafEvent, MissingDocument
 from licensestream.schema.record import explain
 from licensestream.schema.rejects import EXCERPT_BYTES, Reject

@@ -8,7 +8,7 @@ from licensestream.producers.nuget.harvest import Harvester, Source, Unusable, i
 from licensestream.registries.nuget.registrations import Registration
 from licensestream.runtime.kafka.sending import Outgoing
 from licensestream.schema.errors import Unavailable
-from licensestream.schema.identity import fold
+from licensestream.schema.identity.nuget import fold
 from licensestream.schema.leaves import Leaf
 from licensestream.schema.retries import Retry
 

@@ -11,8 +11,7 @@ from licensestream.licensing.spdx.index import bundled_list
 from licensestream.producers.spdx.settings import SpdxSettings
 from licensestream.registries.http.client import Gone, Http, TooLarge, shown
 from licensestream.runtime.kafka.cluster import Kafka
-from licensestream.runtime.kafka.reading import read_rules
-from licensestream.runtime.kafka.rules import publish_rule
+from licensestream.runtime.kafka.rules import publish_rule, read_rules
 from licensestream.runtime.kafka.sending import Outgoing, Sender
 from licensestream.runtime.run import Run
 from licensestream.runtime.tasks import run_until_stopped

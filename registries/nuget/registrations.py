@@ -11,7 +11,7 @@ from pydantic import Field
 from licensestream.registries.http.client import Gone, Http, TooLarge
 from licensestream.registries.nuget.service import MAX_LISTING_BYTES
 from licensestream.schema.errors import Unavailable
-from licensestream.schema.identity import fold, normalise_version, version_order
+from licensestream.schema.identity.nuget import fold, normalise_version, version_order
 from licensestream.schema.record import M, Model, explain, parse
 
 

@@ -9,7 +9,6 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Topic
 from licensestream.runtime.kafka.cluster import Kafka
 from licensestream.runtime.kafka.offsets import patient
 from licensestream.schema.errors import Unavailable
-from licensestream.schema.rules import Rules, decode_rule
 from licensestream.schema.topics import Topic
 
 TIMEOUT = 30
@@ -84,11 +83,3 @@ def read_all(kafka: Kafka, topic: Topic) -> Iterator[Message]:
     with closing(Reader(kafka, topic)) as reader:
         for batch in reader.batches({}, reader.ends()):
             yield from batch
-
-
-def read_rules(kafka: Kafka) -> Rules:
-    rules = Rules()
-    for message in read_all(kafka, Topic.RULES):
-        with suppress(ValueError):  # The sink sends a bad rule to rejects.
-            rules = rules.apply(decode_rule(message.value() or b""), place(message)[1])
-    return rules

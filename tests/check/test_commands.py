@@ -8,9 +8,9 @@ from pathlib import Path
 import jsonschema
 import pytest
 
-from licensestream.cli.check import check
-from licensestream.cli.override import override
-from licensestream.queries.wire import Verdicts
+from licensestream.cli.ask.check import check
+from licensestream.cli.operate.override import override
+from licensestream.queries.answers.wire import Verdicts
 from licensestream.schema.errors import Refused, Unavailable
 from licensestream.upkeep.audit import running_stages
 from tests.support.cli import Cli

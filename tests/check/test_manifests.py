@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from licensestream.manifests.find import read_paths
-from licensestream.manifests.read import read_manifest
+from licensestream.gate.manifests.find import read_paths
+from licensestream.gate.manifests.read import read_manifest
 from licensestream.schema.errors import Refused
 
 LOCK = {

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from licensestream.check.policies import read_policy
+from licensestream.gate.policies import read_policy
 from licensestream.licensing.policy.decisions import Policy
 from licensestream.licensing.policy.parsing import parse_policy
 from licensestream.schema.errors import Refused

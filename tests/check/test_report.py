@@ -9,13 +9,13 @@ import pytest
 from cyclonedx.schema import SchemaVersion
 from cyclonedx.validation.json import JsonStrictValidator
 
-from licensestream.check.formats import render
-from licensestream.check.nearest import nearest
-from licensestream.check.report import check_manifests, check_upload, today
-from licensestream.check.starter import starter
+from licensestream.gate.formats.render import render
+from licensestream.gate.manifests.read import read_manifest
+from licensestream.gate.nearest import nearest
+from licensestream.gate.report import check_manifests, check_upload, today
+from licensestream.gate.starter import starter
 from licensestream.licensing.policy.decisions import Policy
 from licensestream.licensing.policy.parsing import parse_policy
-from licensestream.manifests.read import read_manifest
 from tests.support.gate import lock_file, verdict
 
 HOSTILE = "=cmd() | [x](https://evil.example) <img src=x> @everyone \x1b[2J\nnext"

@@ -3,19 +3,19 @@
 import typing
 from pathlib import Path
 
-from licensestream.backend import BackendSettings
-from licensestream.check.webhook import WatchSettings
 from licensestream.producers.license_db.settings import LicenseDbSettings
 from licensestream.producers.nuget.settings import CatalogSettings
 from licensestream.producers.spdx.settings import SpdxSettings
-from licensestream.queries.settings import ClientSettings, WaitSettings
+from licensestream.queries.answers.settings import ClientSettings, WaitSettings
 from licensestream.registries.http.settings import FetchSettings
 from licensestream.runtime.kafka.cluster import Kafka
 from licensestream.runtime.rejects import RejectSettings
 from licensestream.runtime.settings import StageSettings
+from licensestream.services.backend import BackendSettings
 from licensestream.sinks.settings import SinkSettings
 from licensestream.streams.settings import StreamSettings
 from licensestream.upkeep.settings import GateSettings, UpkeepSettings
+from licensestream.watch.webhook import WatchSettings
 from licensestream.web.settings import WebSettings
 
 DOCS = Path(__file__).parents[2] / "docs"

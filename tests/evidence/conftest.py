@@ -8,10 +8,10 @@ from unittest import mock
 import pytest
 
 from licensestream.licensing.spdx.index import bundled_list
-from licensestream.queries.demand import Demand
-from licensestream.queries.local import LocalAnswers
+from licensestream.queries.answers.demand import Demand
+from licensestream.queries.answers.local import LocalAnswers
 from licensestream.runtime.kafka.rules import publish_rule
-from licensestream.upkeep.pipeline import drain, flowing
+from licensestream.services.pipeline import drain, stream_and_sink
 from tests.support.cli import Cli
 from tests.support.nuget import FakeNuGet
 
@@ -22,7 +22,11 @@ FOLLOWING = {"LICENSESTREAM_FOLLOW_URLS": "true", "LICENSESTREAM_LINK_ALLOWED_NE
 def nuget(module_backend, tmp_path_factory):
     publish_rule(module_backend.kafka, bundled_list())
     own = {"LICENSESTREAM_HOME": str(tmp_path_factory.mktemp("home")), "LICENSESTREAM_SINCE": "all"}
-    with FakeNuGet() as fake, mock.patch.dict(os.environ, fake.environ() | FOLLOWING | own), flowing(module_backend):
+    with (
+        FakeNuGet() as fake,
+        mock.patch.dict(os.environ, fake.environ() | FOLLOWING | own),
+        stream_and_sink(module_backend),
+    ):
         drain(module_backend)
         yield fake
 

@@ -16,8 +16,8 @@ from licensestream.registries.http import links
 from licensestream.runtime.run import Run
 from licensestream.schema.topics import Topic
 from licensestream.schema.verdicts import VerdictRecord
-from licensestream.sinks import verdicts
-from licensestream.upkeep.pipeline import drain
+from licensestream.services.pipeline import drain
+from licensestream.sinks.tables import verdicts
 from tests.queries.seed import EULA, MIT
 from tests.support import loopback
 from tests.support.gate import lock_file

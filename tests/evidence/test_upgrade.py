@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from licensestream.queries.changes import ChangeFilter, all_changes
 from licensestream.schema.changes import Change
-from licensestream.schema.identity import version_order
+from licensestream.schema.identity.nuget import version_order
 from licensestream.schema.timestamps import now
 from licensestream.schema.topics import Topic
 from tests.schema.test_identity import VERSIONS

@@ -12,8 +12,7 @@ from licensestream.demo.sample import licence_file
 from licensestream.runtime.run import Run
 from licensestream.schema.errors import Unavailable
 from licensestream.schema.topics import Topic
-from licensestream.upkeep.pipeline import drain
-from licensestream.upkeep.replays import catch_up
+from licensestream.services.pipeline import catch_up, drain
 from tests.support.cli import Cli
 from tests.support.nuget import FakeNuGet
 from tests.support.topics import query, records

@@ -8,9 +8,9 @@ import time
 import psutil
 import pytest
 
-from licensestream.backend import Backend
 from licensestream.runtime.kafka.cluster import Kafka
 from licensestream.services import embedded
+from licensestream.services.backend import Backend
 from licensestream.services.kafka import KafkaServer
 from licensestream.services.postgres import PostgresServer
 from tests.faults.arena import COMMANDS, Arena

@@ -7,12 +7,12 @@ import pytest
 
 from benchmarks import catalog
 from benchmarks.server import serving
-from licensestream.backend import Backend
 from licensestream.runtime.kafka.cluster import Kafka
 from licensestream.runtime.kafka.offsets import Offsets
 from licensestream.schema.topics import Topic
 from licensestream.services import embedded
-from licensestream.upkeep.pipeline import drain
+from licensestream.services.backend import Backend
+from licensestream.services.pipeline import drain
 from tests.support.cli import Cli
 from tests.support.topics import query
 

@@ -8,12 +8,12 @@ from licensestream.licensing.imports import judge_slice
 from licensestream.producers.license_db import open_source
 from licensestream.producers.license_db.importer import produce_license_db
 from licensestream.queries.license_db import lookup
-from licensestream.queries.purls import parse_purl
 from licensestream.runtime.kafka.reading import place
 from licensestream.runtime.run import Run
+from licensestream.schema.identity.purls import parse_purl
 from licensestream.schema.topics import Topic
 from licensestream.schema.verdicts import Generation
-from licensestream.sinks import imports
+from licensestream.sinks.tables import imports
 from tests.support.settled import read_settled
 
 

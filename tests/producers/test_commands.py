@@ -6,7 +6,7 @@ import signal
 import pytest
 from click import UsageError
 
-from licensestream.cli import produce
+from licensestream.cli.operate import produce
 from licensestream.demo.sample import licence_file
 from tests.support.waiting import eventually
 

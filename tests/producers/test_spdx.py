@@ -6,7 +6,7 @@ from structlog.testing import capture_logs
 
 from licensestream.licensing.spdx.index import bundled_list
 from licensestream.producers.spdx.producer import produce_spdx
-from licensestream.runtime.kafka.reading import read_rules
+from licensestream.runtime.kafka.rules import read_rules
 from licensestream.runtime.run import Run
 from tests.support.waiting import eventually
 

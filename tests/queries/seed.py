@@ -10,7 +10,7 @@ from licensestream.schema.rules import Rules
 from licensestream.schema.timestamps import now, pad
 from licensestream.schema.topics import Topic
 from licensestream.schema.verdicts import VerdictRecord
-from licensestream.sinks.verdicts import write
+from licensestream.sinks.tables.verdicts import write
 from licensestream.streams.judge import Judge
 
 CLAUSE = "You may use the software for non-commercial\nuse only."

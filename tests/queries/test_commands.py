@@ -6,7 +6,7 @@ import re
 import pytest
 
 from licensestream.schema.errors import Refused
-from licensestream.schema.identity import nuget_purl
+from licensestream.schema.identity.nuget import nuget_purl
 from tests.queries.seed import EULA, MARKUP_NAME
 from tests.support.cli import Cli
 

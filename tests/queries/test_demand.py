@@ -6,16 +6,16 @@ from unittest import mock
 import pytest
 
 from licensestream.licensing.spdx.index import bundled_list
-from licensestream.queries import demand
-from licensestream.queries.demand import Demand
-from licensestream.queries.local import LocalAnswers
-from licensestream.queries.remote import RemoteAnswers
+from licensestream.queries.answers import demand
+from licensestream.queries.answers.demand import Demand
+from licensestream.queries.answers.local import LocalAnswers
+from licensestream.queries.answers.remote import RemoteAnswers
 from licensestream.runtime.kafka.rules import publish_rule
 from licensestream.schema.cursors import LIVE_CURSOR
 from licensestream.schema.errors import Unavailable
 from licensestream.schema.rules import Override
 from licensestream.schema.timestamps import BEGINNING, now
-from licensestream.upkeep.pipeline import drain, flowing
+from licensestream.services.pipeline import drain, stream_and_sink
 from tests.queries.seed import EULA, MIT
 from tests.support.nuget import FakeNuGet
 from tests.web.site import serving
@@ -26,7 +26,7 @@ def nuget(module_backend, tmp_path_factory):
     """With the stream and the sink running."""
     home = {"LICENSESTREAM_HOME": str(tmp_path_factory.mktemp("home"))}
     publish_rule(module_backend.kafka, bundled_list())
-    with FakeNuGet() as fake, mock.patch.dict(os.environ, fake.environ() | home), flowing(module_backend):
+    with FakeNuGet() as fake, mock.patch.dict(os.environ, fake.environ() | home), stream_and_sink(module_backend):
         drain(module_backend)
         yield fake
 

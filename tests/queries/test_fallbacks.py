@@ -2,9 +2,9 @@ from contextlib import nullcontext
 
 import pytest
 
-from licensestream.queries.demand import Demand
+from licensestream.queries.answers.demand import Demand
+from licensestream.queries.answers.local import LocalAnswers
 from licensestream.queries.export import snapshot
-from licensestream.queries.local import LocalAnswers
 from tests.support.nuget import FakeNuGet
 
 

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from licensestream.licensing.policy.decisions import matches
-from licensestream.queries.purls import Wanted, parse_purl, private_among
 from licensestream.schema.errors import Refused
+from licensestream.schema.identity.purls import Wanted, parse_purl, private_among
 
 
 @pytest.mark.parametrize(

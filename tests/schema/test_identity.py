@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from licensestream.schema.identity import VersionRange, fold, normalise_version, version_order
+from licensestream.schema.identity.nuget import VersionRange, fold, normalise_version, version_order
 from licensestream.schema.timestamps import from_datetime, from_ticks, pad, to_ticks
 
 NUMBERS = st.integers(-3, 300) | st.sampled_from([-(2**31) - 1, -(2**31), 2**31 - 1, 2**31, 9 * 10**9, 10**10, 10**30])

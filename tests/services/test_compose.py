@@ -16,8 +16,8 @@ import pytest
 import yaml
 from pydantic import ValidationError
 
-from licensestream.cli.serve import serve
-from licensestream.cli.up import GROUPS
+from licensestream.cli.operate.serve import serve
+from licensestream.cli.operate.up import GROUPS
 from licensestream.web.settings import WebSettings
 from tests.support.cli import Cli
 from tests.support.nuget import FakeNuGet

@@ -3,10 +3,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from confluent_kafka.cimpl import NewTopic
 
-from licensestream.backend import Backend
 from licensestream.runtime.kafka.admin import ensure_topics, verify_topics
 from licensestream.schema.errors import Refused
 from licensestream.schema.topics import Topic
+from licensestream.services.backend import Backend
 from tests.support.cli import Cli
 from tests.support.servers import fresh_backend
 

@@ -8,13 +8,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from licensestream.licensing.compare import direction
-from licensestream.schema.identity import version_order
+from licensestream.schema.identity.nuget import version_order
 from licensestream.schema.leaves import Document, MissingDocument
 from licensestream.schema.rules import Rules
 from licensestream.schema.topics import Topic
 from licensestream.schema.verdicts import FETCH_PENDING, VerdictRecord
-from licensestream.sinks import relicensings, verdicts
 from licensestream.sinks.rows import verdict_of
+from licensestream.sinks.tables import relicensings, verdicts
 from licensestream.streams.judge import Judge
 from tests.queries.seed import EULA, MIT
 from tests.support.topics import JUDGE, deletion, leaf, spdx_with

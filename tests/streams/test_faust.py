@@ -5,8 +5,8 @@ import subprocess
 from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 
 from licensestream.runtime.kafka.offsets import Offsets
+from licensestream.runtime.postgres.progress import behind
 from licensestream.schema.topics import Topic
-from licensestream.upkeep.pipeline import behind
 from tests.support.topics import leaf, put, put_override, put_spdx, records, spdx_with, transaction
 from tests.support.waiting import eventually
 

@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 
 from examples.subscriber import merge
 from licensestream.schema.verdicts import VerdictRecord
-from licensestream.sinks import rows, verdicts
+from licensestream.sinks import rows
+from licensestream.sinks.tables import verdicts
 from tests.subscribing.contract import FOLDER, deletion, files, record
 
 VECTORS = json.loads((FOLDER / "verdicts.vectors.json").read_text())

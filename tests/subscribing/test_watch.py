@@ -3,16 +3,16 @@ import subprocess
 
 import pytest
 
-from licensestream.check.alerts import Holdings
-from licensestream.check.watching import Watcher
-from licensestream.check.webhook import Webhook
+from licensestream.gate.manifests.read import read_manifest
 from licensestream.licensing.policy.decisions import Policy
-from licensestream.manifests.read import read_manifest
 from licensestream.runtime.kafka.sending import Outgoing, Sender
 from licensestream.schema.changes import Change
 from licensestream.schema.errors import Refused
 from licensestream.schema.timestamps import now
 from licensestream.schema.topics import Topic
+from licensestream.watch.alerts import Holdings
+from licensestream.watch.watching import Watcher
+from licensestream.watch.webhook import Webhook
 from tests.support.gate import lock_file, verdict
 from tests.support.loopback import serving
 from tests.support.waiting import eventually

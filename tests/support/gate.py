@@ -4,7 +4,7 @@ import json
 
 from licensestream.licensing.findings import from_expression
 from licensestream.licensing.policy.decisions import spdx
-from licensestream.schema.identity import nuget_purl
+from licensestream.schema.identity.nuget import nuget_purl
 from licensestream.schema.verdicts import Verdict
 
 

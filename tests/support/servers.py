@@ -8,10 +8,10 @@ from urllib.parse import urlsplit
 
 import psycopg
 
-from licensestream.backend import Backend
 from licensestream.runtime.kafka.admin import ensure_topics
 from licensestream.runtime.kafka.cluster import Kafka
 from licensestream.runtime.postgres.migrate import migrate
+from licensestream.services.backend import Backend
 from licensestream.services.embedded import Addresses, embedded
 
 

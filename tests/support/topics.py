@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from licensestream.licensing.spdx.index import bundled_list
 from licensestream.runtime.kafka.offsets import Offsets
 from licensestream.runtime.kafka.rules import publish_rule
+from licensestream.runtime.postgres.progress import behind, sink_positions
 from licensestream.runtime.run import Run
 from licensestream.schema.leaves import Document, Leaf, LeafEvent
 from licensestream.schema.rules import Override, Rules
@@ -15,7 +16,6 @@ from licensestream.schema.topics import Topic
 from licensestream.sinks.settings import SinkSettings, topics_read
 from licensestream.sinks.sink import run_sink
 from licensestream.streams.judge import Judge
-from licensestream.upkeep.pipeline import behind, sink_positions
 from tests.support.settled import read_settled
 from tests.support.waiting import eventually
 

@@ -12,10 +12,10 @@ from licensestream.runtime.logs import redact
 from licensestream.runtime.run import Run
 from licensestream.schema.cursors import CatalogCursor
 from licensestream.schema.topics import Topic
+from licensestream.streams.replay.replayer import Replayer
 from licensestream.upkeep.health import health
 from licensestream.upkeep.lag import LagMeter
 from licensestream.upkeep.maintain import close_dead_runs, purge
-from licensestream.upkeep.replays import Replayer
 from licensestream.upkeep.stage import running
 from tests.support.topics import leaf, put, put_spdx, put_verdicts, query, sink_all, transaction
 from tests.support.waiting import eventually

@@ -5,8 +5,8 @@ import pytest
 
 from licensestream.runtime.run import Run
 from licensestream.schema.topics import Topic
-from licensestream.upkeep import replay_log, replays
-from licensestream.upkeep.replays import Replayer
+from licensestream.streams.replay import tables
+from licensestream.streams.replay.replayer import Replayer
 from tests.support.topics import (
     classes,
     deletion,
@@ -105,11 +105,11 @@ def test_a_new_classifier_replays_everything(filled):
 def test_a_replay_resumes_where_it_stopped(backend, monkeypatch):
     put_spdx(backend)
     put(backend, Topic.LEAVES, [leaf(f"P{number}", "1.0") for number in range(2500)], partition=0)
-    monkeypatch.setattr(replays, "_STEP_SECONDS", 0)
+    monkeypatch.setattr("licensestream.streams.replay.replayer._STEP_SECONDS", 0)
     first = Run("replay")
     with backend.database() as db, closing(Replayer(backend.kafka, first)) as replayer:
         replayer.request(db, None)
-        assert replayer.step(db) and replay_log.unfinished(db)
+        assert replayer.step(db) and tables.unfinished(db)
     monkeypatch.undo()
     with upkeep(backend) as work:
         assert 0 < first.counts["verdicts"] == 2500 - work() < 2500

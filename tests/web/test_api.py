@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from licensestream.queries.remote import RemoteAnswers
+from licensestream.queries.answers.remote import RemoteAnswers
 from licensestream.schema.errors import Unavailable
 from tests.queries.seed import EULA
 

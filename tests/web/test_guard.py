@@ -5,7 +5,7 @@ import psycopg
 import pytest
 from pydantic import ValidationError
 
-from licensestream.queries.remote import RemoteAnswers
+from licensestream.queries.answers.remote import RemoteAnswers
 from licensestream.schema.errors import Refused
 from licensestream.web import server
 from licensestream.web.guard import MAX_BODY_BYTES

@@ -1,0 +1,107 @@
+"""`changes` and `stats`: what the index holds."""
+
+from itertools import islice
+from typing import get_args
+
+import click
+
+from licensestream.cli.options import BACKEND, settings
+from licensestream.cli.terminal import err, table
+from licensestream.queries import stats as shares
+from licensestream.queries.changes import ChangeFilter, Relicensing, all_changes
+from licensestream.schema.changes import Direction
+from licensestream.schema.verdicts import Verdict
+from licensestream.services.backend import connect
+
+
+def _terms(verdict: Verdict) -> str:
+    return f"{verdict.version}  {verdict.license or verdict.classification}"
+
+
+def _way(change: Relicensing) -> str:
+    return f"{change.direction} (unconfirmed)" if change.unconfirmed else change.direction
+
+
+@settings(*BACKEND)
+@click.command()
+@click.option("--package", metavar="NAME", help="Only this package.")
+@click.option("--since", metavar="WHEN", help="Only versions uploaded at or after this date or time.")
+@click.option("--until", metavar="WHEN", help="Only versions uploaded before this date or time.")
+@click.option("--direction", type=click.Choice(get_args(Direction), case_sensitive=False))
+@click.option("--limit", type=click.IntRange(1, 10**9), metavar="N", help="Only the newest N.")
+@click.option("--json", "as_json", is_flag=True, help="One relicensing a line.")
+def changes(
+    package: str | None,
+    since: str | None,
+    until: str | None,
+    direction: Direction | None,
+    limit: int | None,
+    as_json: bool,
+) -> None:
+    """List the relicensings, newest first."""
+    with connect() as backend, backend.database() as db:
+        found = islice(all_changes(db, ChangeFilter(package, since, until, direction)), limit)
+        if as_json:
+            for change in found:
+                click.echo(change.model_dump_json().encode())
+            return
+        rows = [(c.published_at.date(), c.name, _terms(c.before), _terms(c.after), _way(c)) for c in found]
+    if rows:
+        table(["Uploaded", "Package", "Before", "After", "Terms"], rows)
+    else:
+        err.print("No relicensing matches.")
+
+
+def _share(count: int, total: int) -> str:
+    return f"{count:,} ({count / total:.1%})" if total else "0"
+
+
+def show_stats(found: shares.Stats) -> None:
+    versions, packages = found.versions, found.packages
+    for heading, by_version, by_package in (
+        ("Class", versions.by_class, packages.by_class),
+        ("Signal", versions.by_signal, packages.by_signal),
+        ("Unknown because", versions.by_unknown_reason, packages.by_unknown_reason),
+    ):
+        rows = [
+            (key, _share(count, versions.total), _share(by_package.get(key, 0), packages.total))
+            for key, count in by_version.items()
+        ]
+        if rows:
+            table([heading, "Versions", "Packages"], rows)
+    if found.licenses:
+        table(
+            ["Licence", "Class", "Packages"],
+            [(row.license, row.classification, _share(row.packages, packages.total)) for row in found.licenses[:10]],
+        )
+    table(
+        ["Source", "Holds"],
+        [("NuGet catalog", f"{versions.total:,} versions of {packages.total:,} packages")]
+        + [(f"{s.source} ({s.format}, {s.purl_type})", f"{s.rows:,} rows") for s in found.sources],
+    )
+
+
+@settings(*BACKEND)
+@click.command()
+@click.option("--unknown", is_flag=True, help="List the URLs and texts that leave most packages unknown.")
+@click.option("--limit", type=click.IntRange(1, 10**9), default=25, metavar="N", help="How many --unknown lists.")
+@click.option("--json", "as_json", is_flag=True, help="One object; with --unknown, one a line.")
+def stats(unknown: bool, limit: int, as_json: bool) -> None:
+    """Show the catalog's licence shares, by version and by package."""
+    with connect() as backend, backend.database() as db:
+        if not unknown:
+            found = shares.stats(db)
+            return click.echo(found.model_dump_json().encode()) if as_json else show_stats(found)
+        leads = shares.leads(db, limit)
+    if as_json:
+        for lead in leads:
+            click.echo(lead.model_dump_json().encode())
+    elif leads:
+        rows = [(f"{lead.packages:,}", lead.target, lead.unknown_reason, lead.examples[0]) for lead in leads]
+        table(["Packages", "URL, or SHA-256 of the text", "Unknown because", "Example"], rows)
+        err.print(
+            "Read one with `licensestream lookup --text EXAMPLE`, and settle it with `licensestream override add`."
+        )
+    else:
+        err.print("No URL or text leaves a package unknown.")
+    return None

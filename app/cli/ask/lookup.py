@@ -1,0 +1,107 @@
+"""`lookup`: the verdict on a package version, and what it rests on."""
+
+import atexit
+import gc
+import json
+import sys
+
+import click
+
+from licensestream.cli.options import BACKEND, settings
+from licensestream.gate.answers import NOT_INDEXED, Answers
+from licensestream.producers.spdx.settings import SpdxSettings
+from licensestream.queries.answers.opening import open_answers
+from licensestream.queries.answers.settings import ClientSettings
+from licensestream.registries.http.settings import FetchSettings
+from licensestream.registries.nuget.settings import NuGetSettings
+from licensestream.runtime.plain import plain
+from licensestream.schema.errors import Refused
+from licensestream.schema.identity.purls import parse_purl
+from licensestream.schema.verdicts import Verdict
+
+_COLOURS = {"open_source": "green", "proprietary": "red", "unknown": "yellow"}
+
+
+def _show(verdict: Verdict, text: str | None) -> None:
+    def line(value: object) -> str:
+        return " ".join(plain(value).split())
+
+    unlisted = not verdict.listed and verdict.unknown_reason != "not_found"
+    waiting = NOT_INDEXED in verdict.flags and verdict.classification == "unknown"
+    heading = [
+        click.style(line(f"{verdict.name} {verdict.version or ''}"), bold=True),
+        click.style("not indexed yet" if waiting else verdict.classification, fg=_COLOURS[verdict.classification]),
+        line(verdict.license or (None if waiting else verdict.unknown_reason)),
+        "(deleted)" if verdict.deleted else "(unlisted)" if unlisted else "",
+    ]
+    click.echo("  ".join(filter(None, heading)))
+    evidence = verdict.evidence
+    quote = evidence.quote if evidence else None
+    details = {
+        "Why": verdict.reasoning,
+        "Signal": verdict.signal,
+        "Flags": ", ".join(verdict.flags),
+        "Evidence": evidence and f"{evidence.location} ({evidence.origin.replace('_', ' ')})",
+        "Clause": quote and quote not in verdict.reasoning and f'"{quote}"',
+        "SHA-256": evidence and evidence.sha256,
+        "Fetched": evidence and evidence.fetched_at,
+    }
+    for label, value in details.items():
+        if value:
+            click.echo(f"  {click.style(f'{label:<9}', dim=True)} {line(value)}")
+    if text is not None:
+        click.echo(f"\n{plain(text).rstrip()}")
+    click.echo()
+
+
+def _as_json(answers: Answers, verdict: Verdict, raw: bool, text: bool) -> str:
+    fields = verdict.model_dump()
+    if raw:
+        fields["leaf"] = json.loads(_leaf(answers, verdict))
+    if text:
+        fields["text"] = _text(answers, verdict)
+    return json.dumps(fields)
+
+
+def _leaf(answers: Answers, verdict: Verdict) -> bytes:
+    if verdict.unknown_reason != "not_found" and (leaf := answers.leaf(verdict.purl)):
+        return leaf
+    click.echo(f"No catalog leaf is stored for {verdict.purl}.", err=True)
+    return b"null"
+
+
+def _text(answers: Answers, verdict: Verdict) -> str | None:
+    text = answers.text(verdict.purl) if verdict.evidence else None
+    if text is None:
+        click.echo(f"The verdict on {verdict.purl} rests on no licence text.", err=True)
+    return text
+
+
+@settings(ClientSettings, NuGetSettings, SpdxSettings, FetchSettings, *BACKEND)
+@click.command()
+@click.argument("purls", metavar="PURL...", nargs=-1, required=True)
+@click.option("--json", "as_json", is_flag=True, help="One verdict a line.")
+@click.option("--raw", is_flag=True, help="Print the catalog leaf instead; with --json, add it as `leaf`.")
+@click.option("--text", is_flag=True, help="Print the licence text too; with --json, add it as `text`.")
+@click.option("--private", multiple=True, metavar="PATTERN", help="Names that only overrides may answer for.")
+def lookup(purls: tuple[str, ...], as_json: bool, raw: bool, text: bool, private: tuple[str, ...]) -> None:
+    """Give the licence of each package version, and why.
+
+    A PURL is pkg:nuget/Name@version, or Name@version. Without a version it means the latest listed.
+    """
+    if raw and text and not as_json:
+        raise Refused("--raw prints the leaf alone. Add --json to get the text beside it.")
+    for purl in purls:
+        parse_purl(purl)  # A typing error should not start the services.
+    atexit.register(gc.freeze)  # Or the interpreter spends a good part of a lookup collecting garbage as it exits.
+    client = ClientSettings()
+    with open_answers(client.server, client.offline) as answers:
+        for verdict in answers.verdicts(purls, private):
+            if as_json:
+                print(_as_json(answers, verdict, raw, text))
+            elif raw and sys.stdout.isatty():
+                click.echo(plain(_leaf(answers, verdict).decode(errors="replace")))
+            elif raw:
+                click.echo(_leaf(answers, verdict))
+            else:
+                _show(verdict, _text(answers, verdict) if text else None)

@@ -1,0 +1,203 @@
+"""`override`: the operator's own decisions, which outrank all evidence."""
+
+import getpass
+import hashlib
+from typing import Any
+
+import click
+
+from licensestream.cli.options import BACKEND, settings
+from licensestream.cli.terminal import err, plain, table
+from licensestream.licensing.policy.parsing import check_term
+from licensestream.licensing.spdx.expressions import BadExpression, parse, terms
+from licensestream.licensing.spdx.index import SpdxIndex, bundled_list
+from licensestream.licensing.urls.table import is_placeholder, normalise_url
+from licensestream.queries.effects import Effect, effect_of
+from licensestream.runtime.kafka.rules import publish_rule, read_rules
+from licensestream.schema.errors import Refused
+from licensestream.schema.identity.nuget import VersionRange, fold, normalise_version
+from licensestream.schema.identity.purls import parse_purl
+from licensestream.schema.record import explain
+from licensestream.schema.rules import Override, Rules
+from licensestream.schema.timestamps import now
+from licensestream.schema.verdicts import Verdict
+from licensestream.services.backend import Backend, connect
+
+_MAX_TEXT_LENGTH = 2000
+
+_wait = click.option(
+    "--wait/--no-wait", default=True, help="Return when stored verdicts show the change, or leave that to `up`."
+)
+
+
+@click.group()
+def override() -> None:
+    """Set the licence of a package, a URL or a text yourself."""
+
+
+def _package(text: str, versions: str | None) -> dict[str, Any]:
+    wanted = parse_purl(text)
+    if wanted.type != "nuget":
+        raise Refused(f"Overrides apply to NuGet alone. For a {wanted.type} package, put an exception in the policy.")
+    if "*" in wanted.name or "?" in wanted.name:
+        raise Refused("An override names one package, not a pattern. Use `ignore` in the policy, or add one for each.")
+    if wanted.version and versions:
+        raise Refused("The version is given twice. Use Name@version or --versions, not both.")
+    versions = "".join((wanted.version or versions or "*").split())
+    try:
+        VersionRange(versions)
+    except ValueError as error:
+        raise Refused(f"{error}. Correct --versions.") from None
+    return {"package": wanted.name, "versions": normalise_version(versions) if versions[0].isdigit() else versions}
+
+
+def _target(package: str | None, versions: str | None, url: str | None, sha256: str | None) -> dict[str, Any]:
+    if sum(given is not None for given in (package, url, sha256)) != 1 or (versions and not package):
+        raise Refused("Name exactly one target: a PACKAGE, with or without --versions; a --url; or a --sha256.")
+    if package is not None:
+        return _package(package, versions)
+    if url is None:
+        return {"sha256": (sha256 or "").strip().lower().removeprefix("sha256:")}
+    if not url.strip() or is_placeholder(url):
+        raise Refused("That URL names no licence: unrelated packages share it. Override the package instead.")
+    return {"url": url.strip()}
+
+
+def _id(target: dict[str, Any]) -> str:
+    """Made from the target, so that a second decision on it replaces the first."""
+    if "package" in target:
+        key = fold(f"package:{target['package']}:{target['versions']}")
+    else:
+        key = f"url:{normalise_url(target['url'])}" if "url" in target else f"sha256:{target['sha256']}"
+    return hashlib.sha256(key.encode(errors="replace")).hexdigest()[:12]
+
+
+def _licence(expression: str, rules: Rules) -> str:
+    try:
+        return SpdxIndex(rules.spdx or bundled_list()).judge(expression).license
+    except BadExpression as error:
+        cause = f"{error}."
+    try:
+        for term in terms(parse(expression)):
+            check_term(term)
+    except ValueError as error:
+        cause = f"{str(error).rstrip('.')}{'' if str(error).endswith('?') else '.'}"
+    raise Refused(f"--license is no SPDX expression: {cause} For a vendor's own terms, write LicenseRef-NAME.")
+
+
+def _author(given: str | None) -> str:
+    try:
+        return (given or getpass.getuser()).strip()
+    except (KeyError, OSError):
+        raise Refused("This account has no user name. Give --author.") from None
+
+
+def _terms(verdict: Verdict) -> str:
+    return f"{verdict.version} ({verdict.license or verdict.classification.replace('_', ' ')})"
+
+
+def _tell(rule: Override, effect: Effect) -> None:
+    held = f"{effect.indexed:,} version{'s' * (effect.indexed != 1)} of {rule.package}"
+    lines = [f"It changes the licence of {effect.changed:,} of the {held} in the index."]
+    if rule.versions == "*":
+        lines.append("It also covers the versions that the index lacks, future ones included, and hides their changes.")
+    count = len(effect.hidden)
+    lines.append(f"It hides {count:,} relicensing{'s' * (count > 1)}:" if count else "It hides no known relicensing.")
+    for change in effect.hidden:
+        way = change.direction + ", unconfirmed" * change.unconfirmed
+        lines.append(f"  {_terms(change.before)} to {_terms(change.after)}: {way}")
+    if count:
+        lines.append(f"To undo that, run `licensestream override remove {rule.id}`, and narrow it with --versions.")
+    for line in lines:
+        err.print(plain(line))
+
+
+def _publish(backend: Backend, rule: Override, wait: bool, effect: Effect | None = None) -> None:
+    publish_rule(backend.kafka, rule)
+    click.echo(f"{'Removed' if rule.removed else 'Added'} override {rule.id}.")
+    if effect:
+        _tell(rule, effect)
+    if wait:
+        from licensestream.services.pipeline import catch_up, stream_and_sink
+
+        with stream_and_sink(backend):
+            catch_up(backend)
+
+
+@settings(*BACKEND)
+@override.command()
+@click.argument("package", required=False)
+@click.option("--versions", metavar="RANGE", help="One version, or a range such as [8.0,9.0).  [default: all]")
+@click.option("--url", help="Decide for every package that links to this licence URL.")
+@click.option("--sha256", metavar="HASH", help="Decide for every package with this licence text; `lookup` shows it.")
+@click.option("--license", "expression", required=True, metavar="EXPRESSION", help="In SPDX's syntax.")
+@click.option("--reason", required=True, help="Shown in every verdict that this decides.")
+@click.option("--author", help="Who decided.  [default: your user name]")
+@_wait
+def add(
+    package: str | None,
+    versions: str | None,
+    url: str | None,
+    sha256: str | None,
+    expression: str,
+    reason: str,
+    author: str | None,
+    wait: bool,
+) -> None:
+    """Add an override, or replace the one on the same target. PACKAGE is Name, Name@version or a purl."""
+    fields = _target(package, versions, url, sha256)
+    fields |= {"id": _id(fields), "license": expression, "author": _author(author), "reason": " ".join(reason.split())}
+    for name, text in fields.items():
+        if len(text) > _MAX_TEXT_LENGTH or not text.isprintable():
+            raise Refused(f"--{name} must be printable text of at most {_MAX_TEXT_LENGTH:,} characters.")
+    try:
+        rule = Override(**fields, created_at=now())
+    except ValueError as error:
+        raise Refused(f"--{explain(error)}. Correct it.") from None
+    with connect() as backend:
+        rules, effect = read_rules(backend.kafka), None
+        rule = rule.model_copy(update={"license": _licence(expression, rules)})
+        if rule.package:
+            with backend.database() as db:
+                effect = effect_of(db, rules, rule)
+        _publish(backend, rule, wait, effect)
+
+
+@settings(*BACKEND)
+@override.command("list")
+@click.option("--json", "as_json", is_flag=True, help="One override a line.")
+def list_overrides(as_json: bool) -> None:
+    """List the overrides in force, oldest first."""
+    with connect() as backend:
+        rules = sorted(read_rules(backend.kafka).overrides.values(), key=lambda rule: rule.created_at)
+    if as_json:
+        for rule in rules:
+            click.echo(rule.encode())
+    elif rules:
+        table(
+            ("Id", "Target", "Licence", "Author", "Added", "Reason"),
+            ((r.id, _describe(r), r.license, r.author, r.created_at[:10], r.reason) for r in rules),
+        )
+    else:
+        click.echo("There are no overrides.", err=True)
+
+
+def _describe(rule: Override) -> str:
+    if rule.package:
+        return rule.package if rule.versions == "*" else f"{rule.package} {rule.versions}"
+    return rule.url or f"sha256:{rule.sha256}"
+
+
+@settings(*BACKEND)
+@override.command()
+@click.argument("which", metavar="ID")
+@_wait
+def remove(which: str, wait: bool) -> None:
+    """Remove an override, named by its id, or by its package if that has only one."""
+    with connect() as backend:
+        rules = read_rules(backend.kafka).overrides.values()
+        found = [rule for rule in rules if fold(which.strip()) in (rule.id, fold(rule.package or rule.id))]
+        if len(found) != 1:
+            many = f"{len(found)} overrides match" if found else "No override matches"
+            raise Refused(f"{many} {which[:100]!r}. Give an id from `licensestream override list`.")
+        _publish(backend, found[0].model_copy(update={"removed": True}), wait)

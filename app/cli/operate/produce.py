@@ -1,0 +1,158 @@
+"""`produce`, `backfill`, `refetch` and `retry-rejects`: the commands that put events on the topics."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, get_args
+
+import click
+
+from licensestream.cli.operate.license_db import license_db
+from licensestream.cli.options import BACKEND, settings
+from licensestream.cli.terminal import err, plain, progress
+from licensestream.producers.nuget.settings import CatalogSettings, WalkSettings, moment
+from licensestream.producers.spdx.settings import SpdxSettings
+from licensestream.registries.http.settings import FetchSettings, HttpSettings
+from licensestream.registries.nuget.settings import NuGetSettings
+from licensestream.runtime.rejects import RejectSettings
+from licensestream.runtime.run import Run
+from licensestream.runtime.settings import StageSettings
+from licensestream.schema.errors import Refused
+from licensestream.schema.identity.nuget import fold
+from licensestream.schema.timestamps import BEGINNING
+from licensestream.schema.verdicts import UnknownReason
+from licensestream.services.backend import Backend, connect
+
+_REASONS = [reason for reason in get_args(UnknownReason) if reason != "not_found"]
+
+
+class Moment(click.ParamType):
+    name = "when"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        try:
+            return moment(value)
+        except ValueError as error:
+            self.fail(f"{error}.", param, ctx)
+
+
+@contextmanager
+def _job(stage: str, backend: Backend, label: str) -> Iterator[Run]:
+    """A run that has an end, with a progress bar. One that is stopped early does not exit 0."""
+    from licensestream.upkeep.stage import running
+
+    ended = threading.Event()
+    with running(stage, backend) as run, progress(label) as advance:
+
+        def show() -> None:
+            while not ended.wait(0.2):
+                advance(run.done, run.total)
+
+        threading.Thread(target=show, daemon=True).start()
+        try:
+            yield run
+        finally:
+            ended.set()
+        stopped = run.stopping.is_set()
+    if stopped:
+        raise click.Abort
+
+
+@click.group()
+def produce() -> None:
+    """Runs one producer as one process."""
+
+
+produce.add_command(license_db)
+
+
+@settings(CatalogSettings, FetchSettings, RejectSettings, StageSettings, *BACKEND)
+@produce.command()
+@click.option("--once", is_flag=True, help="Exit when the topic holds all that the catalog had at the start.")
+def nuget(once: bool) -> None:
+    """Follows the NuGet catalog, and publishes each leaf with its licence documents."""
+    from licensestream.producers.nuget.catalog import produce_nuget
+    from licensestream.upkeep.stage import running
+
+    with (
+        connect() as backend,
+        _job("produce-nuget", backend, "Catalog") if once else running("produce-nuget", backend) as run,
+    ):
+        produce_nuget(backend.kafka, run, once=once)
+
+
+@settings(SpdxSettings, HttpSettings, StageSettings, *BACKEND)
+@produce.command()
+@click.option("--once", is_flag=True, help="Look once, and exit.")
+def spdx(once: bool) -> None:
+    """Publishes the SPDX licence list, at the start and whenever it changes."""
+    from licensestream.producers.spdx.producer import produce_spdx
+    from licensestream.upkeep.stage import running
+
+    with connect() as backend, running("produce-spdx", backend) as run:
+        produce_spdx(backend.kafka, run, once=once)
+
+
+@settings(WalkSettings, FetchSettings, RejectSettings, StageSettings, *BACKEND)
+@click.command()
+@click.option("--from", "start", type=Moment(), default="all", help="Start strictly after this.  [default: all]")
+@click.option("--to", "end", type=Moment(), help="Stop at this.  [default: where the live walk began]")
+def backfill(start: str, end: str | None) -> None:
+    """Walks a past range of the catalog with a cursor of its own. The same range resumes where it stopped."""
+    from licensestream.producers.nuget import catalog
+
+    if end == BEGINNING:
+        raise click.BadParameter("give a date or a time, or leave it out.", param_hint="--to")
+    if end and end <= start:
+        raise click.BadParameter("it must be later than --from.", param_hint="--to")
+    with connect() as backend, _job("backfill", backend, "Backfill") as run:
+        catalog.backfill(backend.kafka, run, start, end)
+    err.print(f"Published {run.counts['leaves']:,} leaves and rejected {run.counts['rejects']:,}, to {run.watermark}.")
+    if run.counts["leaves"]:
+        err.print("A running `licensestream up`, or the next `up --once`, classifies them.")
+
+
+@settings(NuGetSettings, FetchSettings, StageSettings, *BACKEND)
+@click.command()
+@click.argument("names", nargs=-1, metavar="[NAME]...")
+@click.option("--package", "packages", multiple=True, metavar="NAME", help="The same as naming it.")
+@click.option("--reason", "reasons", multiple=True, type=click.Choice(_REASONS, case_sensitive=False))
+def refetch(names: tuple[str, ...], packages: tuple[str, ...], reasons: tuple[str, ...]) -> None:
+    """Fetches licence documents again: those of the named packages, or of all that are unknown for a --reason."""
+    from licensestream.producers.nuget.refetch import refetch as fetch_again
+    from licensestream.services.pipeline import drain, stream_and_sink
+
+    wanted = [fold(name.strip()) for name in names + packages]
+    if not (wanted or reasons):
+        raise click.UsageError("Name a package, or give --reason.")
+    chosen = """FROM versions WHERE NOT deleted AND (%(names)s::text[] = '{}' OR package = ANY(%(names)s))
+                AND (%(reasons)s::text[] = '{}' OR unknown_reason = ANY(%(reasons)s))"""
+    values = {"names": wanted, "reasons": list(reasons)}
+    with connect() as backend, backend.database() as db:
+        known = {row[0] for row in db.execute("SELECT package FROM packages WHERE package = ANY(%s)", [wanted])}
+        if absent := [name for name in wanted if name not in known]:
+            raise Refused(f"There is no package {plain(absent[0])} yet. Check the name; `lookup` fetches a new one.")
+        with _job("refetch", backend, "Documents") as run, db.cursor("places", withhold=True) as places:
+            run.total = db.execute(f"SELECT count(*) {chosen}", values).fetchall()[0][0]
+            places.execute(f"SELECT source_partition, source_offset {chosen} ORDER BY 1, 2", values)
+            fetch_again(backend.kafka, places, run)
+        if run.counts["leaves"]:
+            with stream_and_sink(backend):
+                drain(backend)
+    err.print(f"Asked again for {run.done:,} versions; the documents of {run.counts['leaves']:,} changed.")
+
+
+@settings(NuGetSettings, FetchSettings, StageSettings, *BACKEND)
+@click.command("retry-rejects")
+def retry_rejects() -> None:
+    """Asks again for the catalog leaves that were rejected. One that still fails is rejected anew."""
+    from licensestream.producers.nuget.refetch import retry_rejects as ask_again
+    from licensestream.services.pipeline import drain, stream_and_sink
+
+    with connect() as backend:
+        with _job("refetch", backend, "Rejects") as run:
+            ask_again(backend.kafka, run)
+        if run.counts["leaves"]:
+            with stream_and_sink(backend):
+                drain(backend)
+    err.print(f"Recovered {run.counts['leaves']:,} leaves; {run.counts['rejects']:,} were rejected again.")

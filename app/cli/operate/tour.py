@@ -1,0 +1,62 @@
+"""What the demo shows once the sample has passed through the pipeline."""
+
+from contextlib import chdir, suppress
+from importlib.resources import as_file
+from pathlib import Path
+
+import click
+
+from licensestream.cli.ask.check import check
+from licensestream.cli.ask.listings import changes
+from licensestream.cli.terminal import table
+from licensestream.demo.sample import DATA
+from licensestream.queries.answers.opening import open_answers
+from licensestream.queries.stats import stats
+from licensestream.services.backend import Backend
+
+SHOWN = (
+    "Newtonsoft.Json@13.0.3",
+    "CsvHelper@33.0.1",
+    "Prism.Core@8.1.97",
+    "QuestPDF@2023.4.0",
+    "System.Net.Http@4.3.4",
+    "Utf8Json@1.3.7",
+)
+
+
+def _heading(text: str) -> None:
+    click.secho(text, bold=True)
+
+
+def show_results(backend: Backend) -> None:
+    with backend.database() as db:
+        found = stats(db)
+    versions, packages = found.versions, found.packages
+    _heading(f"\n{versions.total:,} versions of {packages.total:,} packages went through Kafka, Faust and Postgres")
+    table(
+        ["Class", "Versions", "Share", "Packages"],
+        [
+            (name, count, f"{count / (versions.total or 1):.1%}", packages.by_class.get(name, 0))
+            for name, count in versions.by_class.items()
+        ],
+    )
+
+    _heading("Some verdicts (licensestream lookup)")
+    with open_answers(None, offline=True) as answers:
+        rows = [(f"{v.name} {v.version}", v.classification, v.license, v.reasoning) for v in answers.verdicts(SHOWN)]
+    table(["Package", "Class", "Licence", "Why"], rows)
+
+    _heading("Relicensings (licensestream changes)")
+    changes.main(["--limit", "12"], standalone_mode=False)
+
+    _heading("A build gate (licensestream check packages.lock.json)")
+    with as_file(DATA / "packages.lock.json") as lock, chdir(lock.parent), suppress(SystemExit):  # It fails.
+        check.main([lock.name, "--policy", "policy.toml", "--offline"], standalone_mode=False)
+
+
+def show_next_steps(home: Path, *, running: bool) -> None:
+    if running:
+        _heading("\nThe sample keeps publishing until Ctrl-C. To watch its relicensings arrive:")
+        click.echo(f'  licensestream tail changes --home "{home}"')
+    _heading("\nThat was a built-in sample. To start on the real catalog:")
+    click.echo("  licensestream up")

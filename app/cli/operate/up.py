@@ -1,0 +1,57 @@
+"""`up`."""
+
+import os
+from collections.abc import Callable
+
+import click
+
+from licensestream.cli.options import BACKEND, settings
+from licensestream.cli.terminal import err, following
+from licensestream.producers.license_db.settings import LicenseDbSettings
+from licensestream.producers.nuget.settings import CatalogSettings
+from licensestream.producers.spdx.settings import SpdxSettings
+from licensestream.registries.http.settings import FetchSettings
+from licensestream.runtime.rejects import RejectSettings
+from licensestream.runtime.run import Run
+from licensestream.runtime.settings import StageSettings
+from licensestream.runtime.stage import on_stop_signal
+from licensestream.services.backend import Backend, connect
+from licensestream.sinks.settings import SinkSettings
+from licensestream.streams.settings import StreamSettings
+from licensestream.upkeep.settings import GateSettings, UpkeepSettings
+from licensestream.web.settings import WebSettings
+
+GROUPS = (
+    *(CatalogSettings, SpdxSettings, FetchSettings, LicenseDbSettings, StreamSettings, SinkSettings, WebSettings),
+    *(UpkeepSettings, GateSettings, RejectSettings, StageSettings, *BACKEND),
+)
+
+
+def run_up(
+    backend: Backend, *, once: bool, port: int | None = None, on_ready: Callable[[], None] | None = None
+) -> None:
+    """Without `once`, `on_ready` is called when Postgres first holds all that the catalog has."""
+    from licensestream.upkeep.up import Up
+
+    environ = {} if port is None else {"LICENSESTREAM_PORT": str(port)}
+    if err.is_terminal:  # Routine lines would break up the progress bar.
+        environ["LICENSESTREAM_LOG_LEVEL"] = os.getenv("LICENSESTREAM_LOG_LEVEL", "warning")
+    run = Run("up")
+    with on_stop_signal(run.stopping), following("Catalog", lambda: (run.done, run.total)):
+        pipeline = Up(backend, run, environ)
+        pipeline.once() if once else pipeline.forever(on_ready)
+    if once and run.stopping.is_set():
+        raise click.Abort
+
+
+@settings(*GROUPS)
+@click.command()
+@click.option("--once", is_flag=True, help="Exit when Postgres holds all that the catalog had at the start.")
+def up(once: bool) -> None:
+    """Run every stage, with the pages and the API."""
+    with connect() as backend:
+        run_up(backend, once=once)
+        if once:
+            with backend.database() as db:
+                [(count,)] = db.execute("SELECT coalesce(sum(count), 0) FROM tallies WHERE scope = 'version'")
+            err.print(f"Up to date, with {count:,} versions. `licensestream stats` shows their licences.")

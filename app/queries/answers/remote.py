@@ -1,0 +1,120 @@
+"""Answers from a licensestream server, for a machine with no database credentials."""
+
+import logging
+import time
+from collections.abc import Callable, Sequence
+from typing import Any, Self, TypeVar
+
+import httpx
+from pydantic import ValidationError
+
+from licensestream.gate.answers import NOT_INDEXED
+from licensestream.queries.answers.settings import TokenSettings
+from licensestream.queries.answers.wire import MAX_BATCH, MAX_NAMES, Histories, Problem, Verdicts
+from licensestream.schema.errors import Refused, Unavailable
+from licensestream.schema.identity.purls import parse_purl
+from licensestream.schema.record import Model
+from licensestream.schema.verdicts import FETCH_PENDING, Verdict
+
+_PATIENCE_SECONDS = 180
+
+M = TypeVar("M", bound=Model)
+
+
+class RemoteAnswers:
+    def __init__(self, server: str, offline: bool) -> None:
+        token = TokenSettings().token
+        try:
+            self._client = httpx.Client(
+                base_url=f"{server.rstrip('/')}/api/v1",
+                headers={b"Authorization": f"Bearer {token.get_secret_value()}".encode()} if token else None,
+                timeout=httpx.Timeout(_PATIENCE_SECONDS, connect=10),
+            )
+        except httpx.InvalidURL as error:
+            raise Refused(f"The server's address is no URL ({error}). Correct --server.") from None
+        self._server = self._client.base_url.netloc.decode()  # Without any password in the URL.
+        self._offline = offline
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_error: object) -> None:
+        self._client.close()
+
+    def verdicts(self, purls: Sequence[str], private: Sequence[str] = ()) -> list[Verdict]:
+        asked = [parse_purl(purl).purl for purl in purls]
+        found: dict[str, Verdict] = {}
+        distinct = list(dict.fromkeys(asked))
+        for start in range(0, len(distinct), MAX_BATCH):
+            found |= self._batch(distinct[start : start + MAX_BATCH], private)
+        return [found[purl] for purl in asked]
+
+    def _batch(self, purls: list[str], private: Sequence[str]) -> dict[str, Verdict]:
+        """Asks again for what is not indexed yet, while the server says that waiting will help."""
+        found: dict[str, Verdict] = {}
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        while True:
+            body = {"purls": purls, "private": list(private), "offline": self._offline}
+            response = self._ask("POST", "/verdicts", json=body)
+            found |= zip(purls, self._read(Verdicts, response).verdicts, strict=True)
+            purls = [purl for purl in purls if NOT_INDEXED in found[purl].flags]
+            wait = response.headers.get("Retry-After", "")
+            if not purls or not wait.isdecimal() or time.monotonic() + int(wait) > deadline:
+                return found
+            time.sleep(int(wait))
+
+    def completed(self, purls: Sequence[str], seconds: float, on_progress: Callable[[int], None]) -> list[Verdict]:
+        found: dict[str, Verdict] = {}
+        waiting, deadline = list(purls), time.monotonic() + seconds
+        while waiting and (left := deadline - time.monotonic()) > 0:
+            asked = waiting[:MAX_BATCH]
+            try:
+                response = self._ask("POST", "/verdicts", json={"purls": asked, "wait_seconds": left})
+            except Refused as error:  # An older server does not know the field.
+                logging.getLogger(__name__).warning("Could not wait for pending documents. %s", error)
+                break
+            found |= zip(asked, self._read(Verdicts, response).verdicts, strict=True)
+            pause = response.headers.get("Retry-After", "")
+            again = [purl for purl in asked if FETCH_PENDING in found[purl].flags and pause.isdecimal()]
+            waiting = again + waiting[MAX_BATCH:]
+            on_progress(len(purls) - len(waiting))
+            if again:
+                time.sleep(max(0, min(int(pause), deadline - time.monotonic())))
+        unasked = [purl for purl in purls if purl not in found]
+        found |= zip(unasked, self.verdicts(unasked), strict=True)
+        return [found[purl] for purl in purls]
+
+    def histories(self, names: Sequence[str]) -> list[list[Verdict]]:
+        found: list[list[Verdict]] = []
+        for start in range(0, len(names), MAX_NAMES):
+            body = {"names": list(names[start : start + MAX_NAMES]), "offline": self._offline}
+            found += self._read(Histories, self._ask("POST", "/versions", json=body)).histories
+        return found
+
+    def leaf(self, purl: str) -> bytes | None:
+        response = self._ask("GET", "/leaf", params={"purl": purl}, optional=True)
+        return response.content if response.is_success else None
+
+    def text(self, purl: str) -> str | None:
+        response = self._ask("GET", "/text", params={"purl": purl}, optional=True)
+        return response.text if response.is_success else None
+
+    def _ask(self, method: str, path: str, optional: bool = False, **request: Any) -> httpx.Response:
+        try:
+            response = self._client.request(method, path, **request)
+        except httpx.HTTPError as error:
+            raise Unavailable(f"{self._server} did not answer ({error}). Check the server and --server.") from None
+        if response.is_success or (optional and response.status_code == 404):
+            return response
+        if response.status_code == 401:
+            raise Refused(f"{self._server} wants another token. Set LICENSESTREAM_TOKEN to the server's.")
+        kind = Unavailable if response.is_server_error else Refused
+        raise kind(f"{self._server} says: {self._read(Problem, response).detail}")
+
+    def _read(self, model: type[M], response: httpx.Response) -> M:
+        try:
+            return model.model_validate_json(response.content)
+        except ValidationError:
+            raise Unavailable(
+                f"{self._server} sent HTTP {response.status_code}, but not a licensestream answer. Check --server."
+            ) from None

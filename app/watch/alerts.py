@@ -1,0 +1,76 @@
+"""Which changes matter to the user of some manifests, and how they are worded."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+from licensestream.gate.manifests.manifest import Manifest, printable
+from licensestream.licensing.policy.decisions import Policy, matches
+from licensestream.schema.changes import Change
+from licensestream.schema.identity.nuget import fold, version_order
+from licensestream.schema.verdicts import Verdict
+
+
+class Holdings:
+    """The NuGet packages in some manifests, but for those that the policy ignores or calls private."""
+
+    def __init__(self, manifests: Iterable[Manifest], policy: Policy) -> None:
+        held: dict[str, set[str | None]] = defaultdict(set)
+        for manifest in manifests:
+            for package in manifest.packages:
+                if package.purl.startswith("pkg:nuget/"):
+                    held[fold(package.name)].add(package.purl.rpartition("@")[2])
+            for entry in manifest.unresolved:
+                held[fold(entry.name)].add(None)
+        passed_over = policy.private + policy.ignore
+        self._held = {name: held[name] for name in held if not any(matches(name, one) for one in passed_over)}
+
+    def __len__(self) -> int:
+        return len(self._held)
+
+    def __contains__(self, name: str) -> bool:
+        return fold(name) in self._held
+
+    def behind(self, change: Change) -> list[str]:
+        """The user's versions that are older than the relicensed one. A range may be, so it counts."""
+        versions, after = self._held.get(fold(change.name), set()), version_order(change.after.version or "0")
+        older = sorted((one for one in versions if one and version_order(one) < after), key=version_order)
+        return older + ["an unpinned version"] * (None in versions)
+
+
+def _terms(verdict: Verdict) -> str:
+    kind = verdict.classification.replace("_", " ")
+    return f"{verdict.license} ({kind})" if verdict.license else f"{kind} terms"
+
+
+def gist(change: Change) -> object:
+    """Equal for two revisions that would tell the user the same."""
+    return change.before.version, _terms(change.before), _terms(change.after)
+
+
+def alert(change: Change, versions: list[str], is_update: bool) -> dict[str, Any]:
+    """A body for Slack's incoming webhooks, with the record beside it for programs."""
+    before, after = change.before, change.after
+    if change.kind == "withdrawal":
+        counted_as = "an unconfirmed relicensing" if change.unconfirmed else "a relicensing"
+        lines = [
+            f"Withdrawn: {change.name} {after.version} no longer counts as {counted_as}.",
+            "A version in between, new evidence or new rules changed the comparison.",
+        ]
+    else:
+        claim = "may be relicensed (unconfirmed)" if change.unconfirmed else f"is relicensed ({change.direction})"
+        under = "known to be under" if change.unconfirmed or change.across_unknown else "under"
+        lines = [
+            f"{'Update: ' * is_update}{change.name} {after.version} {claim}: from {_terms(before)} to {_terms(after)}.",
+            f"You use {', '.join(versions)}. The last version {under} the old terms is {before.version}.",
+            after.reasoning,
+        ]
+    text = "\n".join(printable(line, 1000) for line in lines)
+    return {
+        # These three are all that Slack needs escaped, for `<!channel>` and links to stay text.
+        "text": text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;"),
+        "mrkdwn": False,
+        "unfurl_links": False,
+        "unfurl_media": False,
+        "change": change.model_dump(mode="json"),
+    }

@@ -1,0 +1,135 @@
+"""Follows the changes topic for the user of some manifests."""
+
+import time
+from collections.abc import Callable, Iterable
+from contextlib import closing
+
+import structlog
+from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaException, Message, TopicPartition
+
+from licensestream.runtime.kafka.cluster import Kafka
+from licensestream.runtime.kafka.reading import TIMEOUT, Reader, place
+from licensestream.schema.changes import Change
+from licensestream.schema.errors import Refused, Unavailable
+from licensestream.schema.record import explain
+from licensestream.schema.topics import Topic
+from licensestream.watch.alerts import Holdings, alert, gist
+from licensestream.watch.webhook import Webhook
+
+_REREAD_SECONDS = 60
+_LONGEST_POST_MS = 86_400_000
+
+log = structlog.get_logger()
+
+
+class _Partition:
+    """One partition, read from its start. The part before the group's offset only tells what was posted already."""
+
+    def __init__(self, committed: int) -> None:
+        self.committed = committed
+        self.position = 0
+        self._newest: dict[str, Change] = {}
+        self._posted: dict[str, object] = {}
+        self._due: dict[str, int] = {}
+        """The ids that may need a post, each with the offset of its first such record, in that order."""
+
+    def add(self, change: Change, offset: int) -> None:
+        held = self._newest.get(change.id)
+        if change.kind == "reclassification" or (held and held.revision >= change.revision):
+            return
+        self._newest[change.id] = change
+        if offset >= self.committed:
+            self._due.setdefault(change.id, offset)
+        elif change.kind == "relicensing" and change.live:
+            self._posted[change.id] = gist(change)
+        else:
+            self._posted.pop(change.id, None)
+
+    def post(self, holdings: Holdings, webhook: Webhook, commit: Callable[[int], None]) -> None:
+        """Only where each relicensing ended up is told, so a backlog does not replay every step."""
+        # An offset is committed only when nothing before it is still due.
+        for key, done in zip(self._due, [*self._due.values(), self.position][1:], strict=True):
+            change, told = self._newest[key], self._posted.get(key)
+            news = gist(change) if change.kind == "relicensing" else None
+            if news == told or (news and not change.live) or not (versions := holdings.behind(change)):
+                continue
+            webhook.post(alert(change, versions, is_update=told is not None))
+            log.info("Posted", kind=change.kind, package=change.name, version=change.after.version)
+            self._posted[key] = news
+            commit(done)
+        self._due.clear()
+        if self.position > self.committed:
+            commit(self.position)
+            self.committed = self.position
+
+
+class Watcher:
+    def __init__(self, kafka: Kafka, group: str, read_holdings: Callable[[], Holdings], webhook: Webhook) -> None:
+        self._kafka, self._group, self._webhook = kafka, group, webhook
+        self._topic = kafka.name(Topic.CHANGES)
+        self._read_holdings = read_holdings
+        self._holdings, self._read_at = read_holdings(), time.monotonic()
+        self._partitions: dict[int, _Partition] = {}
+
+    def run(self, *, once: bool) -> None:
+        """With `once`, returns when all that the topic held at the start is dealt with."""
+        with closing(Reader(self._kafka, Topic.CHANGES)) as reader:
+            unread = set(reader.ends())
+        extra = {"enable.partition.eof": True, "max.poll.interval.ms": _LONGEST_POST_MS}
+        with closing(self._kafka.consumer(self._group, extra)) as consumer:
+            consumer.subscribe([self._topic], on_assign=self._assigned)
+            log.info("Watching", packages=len(self._holdings), group=self._kafka.name(self._group))
+            heard = time.monotonic()
+            while unread or not once:
+                if (message := consumer.poll(0.5)) is None:
+                    if once and time.monotonic() - heard > 2 * TIMEOUT:
+                        raise Unavailable(
+                            "Kafka sent nothing. Check the broker, and that no other watch has this name."
+                        )
+                elif not (error := message.error()):
+                    self._take(message)
+                    heard = time.monotonic()
+                elif error.code() == KafkaError._PARTITION_EOF:
+                    self._post(consumer, place(message)[0])
+                    unread.discard(place(message)[0])
+                    heard = time.monotonic()
+                else:
+                    log.warning("Kafka reported a fault", cause=error.str())
+
+    def _assigned(self, consumer: Consumer, assigned: Iterable[TopicPartition]) -> None:
+        committed = consumer.committed(list(assigned), timeout=TIMEOUT)
+        self._partitions = {one.partition: _Partition(max(one.offset, 0)) for one in committed}
+        consumer.assign([TopicPartition(self._topic, number, OFFSET_BEGINNING) for number in self._partitions])
+
+    def _take(self, message: Message) -> None:
+        number, offset = place(message)
+        partition = self._partitions[number]
+        partition.position = offset + 1
+        if offset >= partition.committed:
+            self._refresh()
+        if (message.key() or b"").decode(errors="replace") not in self._holdings:
+            return
+        try:
+            change = Change.model_validate_json(message.value() or b"")
+            self._holdings.behind(change)
+        except ValueError as error:
+            log.warning("Passed over a record", origin=f"{self._topic}/{number}/{offset}", cause=explain(error))
+        else:
+            partition.add(change, offset)
+
+    def _refresh(self) -> None:
+        if time.monotonic() - self._read_at > _REREAD_SECONDS:
+            try:
+                self._holdings = self._read_holdings()
+            except Refused as error:  # A checkout or a restore may be under way.
+                log.warning("Keeping the packages that were read last", cause=str(error))
+            self._read_at = time.monotonic()
+
+    def _post(self, consumer: Consumer, number: int) -> None:
+        def commit(offset: int) -> None:
+            try:
+                consumer.commit(offsets=[TopicPartition(self._topic, number, offset)], asynchronous=False)
+            except KafkaException as error:
+                log.warning("An offset was not saved, so an alert may be repeated", cause=error.args[0].str())
+
+        self._partitions[number].post(self._holdings, self._webhook, commit)

@@ -1,0 +1,1 @@
+"""Manifests in, reports out. Nothing here needs Kafka or Postgres."""

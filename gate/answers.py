@@ -1,0 +1,38 @@
+"""The questions that `lookup` and `check` ask. `app` supplies who answers them."""
+
+from collections.abc import Callable, Sequence
+from typing import Protocol
+
+from licensestream.schema.verdicts import Verdict
+
+NOT_INDEXED = "not_indexed"
+"""The flag of a `not_found` verdict that nuget.org has not confirmed: it was not asked, or the answer is on its way."""
+
+PRIVATE = "private"
+"""The flag of a `not_found` verdict for a private name, which no public source was asked about."""
+
+
+class Answers(Protocol):
+    def verdicts(self, purls: Sequence[str], private: Sequence[str] = ()) -> list[Verdict]:
+        """One for each purl, in order. Only overrides answer for a name that matches a `private` pattern.
+
+        Raises `Refused` for a malformed purl, and `Unavailable` if nuget.org is needed and does not answer.
+        """
+
+    def completed(self, purls: Sequence[str], seconds: float, on_progress: Callable[[int], None]) -> list[Verdict]:
+        """The verdicts on indexed versions, after waiting up to `seconds` for the documents that they lack.
+
+        `on_progress` hears how many of them are no longer waited for.
+        """
+
+    def histories(self, names: Sequence[str]) -> list[list[Verdict]]:
+        """For each NuGet package, its versions, lowest first, unlisted and deleted ones included.
+
+        Where nuget.org cannot be asked for the rest, they are the ones that the index holds.
+        """
+
+    def leaf(self, purl: str) -> bytes | None:
+        """The catalog leaf behind an indexed version's verdict, byte for byte."""
+
+    def text(self, purl: str) -> str | None:
+        """The licence text behind an indexed version's verdict, if it rests on one."""

@@ -1,0 +1,80 @@
+"""A report as CycloneDX JSON, with the licences filled in."""
+
+import json
+import uuid
+from datetime import UTC, datetime
+from importlib.metadata import version
+from typing import Any
+
+from licensestream.gate.manifests.manifest import Package
+from licensestream.gate.manifests.sbom import Component
+from licensestream.gate.report import CheckedPackage, Report
+from licensestream.licensing.policy.decisions import spdx
+
+_PREFIX = "licensestream:"
+
+
+def _fill(component: dict[str, Any], package: CheckedPackage, with_properties: bool = True) -> dict[str, Any]:
+    """Where the licence is unknown to us, what the component already says stays."""
+    if package.license:
+        listed = spdx().licenses.get(package.license.lower())
+        component["licenses"] = [{"license": {"id": listed.id}} if listed else {"expression": package.license}]
+    if with_properties:
+        facts = {
+            "classification": package.classification,
+            "outcome": package.outcome,
+            "reasoning": package.reasoning,
+            "flags": " ".join(package.flags),
+        }
+        held = component.get("properties")
+        others = [one for one in held if _PREFIX not in str(one)] if isinstance(held, list) else []
+        component["properties"] = others + [{"name": _PREFIX + k, "value": v} for k, v in facts.items() if v]
+    return component
+
+
+def _filled_in(bom: dict[str, Any], report: Report) -> dict[str, Any]:
+    """The user's own document, so that its hashes, suppliers and dependency graph survive."""
+    packages = {Package(package.purl, package.name).key: package for package in report.packages}
+    waiting = list(bom.get("components") or ())
+    while waiting:
+        component = waiting.pop()
+        waiting += component.get("components") or ()
+        dependency = Component.model_validate(component | {"components": None}).dependency()
+        if isinstance(dependency, Package) and dependency.key in packages:
+            _fill(component, packages[dependency.key], with_properties=bom.get("specVersion") != "1.2")
+    if isinstance(bom.get("version"), int):
+        bom["version"] += 1
+    return bom
+
+
+def _component(package: CheckedPackage) -> dict[str, Any]:
+    group, _, name = package.name.rpartition("/")
+    fields = {"bom-ref": package.purl, "group": group, "name": name, "version": package.version, "purl": package.purl}
+    return _fill({"type": "library"} | {key: value for key, value in fields.items() if value}, package)
+
+
+def cyclonedx(report: Report) -> dict[str, Any]:
+    if [manifest.format for manifest in report.manifests] == ["cyclonedx-json"]:
+        return _filled_in(json.loads(report.manifests[0].text), report)
+    components = {package.purl: _component(package) for package in sorted(report.packages, key=lambda one: one.purl)}
+    unresolved = [
+        {
+            "type": "library",
+            "name": entry.name,
+            "properties": [
+                {"name": f"{_PREFIX}{key}", "value": getattr(entry, key)} for key in ("requested", "problem", "outcome")
+            ],
+        }
+        for entry in report.unresolved
+    ]
+    tool = {"type": "application", "name": "licensestream", "version": version("licensestream")}
+    complete = not unresolved and all(file.transitive for file in report.files)
+    return {
+        "$schema": "http://cyclonedx.org/schema/bom-1.6.schema.json",
+        "bomFormat": "CycloneDX",
+        "specVersion": "1.6",
+        "serialNumber": uuid.uuid4().urn,
+        "version": 1,
+        "metadata": {"timestamp": datetime.now(UTC).isoformat(timespec="seconds"), "tools": {"components": [tool]}},
+        "components": [*components.values(), *unresolved],
+    } | ({} if complete else {"compositions": [{"aggregate": "incomplete"}]})

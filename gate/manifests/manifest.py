@@ -1,0 +1,126 @@
+"""What a manifest says that a project depends on."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from packageurl import PackageURL
+
+from licensestream.schema.identity.nuget import MAX_ID_LENGTH, fold, normalise_version, nuget_purl
+
+Format = Literal[
+    "packages.lock.json",
+    "project.assets.json",
+    "deps.json",
+    "dotnet-list",
+    "packages.config",
+    "msbuild",
+    "cyclonedx-json",
+    "cyclonedx-xml",
+    "spdx-json",
+]
+
+_ID = re.compile(rf"[\w.-]{{1,{MAX_ID_LENGTH}}}")
+_MAX_PURL_LENGTH = 1000
+
+
+class Package(NamedTuple):
+    """One exact version."""
+
+    purl: str
+    name: str
+
+    @property
+    def key(self) -> str:
+        """Equal for two spellings of one version."""
+        return fold(self.purl) if self.purl.startswith("pkg:nuget/") else self.purl
+
+
+class Unresolved(NamedTuple):
+    """A dependency that names no exact version, so that its licence cannot be looked up."""
+
+    name: str
+    requested: str
+    problem: str
+
+
+Dependency = Package | Unresolved
+
+
+@dataclass(frozen=True)
+class Contents:
+    """What the reader of one format found."""
+
+    format: Format
+    dependencies: Iterable[Dependency]
+    transitive: bool = True
+    notes: Iterable[str] = ()
+
+
+@dataclass(frozen=True)
+class Manifest:
+    path: str
+    format: Format
+    packages: tuple[Package, ...]
+    unresolved: tuple[Unresolved, ...]
+    transitive: bool
+    """Whether the packages that these depend on are listed too."""
+    notes: tuple[str, ...]
+    text: str
+
+
+def printable(text: str, length: int = 500) -> str:
+    """Short, and free of what a terminal, Postgres or UTF-8 cannot hold."""
+    return "".join(letter if letter.isprintable() else "\ufffd" for letter in " ".join(text[:length].split()))
+
+
+def unresolved(name: str, requested: str, problem: str) -> Unresolved:
+    return Unresolved(printable(name) or "(no name)", printable(requested), printable(problem))
+
+
+def nuget(name: str | None, version: str | None) -> Dependency:
+    name, version = (name or "").strip(), (version or "").strip()
+    if any(mark in name + version for mark in ("$(", "@(", "%(")):
+        return unresolved(name, version, "a variable has no known value")
+    if not _ID.fullmatch(name):
+        return unresolved(name, version, "this is not a NuGet package id")
+    if not version:
+        return unresolved(name, version, "no version is given")
+    pinned = version[1:-1] if version[0] + version[-1] == "[]" else version
+    try:
+        (exact,) = {normalise_version(bound) for bound in pinned.split(",")}
+    except ValueError:
+        is_range = any(mark in version for mark in "*,<>")
+        return unresolved(name, version, "a range, not one version" if is_range else "this is not a NuGet version")
+    return Package(nuget_purl(name, exact), name)
+
+
+def component(purl: str | None, name: str | None, version: str | None) -> Dependency:
+    """An SBOM's entry, of any ecosystem. Its own version counts only where the purl has none."""
+    name, version = name or "", version or ""
+    if not purl or not purl.strip():
+        return unresolved(name, version, "it has no purl")
+    try:
+        parts = PackageURL.from_string(purl.strip())
+        version = parts.version or version.strip()
+        canonical = PackageURL(parts.type, parts.namespace, parts.name, version or None).to_string()
+    except ValueError:
+        return unresolved(name or purl, version, f"{purl} is not a purl")
+    name = f"{parts.namespace}/{parts.name}" if parts.namespace else parts.name
+    if parts.type == "nuget":
+        return nuget(name, version)
+    if len(canonical) > _MAX_PURL_LENGTH or not (name + version).isprintable():
+        return unresolved(name, version, f"{purl} is not a purl")
+    if not version or version == "NOASSERTION":
+        return unresolved(name, "", "no version is given")
+    if version[0] in "^~<>=[(" or "*" in version:
+        return unresolved(name, version, "a range, not one version")
+    return Package(canonical, name)
+
+
+def left_out(what: str, names: Iterable[str]) -> list[str]:
+    """A note that names what was not checked, if there is any."""
+    distinct = list(dict.fromkeys(names))
+    more = f" and {len(distinct) - 5} more" if len(distinct) > 5 else ""
+    return [f"Not checked, {what}: {', '.join(distinct[:5])}{more}."] if distinct else []

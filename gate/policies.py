@@ -1,0 +1,32 @@
+"""Finds and reads the policy file."""
+
+from pathlib import Path
+
+from licensestream.gate.manifests.syntax import decode
+from licensestream.licensing.policy.decisions import Policy
+from licensestream.licensing.policy.parsing import parse_policy
+from licensestream.schema.errors import Refused
+
+DEFAULT_FILE = Path("licensestream.toml")
+MAX_BYTES = 4 * 2**20
+
+
+def read_policy(label: str, content: bytes) -> Policy:
+    try:
+        if len(content) > MAX_BYTES:
+            raise ValueError(f"it is larger than {MAX_BYTES // 2**20} MiB. Join its exceptions with patterns.")
+        return parse_policy(decode(content))
+    except ValueError as error:
+        raise Refused(f"Cannot use {label}: {error}") from None
+
+
+def load_policy(path: Path | None) -> tuple[Policy, Path | None]:
+    """The policy at `path`, else the working folder's, else the built-in one; and the file that it came from."""
+    if path is None and not DEFAULT_FILE.exists():
+        return Policy(), None
+    path = path or DEFAULT_FILE
+    try:
+        with path.open("rb") as stream:
+            return read_policy(str(path), stream.read(MAX_BYTES + 1)), path
+    except OSError as error:
+        raise Refused(f"Cannot read {path}: {error.strerror}. `licensestream init-policy` writes a policy.") from None

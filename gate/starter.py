@@ -1,0 +1,75 @@
+"""The policy that `init-policy` writes."""
+
+import glob
+import json
+import textwrap
+from collections.abc import Sequence
+from datetime import date
+
+from licensestream.gate.report import CheckedPackage, CheckedUnresolved
+from licensestream.licensing.spdx.flags import FLAGS
+
+_TEMPLATE = """\
+# The licence policy that `licensestream check` applies.
+
+# What happens to a package whose licence is unknown, or that names no exact version: "deny", "warn" or "allow".
+unknown = "deny"
+
+# Packages that pass whatever their licence, such as your own. * and ? are wildcards, and letter case does not count.
+ignore = []
+
+# Names that are never sent to nuget.org, nor given the licence of a public package of the same name.
+# Their licence is unknown unless an override gives it, so list your own packages under `ignore` too.
+private = {private}
+
+# A licence passes only if [allow] covers it. An OR passes if one choice does, and an AND if all do.
+# A licence's name outranks a pattern or a flag, and those outrank a class. Among equals, [deny] wins.
+#
+# Classes: "open_source", which means approved by OSI, and "proprietary".
+# Licences: SPDX ids, such as "CC0-1.0"; the LicenseRef ids in a report; or patterns, such as "AGPL-*".
+# Flags:
+{flags}
+[allow]
+classes = ["open_source"]
+licenses = []
+flags = []
+
+[deny]
+classes = []
+licenses = []
+flags = []
+
+# An exception lets one package through until the end of a day, in UTC. `versions` and `license` are optional.
+#
+# [[exceptions]]
+# package = "Acme.Grid"
+# versions = "[2.0,3.0)"
+# license = "LicenseRef-acme-grid"
+# reason = "Twenty seats are paid for."
+# expires = 2030-06-30
+"""
+
+
+def _quoted(value: str | list[str]) -> str:
+    return json.dumps(value, ensure_ascii=False)  # Printable text in JSON's quotes is also TOML.
+
+
+def _exception(entry: CheckedPackage | CheckedUnresolved, expires: date) -> str:
+    """As narrow as it can be, so that an upgrade or a new licence is checked afresh."""
+    fields = {"package": glob.escape(entry.name)}
+    if isinstance(entry, CheckedPackage):
+        fields |= {"versions": entry.version or "*", "license": entry.license or "unknown"}
+    else:
+        fields |= {"license": "unknown"}
+    fields["reason"] = "In use when the policy was adopted; not reviewed yet."
+    lines = "".join(f"{key} = {_quoted(value)}\n" for key, value in fields.items())
+    return f"\n[[exceptions]]\n{lines}expires = {expires}\n"
+
+
+def starter(private: Sequence[str], accepted: Sequence[CheckedPackage | CheckedUnresolved], expires: date) -> str:
+    flags = "\n".join(
+        textwrap.fill(f"{flag}: {meaning}", 118, initial_indent="#   ", subsequent_indent="#     ")
+        for flag, meaning in FLAGS.items()
+    )
+    exceptions = dict.fromkeys(_exception(entry, expires) for entry in accepted)
+    return _TEMPLATE.format(private=_quoted(list(private)), flags=flags) + "".join(exceptions)

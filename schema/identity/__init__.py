@@ -1,0 +1,1 @@
+"""When two packages or versions are the same, and which version comes first."""

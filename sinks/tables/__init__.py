@@ -1,0 +1,1 @@
+"""The SQL of the sink. Each table is written by one module."""

@@ -1,0 +1,1 @@
+"""Classifies stored events again, when the rules change."""

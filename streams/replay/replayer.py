@@ -1,0 +1,215 @@
+"""Starts the replays that new rules need, and carries them out a few seconds at a time.
+
+All progress is in Postgres, so any process can take the next step, and a quick replay never waits behind a long one.
+"""
+
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import closing
+
+import structlog
+
+from licensestream.licensing.classifier import REVISION
+from licensestream.runtime.kafka.cluster import Kafka
+from licensestream.runtime.kafka.offsets import Offsets
+from licensestream.runtime.kafka.rules import RulesLog
+from licensestream.runtime.postgres import Database
+from licensestream.runtime.postgres.progress import IMPORTS, REBUILDING, REPLAYING, behind, sink_positions
+from licensestream.runtime.run import Run
+from licensestream.schema.errors import Refused
+from licensestream.schema.identity.nuget import fold, version_order
+from licensestream.schema.leaves import LeafEvent
+from licensestream.schema.topics import VERDICT_TOPICS, Topic
+from licensestream.streams.judge import Judge
+from licensestream.streams.relay import Relay
+from licensestream.streams.replay import tables
+from licensestream.streams.replay.scope import Scope, matching, scope_since
+from licensestream.streams.replay.sources import Chunk, Sources
+from licensestream.streams.replay.tables import Moves, Replay
+from licensestream.upkeep.settings import UpkeepSettings
+
+_STEP_LOCK = 0x6C73_0004
+_STEP_SECONDS = 3
+_MOST_PACKAGES = 1000
+"""With more stale packages than this, reading everything is quicker."""
+
+_TAKE_TURN = f"SELECT CASE WHEN {REBUILDING} THEN false ELSE pg_try_advisory_lock(%s) END"
+_OUTDATED = """
+SELECT EXISTS (SELECT FROM versions WHERE (revision, rules_offset) < (%(revision)s, %(rules_offset)s))
+    OR EXISTS (SELECT FROM license_db_terms WHERE generation < ARRAY[%(revision)s, %(rules_offset)s]::numeric[])
+"""
+_EVENTS = """
+SELECT source_partition, array_agg(source_offset ORDER BY source_offset)
+FROM versions WHERE package = ANY(%s) GROUP BY 1
+"""
+_WOULD_MOVE = """
+SELECT v.classification, e.classification, count(*)
+FROM unnest(%b::text[], %b::bytea[], %b::bigint[], %b::text[])
+    e (package, version_order, source_offset, classification),
+LATERAL (SELECT * FROM versions v WHERE (v.package, v.version_order) = (e.package, e.version_order) LIMIT 1) v
+WHERE (v.source_partition, v.source_offset) = (%s, e.source_offset) AND v.classification <> e.classification
+GROUP BY 1, 2
+"""
+
+log = structlog.get_logger()
+
+
+class Replayer:
+    def __init__(self, kafka: Kafka, run: Run) -> None:
+        self._run, self._backlog = run, UpkeepSettings().replay_backlog
+        self._cluster, self._rules, self._sources = Offsets(kafka), RulesLog(kafka), Sources(kafka)
+        self._relay = Relay(kafka, run, rejecting=False)
+        self._judge: Judge | None = None
+
+    def close(self) -> None:
+        self._rules.close()
+        self._sources.close()
+
+    def _current_judge(self) -> Judge | None:
+        rules = self._rules.refresh()
+        if rules.spdx and (self._judge is None or self._judge.rules is not rules):
+            self._judge = Judge(rules)
+        return self._judge
+
+    def _required_judge(self) -> Judge:
+        if (judge := self._current_judge()) is None:
+            raise Refused("There is no SPDX list to classify by. Run `licensestream produce spdx --once`.")
+        return judge
+
+    def _ends(self, scope: Scope) -> dict[str, int]:
+        sources = {"packages": [], "matches": [Topic.LEAVES], "all": list(VERDICT_TOPICS)}[scope.kind]
+        ends = self._cluster.ends(sources) if sources else {}
+        return {f"{topic}/{partition}": end for (topic, partition), end in sorted(ends.items())}
+
+    def _add(self, db: Database, scope: Scope, judge: Judge, *, complete: bool) -> None:
+        tables.add(db, scope, judge.rules, self._ends(scope), complete=complete)
+        if scope.kind != "packages" or scope.packages:
+            log.info("Replaying", scope=scope.kind, packages=len(scope.packages))
+
+    def _is_due(self, db: Database, judge: Judge) -> bool:
+        newest = tables.newest(db)
+        if newest and newest[1].revision > REVISION:
+            raise Refused("A newer licensestream has classified this database. Upgrade this one.")
+        return newest is None or newest[1] < judge.generation
+
+    def _add_due(self, db: Database, judge: Judge) -> None:
+        if not self._is_due(db, judge):
+            return
+        with tables.starting(db):
+            if not self._is_due(db, judge):
+                return
+            if newest := tables.newest(db):
+                scope = scope_since(self._rules, newest[1], tables.spdx_of(db, newest[0]))
+                self._add(db, scope, judge, complete=True)
+            elif db.execute(_OUTDATED, judge.generation._asdict()).fetchone() == (True,):
+                self._add(db, Scope("all"), judge, complete=True)
+            else:  # It reads nothing, so the sink marks every older verdict that still arrives.
+                tables.add(db, Scope("all"), judge.rules, {}, complete=True)
+
+    def _add_stale(self, db: Database, judge: Judge) -> None:
+        with tables.starting(db):
+            taken = db.execute("DELETE FROM stale_packages RETURNING package")
+            packages = tuple(package for (package,) in taken.fetchmany(_MOST_PACKAGES))
+            if taken.rowcount > _MOST_PACKAGES:
+                self._add(db, Scope("all"), judge, complete=True)
+                return
+            if named := tuple(package for package in packages if package != IMPORTS):
+                self._add(db, Scope("packages", named), judge, complete=False)
+            if IMPORTS in packages:
+                ends = {key: end for key, end in self._ends(Scope("all")).items() if key.startswith(Topic.IMPORTS)}
+                tables.add(db, Scope("all"), judge.rules, ends, complete=False)
+
+    def request(self, db: Database, package: str | None) -> None:
+        """Adds a replay of one package or of all, unless one of all is there to resume."""
+        judge = self._required_judge()
+        self._is_due(db, judge)
+        with tables.starting(db):
+            if package:
+                self._add(db, Scope("packages", (fold(package),)), judge, complete=False)
+            elif not any(f"{Topic.LEAVES}/0" in r.ends and r.scope.kind == "all" for r in tables.unfinished(db)):
+                self._add(db, Scope("all"), judge, complete=True)
+
+    def _chunks(self, db: Database, replay: Replay) -> Iterator[Chunk]:
+        if replay.scope.kind == "packages":
+            for partition, offsets in db.execute(_EVENTS, [list(replay.scope.packages)]).fetchall():
+                start = replay.positions.get(f"{Topic.LEAVES}/{partition}", 0)
+                yield from self._sources.at(partition, [offset for offset in offsets if offset >= start])
+        for key, end in replay.ends.items():
+            if (start := replay.positions.get(key, 0)) < end:
+                source, partition = key.split("/")
+                chunks = self._sources.between(Topic(source), int(partition), start, end)
+                yield from matching(chunks, replay.scope) if replay.scope.kind == "matches" else chunks
+
+    def _note(self, replay: Replay, chunk: Chunk) -> None:
+        replay.positions[f"{chunk.source}/{chunk.partition}"] = chunk.position
+        if replay.ends:
+            self._run.done, self._run.total = sum(replay.positions.values()), sum(replay.ends.values())
+
+    def _sink_is_within(self, db: Database, backlog: int, deadline: float) -> bool:
+        ends = self._cluster.ends(VERDICT_TOPICS.values())
+        while behind(sink_positions(db), ends) > backlog:
+            if time.monotonic() > deadline or not self._run.rest(0.02):
+                return False
+        return True
+
+    def _advance(self, db: Database, replay: Replay, judge: Judge) -> None:
+        deadline, unpaced, sent_all = time.monotonic() + _STEP_SECONDS, 0, False
+        if not self._sink_is_within(db, self._backlog, deadline):
+            return
+        with closing(self._chunks(db, replay)) as chunks:  # type: ignore[type-var]
+            for chunk in chunks:
+                sent = self._relay.send(judge, chunk.source, chunk.partition, chunk.records)
+                self._note(replay, chunk)
+                self._run.beat()
+                unpaced += sent * (1 if chunk.source is Topic.LEAVES else 1000)
+                if unpaced > self._backlog // 4:
+                    unpaced = 0
+                    self._sink_is_within(db, self._backlog, deadline)
+                if time.monotonic() > deadline or self._run.stopping.is_set():
+                    break
+            else:
+                sent_all = True
+        self._relay.flush()
+        tables.save(db, replay)
+        if sent_all and self._sink_is_within(db, 0, deadline + _STEP_SECONDS):
+            tables.finish(db, replay)
+
+    def step(self, db: Database) -> bool:
+        """Works for a few seconds at most, and says whether work is left."""
+        if (judge := self._current_judge()) is None:
+            return False
+        if db.execute(_TAKE_TURN, [_STEP_LOCK]).fetchone() == (False,):
+            self._run.rest(0.2)
+            return True
+        try:
+            self._add_due(db, judge)
+            if not tables.unfinished(db) and db.execute("SELECT FROM stale_packages LIMIT 1").rowcount:
+                self._add_stale(db, judge)
+            for replay in tables.unfinished(db)[:1]:
+                self._advance(db, replay, self._required_judge())  # No older than the rules that it was added under.
+        finally:
+            if not db.closed:
+                db.execute("SELECT pg_advisory_unlock(%s)", [_STEP_LOCK])
+        return db.execute(f"SELECT {REPLAYING}").fetchone() == (True,)
+
+    def rehearse(self, db: Database, package: str | None) -> Moves:
+        """What a replay would move. It writes nothing."""
+        judge = self._required_judge()
+        scope = Scope("packages", (fold(package),)) if package else Scope("matches")
+        replay = Replay(0, scope if package else Scope("all"), self._ends(scope), {})
+        moves: Moves = Counter()
+        for chunk in self._chunks(db, replay):
+            found = []
+            for offset, value in chunk.records:
+                try:
+                    event = LeafEvent.decode(value or b"")
+                except ValueError:
+                    continue
+                order, classification = version_order(event.facts.version), judge.finding(event).classification
+                found.append((fold(event.facts.id), order, offset, classification))
+            if found:
+                rows = db.execute(_WOULD_MOVE, [*map(list, zip(*found, strict=True)), chunk.partition])
+                moves.update({(before, after): count for before, after, count in rows})
+            self._note(replay, chunk)
+        return moves

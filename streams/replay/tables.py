@@ -1,0 +1,101 @@
+"""The `replays` table: what is due, how far it has come, and what it moved."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from psycopg.types.json import Jsonb
+
+from licensestream.runtime.postgres import Database
+from licensestream.runtime.postgres.progress import REPLAY_START_LOCK
+from licensestream.schema.rules import Override, Rules, SpdxList
+from licensestream.schema.verdicts import Generation
+from licensestream.streams.judge import generation_of
+from licensestream.streams.replay.scope import Scope
+from licensestream.upkeep.health import UNKNOWN_SHARE
+
+Moves = Counter[tuple[str, str]]
+"""How many versions went from one class to another."""
+
+
+@dataclass(frozen=True)
+class Replay:
+    id: int
+    scope: Scope
+    ends: dict[str, int]
+    positions: dict[str, int]
+
+
+@contextmanager
+def starting(db: Database) -> Iterator[None]:
+    """No sink writes verdicts meanwhile."""
+    with db.transaction():
+        db.execute("SELECT pg_advisory_xact_lock(%s)", [REPLAY_START_LOCK])
+        yield
+
+
+def newest(db: Database) -> tuple[int, Generation] | None:
+    """The id and generation of the last replay that brings all verdicts up to date."""
+    row = db.execute(
+        "SELECT id, revision, rules_offset FROM replays WHERE complete ORDER BY id DESC LIMIT 1"
+    ).fetchone()
+    return row and (row[0], Generation(*row[1:]))
+
+
+def spdx_of(db: Database, replay: int) -> SpdxList:
+    [(spdx,)] = db.execute("SELECT convert_from(spdx, 'UTF8') FROM replays WHERE id = %s", [replay])
+    return SpdxList.model_validate_json(spdx)
+
+
+def add(db: Database, scope: Scope, rules: Rules, ends: dict[str, int], *, complete: bool) -> None:
+    """Call it under `starting`."""
+    if complete:
+        db.execute("UPDATE replays SET spdx = NULL WHERE spdx IS NOT NULL")
+    if complete and scope.kind == "all":
+        db.execute("UPDATE replays SET finished_at = now() WHERE finished_at IS NULL")  # This one covers them.
+    db.execute(
+        "INSERT INTO replays (scope, packages, overrides, complete, revision, rules_offset, spdx, ends, moves_before, "
+        f"unknown_share) VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, CASE WHEN %s THEN {UNKNOWN_SHARE} END)",
+        [
+            *(scope.kind, list(scope.packages), Jsonb([override.model_dump() for override in scope.overrides])),
+            *(complete, *generation_of(rules), rules.spdx.encode() if complete and rules.spdx else None, Jsonb(ends)),
+            *(Jsonb([[*pair, count] for pair, count in moves(db).items()]), scope.kind == "all"),
+        ],
+    )
+
+
+def unfinished(db: Database) -> list[Replay]:
+    """The quick ones first."""
+    rows = db.execute(
+        "SELECT id, scope, packages, overrides, ends, positions FROM replays WHERE finished_at IS NULL "
+        "ORDER BY scope <> 'packages', id"
+    )
+    return [
+        Replay(number, Scope(kind, tuple(packages), tuple(map(Override.model_validate, overrides))), ends, positions)
+        for number, kind, packages, overrides, ends, positions in rows
+    ]
+
+
+def save(db: Database, replay: Replay) -> None:
+    db.execute("UPDATE replays SET positions = %s WHERE id = %s", [Jsonb(replay.positions), replay.id])
+
+
+def finish(db: Database, replay: Replay) -> None:
+    db.execute(
+        "UPDATE replays SET finished_at = now(), "
+        f"unknown_share = CASE WHEN scope = 'all' THEN least(unknown_share, {UNKNOWN_SHARE}) END WHERE id = %s",
+        [replay.id],
+    )
+
+
+def moves(db: Database) -> Moves:
+    """All that new rules have ever moved."""
+    rows = db.execute("SELECT before, after, sum(count)::bigint FROM moves GROUP BY 1, 2")
+    return Counter({(before, after): count for before, after, count in rows})
+
+
+def moves_before_unfinished(db: Database) -> Moves:
+    """`moves` as it stood when the oldest unfinished replay began, or as it stands if there is none."""
+    row = db.execute("SELECT moves_before FROM replays WHERE finished_at IS NULL ORDER BY id LIMIT 1").fetchone()
+    return Counter({(before, after): count for before, after, count in row[0]}) if row else moves(db)
