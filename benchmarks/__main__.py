@@ -12,6 +12,7 @@ import click
 from benchmarks import baseline, latency, loops, report, stages
 from benchmarks.rig import Rig
 from benchmarks.server import Served, serving
+from licensestream.runtime.config import Config
 from licensestream.runtime.kafka.cluster import Kafka
 from licensestream.services.backend import Backend
 from licensestream.services.embedded import embedded
@@ -43,8 +44,8 @@ def _pipeline(rig: Rig, *, with_latency: bool) -> Measured:
 
 def _measure(served: Served, home: Path, parts: tuple[str, ...]) -> Measured:
     with embedded(home, kafka=True, postgres=True, on_start=lambda _: None) as at:
-        whole = Backend(Kafka(kafka=at.kafka), at.database_url or "")
-        apart = Backend(Kafka(kafka=at.kafka, topic_prefix="stages-"), f"{whole.database_url}_stages")
+        whole = Backend(Kafka(kafka=at.kafka), at.database_url or "", Config({}))
+        apart = Backend(Kafka(kafka=at.kafka, topic_prefix="stages-"), f"{whole.database_url}_stages", Config({}))
         with whole.database() as db:
             db.execute("CREATE DATABASE postgres_stages")
             if "baseline" in parts:

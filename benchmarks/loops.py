@@ -11,6 +11,7 @@ from confluent_kafka import TopicPartition
 
 from benchmarks.server import Served
 from licensestream.registries.http.client import Http
+from licensestream.registries.http.settings import HttpSettings
 from licensestream.runtime.kafka.reading import read_all
 from licensestream.schema.leaves import LeafEvent
 from licensestream.schema.topics import Topic
@@ -28,7 +29,7 @@ def fetch(served: Served) -> float:
     """Every page and leaf, 50 at once with our client, and no licence file."""
 
     async def work() -> None:
-        async with Http() as http:
+        async with Http(HttpSettings()) as http:
 
             async def drain(urls: Iterator[str]) -> None:
                 for url in urls:

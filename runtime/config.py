@@ -1,11 +1,70 @@
-"""The base of every group of settings."""
+"""A command's settings, as a value. A field `poll_seconds` is LICENSESTREAM_POLL_SECONDS and --poll-seconds.
 
-from pydantic_settings import BaseSettings, SettingsConfigDict
+A group of settings is a plain model beside the code that it steers, and reads nothing by itself.
+"""
 
-ENV_PREFIX = "LICENSESTREAM_"
+import os
+import re
+from collections.abc import Mapping
+from typing import Self
+
+from pydantic import BaseModel, ValidationError
+
+from licensestream.runtime.exits import SUPERVISED
+from licensestream.schema.errors import Refused
+from licensestream.schema.record import M, explain
+
+_PREFIX = "LICENSESTREAM_"
+_SECRET = re.compile(rf"{_PREFIX}\w*(PASSWORD|TOKEN|WEBHOOK)|GITHUB_TOKEN")
 
 
-class Settings(BaseSettings):
-    """A field `poll_seconds` is the variable LICENSESTREAM_POLL_SECONDS and the flag --poll-seconds."""
+def variable(name: str) -> str:
+    return _PREFIX + name.upper()
 
-    model_config = SettingsConfigDict(env_prefix=ENV_PREFIX, env_ignore_empty=True, frozen=True, defer_build=True)
+
+class Config:
+    """`variables` is a whole environment, so that a child process can be given it. An empty one counts as unset."""
+
+    def __init__(self, variables: Mapping[str, str]) -> None:
+        self.variables: Mapping[str, str] = {
+            name.upper() if name.upper().startswith(_PREFIX) else name: value for name, value in variables.items()
+        }
+
+    @classmethod
+    def of_process(cls) -> Self:
+        return cls(os.environ)
+
+    def get(self, group: type[M]) -> M:
+        """Raises `Refused`, with the name of the variable that is wrong."""
+        given = {name: value for name in group.model_fields if (value := self.variables.get(variable(name)))}
+        try:
+            return group.model_validate(given)
+        except ValidationError as error:
+            name, _, reason = explain(error).partition(": ")
+            wrong = f"{variable(name.split('.')[0])} is wrong: {reason}" if reason else name
+            raise Refused(f"{wrong.rstrip('.')}. Correct the variable or its flag.") from None
+
+    def with_variables(self, variables: Mapping[str, str]) -> "Config":
+        return Config({**self.variables, **variables})
+
+    def with_settings(self, **values: object) -> "Config":
+        """None leaves a setting as it is."""
+        return self.with_variables({variable(name): str(value) for name, value in values.items() if value is not None})
+
+    def with_defaults(self, **values: object) -> "Config":
+        """Sets those that are unset."""
+        return self.with_settings(**{name: self.variables.get(variable(name)) or one for name, one in values.items()})
+
+    def without(self, *groups: type[BaseModel]) -> "Config":
+        dropped = {variable(name) for group in groups for name in group.model_fields}
+        return Config({name: value for name, value in self.variables.items() if name not in dropped})
+
+    @property
+    def supervised(self) -> bool:
+        """Whether this process is a stage that another licensestream started."""
+        return SUPERVISED in self.variables
+
+    @property
+    def secrets(self) -> list[str]:
+        """What no log or audit may show. A shorter value would mask ordinary words."""
+        return [value for name, value in self.variables.items() if len(value) >= 6 and _SECRET.fullmatch(name)]

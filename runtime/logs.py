@@ -1,18 +1,17 @@
 """Structured logs on standard error, with no secret and no control code in them."""
 
 import logging
-import os
 import re
 import sys
-from functools import cache
+from collections.abc import Iterable, Sequence
 
 import structlog
 
+from licensestream.runtime.config import Config
 from licensestream.runtime.plain import plain
 from licensestream.runtime.settings import StageSettings
 
 _CREDENTIALS = re.compile(r"(?<=://)[^/\s@]+(?=@)|(?<=password=)[^\s&\"]+", re.IGNORECASE)
-_SECRET_VARIABLE = re.compile(r"LICENSESTREAM_\w*(PASSWORD|TOKEN|WEBHOOK)|GITHUB_TOKEN")
 
 # They narrate every request, rebalance and reconnection. What stops a stage is reported once, as its error.
 _LIBRARY_LEVELS = {
@@ -26,21 +25,24 @@ _LIBRARY_LEVELS = {
 }
 
 
-def redact(text: str) -> str:
-    for name, secret in os.environ.items():
-        if len(secret) >= 6 and _SECRET_VARIABLE.fullmatch(name):
-            text = text.replace(secret, "***")
+def redact(text: str, secrets: Iterable[str]) -> str:
+    for secret in secrets:
+        text = text.replace(secret, "***")
     return _CREDENTIALS.sub("***", text)
 
 
 class _Formatter(structlog.stdlib.ProcessorFormatter):
+    secrets: Sequence[str] = ()
+
     def format(self, record: logging.LogRecord) -> str:
-        return plain(redact(super().format(record)))
+        return plain(redact(super().format(record), self.secrets))
 
 
-@cache
-def configure() -> None:
-    settings = StageSettings()
+def configure(config: Config) -> None:
+    """Only the first call in a process counts."""
+    if structlog.is_configured():
+        return
+    settings = config.get(StageSettings)
     as_text = settings.log_format == "text" or (settings.log_format == "auto" and sys.stderr.isatty())
     shared: list[structlog.typing.Processor] = [
         structlog.contextvars.merge_contextvars,
@@ -59,7 +61,9 @@ def configure() -> None:
         else structlog.processors.JSONRenderer()
     )
     handler = logging.StreamHandler(sys.stderr)
-    handler.setFormatter(_Formatter(processor=renderer, foreign_pre_chain=shared))
+    formatter = _Formatter(processor=renderer, foreign_pre_chain=shared)
+    formatter.secrets = config.secrets
+    handler.setFormatter(formatter)
     logging.basicConfig(level=settings.log_level.upper(), handlers=[handler])
     for name, level in _LIBRARY_LEVELS.items():
         logging.getLogger(name).setLevel(logging.INFO if settings.log_level == "debug" else level)

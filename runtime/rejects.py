@@ -2,20 +2,20 @@
 
 from pydantic import Field
 
-from licensestream.runtime.config import Settings
 from licensestream.schema.errors import Refused
+from licensestream.schema.record import Model
 from licensestream.schema.rejects import Reject
 
 
-class RejectSettings(Settings):
+class RejectSettings(Model):
     max_rejects_in_a_row: int = Field(1000, ge=1, description="A longer unbroken run of rejects stops the stage.")
 
 
 class RejectRun:
     """One bad record is data; a long unbroken run of them is our bug."""
 
-    def __init__(self) -> None:
-        self._limit = RejectSettings().max_rejects_in_a_row
+    def __init__(self, settings: RejectSettings) -> None:
+        self._limit = settings.max_rejects_in_a_row
         self.length = 0
 
     def end(self) -> None:

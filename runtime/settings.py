@@ -4,10 +4,10 @@ from typing import Literal
 
 from pydantic import Field
 
-from licensestream.runtime.config import Settings
+from licensestream.schema.record import Model
 
 
-class StageSettings(Settings):
+class StageSettings(Model):
     log_level: Literal["debug", "info", "warning", "error"] = Field("info", description="The least level logged.")
     log_format: Literal["auto", "json", "text"] = Field("auto", description="`auto` is text on a terminal, else JSON.")
     metrics_port: int | None = Field(

@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 
 import structlog
 
-from licensestream.runtime.exits import EXIT_CRASHED, SUPERVISED
+from licensestream.runtime.exits import EXIT_CRASHED
 from licensestream.runtime.run import Run
 
 STOP_SECONDS = 20
@@ -41,9 +41,9 @@ def on_stop_signal(stopping: threading.Event) -> Iterator[None]:
 class Watchdog:
     """Ends a process that is stuck, so that whatever started it can start another."""
 
-    def __init__(self, run: Run, stall_seconds: float) -> None:
+    def __init__(self, run: Run, stall_seconds: float, *, supervised: bool) -> None:
         self._run, self._stall_seconds = run, stall_seconds
-        self._parent = socket.socket(fileno=os.dup(0)) if os.environ.pop(SUPERVISED, None) else None
+        self._parent = socket.socket(fileno=os.dup(0)) if supervised else None
         self._ticks_stopping = 0
 
     def __call__(self) -> None:

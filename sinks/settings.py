@@ -2,13 +2,13 @@
 
 from pydantic import Field
 
-from licensestream.runtime.config import Settings
+from licensestream.runtime.rejects import RejectSettings
 from licensestream.schema.topics import Topic
 
 GROUP = "sink"
 
 
-class SinkSettings(Settings):
+class SinkSettings(RejectSettings):
     batch_size: int = Field(5000, ge=1, description="The most records that the sink writes in one transaction.")
     batch_seconds: float = Field(0.5, gt=0, description="The longest that a record waits for its batch to fill.")
     keep_raw: bool = Field(False, description="Also keep each raw leaf in Postgres, as JSONB.")

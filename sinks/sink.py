@@ -44,12 +44,14 @@ _VERIFY_SECONDS = 10
 
 
 class _Sink:
-    def __init__(self, kafka: Kafka, store: Store, writer: ThreadPoolExecutor, run: Run) -> None:
+    def __init__(
+        self, kafka: Kafka, settings: SinkSettings, store: Store, writer: ThreadPoolExecutor, run: Run
+    ) -> None:
         self._kafka, self._store, self._writer, self._run = kafka, store, writer, run
-        self._settings = SinkSettings()
+        self._settings = settings
         self._topics = {kafka.name(topic): topic for topic in topics_read(self._settings.keep_raw)}
         self._cluster = Offsets(kafka)
-        self._rejects = RejectRun()
+        self._rejects = RejectRun(settings)
         self._batch = Batch()
         self._positions: dict[Place, int] = {}
         self._writing: tuple[Future[None], Batch] | None = None
@@ -159,10 +161,10 @@ class _Sink:
         self._finish()
 
 
-def run_sink(kafka: Kafka, connect: Callable[[], Database], run: Run) -> None:
+def run_sink(kafka: Kafka, settings: SinkSettings, connect: Callable[[], Database], run: Run) -> None:
     """Writes until asked to stop."""
     with closing(Store(kafka, connect, run)) as store, ThreadPoolExecutor(1) as writer, suppress(Stopped):
-        sink = _Sink(kafka, store, writer, run)
+        sink = _Sink(kafka, settings, store, writer, run)
         try:
             sink.work()
         finally:

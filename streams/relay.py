@@ -16,12 +16,11 @@ Records = Iterable[tuple[int, bytes | None]]
 
 
 class Relay:
-    """A replay is not `rejecting`, since the stream has reported the same records."""
+    """A replay has no `rejects`, since the stream has reported the same records."""
 
-    def __init__(self, kafka: Kafka, run: Run, *, rejecting: bool = True) -> None:
-        self._kafka, self._run, self._rejecting = kafka, run, rejecting
+    def __init__(self, kafka: Kafka, run: Run, rejects: RejectRun | None) -> None:
+        self._kafka, self._run, self._rejects = kafka, run, rejects
         self._output = Output(kafka, run)
-        self._rejects = RejectRun()
         self.flush = self._output.flush
 
     def send(self, judge: Judge, source: Topic, partition: int, records: Records) -> int:
@@ -31,18 +30,17 @@ class Relay:
             try:
                 key, verdict = judge.verdict(source, partition, offset, value)
             except BadRecord as error:
-                if self._rejecting:
+                if self._rejects:
                     origin = f"{self._kafka.name(source)}/{partition}/{offset}"
-                    self._reject(Reject.of_record(self._run.stage, origin, value, error))
+                    reject = Reject.of_record(self._run.stage, origin, value, error)
+                    self._rejects.add(reject)
+                    send(Topic.REJECTS, reject.key, reject.encode())
+                    self._run.counts["rejects"] += 1
             else:
-                self._rejects.end()
+                if self._rejects:
+                    self._rejects.end()
                 send(target, key, verdict, partition)
                 verdicts += 1
             beat()
         self._run.counts["verdicts"] += verdicts
         return verdicts
-
-    def _reject(self, reject: Reject) -> None:
-        self._rejects.add(reject)
-        self._output.send(Topic.REJECTS, reject.key, reject.encode())
-        self._run.counts["rejects"] += 1

@@ -11,6 +11,7 @@ import faust
 import structlog
 
 from licensestream.runtime.kafka.cluster import Kafka
+from licensestream.runtime.rejects import RejectRun
 from licensestream.runtime.run import Run
 from licensestream.schema.errors import Unavailable
 from licensestream.schema.rules import Rules, decode_rule
@@ -43,9 +44,9 @@ def _keyed_rule(value: bytes) -> tuple[bytes, Any]:
 
 
 class _Worker:
-    def __init__(self, kafka: Kafka, run: Run, datadir: str) -> None:
-        self._kafka, self._run, self._settings = kafka, run, StreamSettings()
-        self._relay = Relay(kafka, run)
+    def __init__(self, kafka: Kafka, settings: StreamSettings, run: Run, datadir: str) -> None:
+        self._kafka, self._run, self._settings = kafka, run, settings
+        self._relay = Relay(kafka, run, RejectRun(settings))
         self._judge: Judge | None = None
         self._waiting_since: float | None = None
         self.error: Exception | None = None
@@ -104,8 +105,8 @@ class _Worker:
             self._run.watermark = f"{batch.topic}/{batch.partition}/{records[-1][0]}"
 
 
-async def _work(kafka: Kafka, run: Run, datadir: str) -> None:
-    worker = _Worker(kafka, run, datadir)
+async def _work(kafka: Kafka, settings: StreamSettings, run: Run, datadir: str) -> None:
+    worker = _Worker(kafka, settings, run, datadir)
     app = worker.app
     starting = asyncio.ensure_future(app.start())
     try:
@@ -127,9 +128,9 @@ async def _work(kafka: Kafka, run: Run, datadir: str) -> None:
         raise Unavailable(f"The stream lost its connection to Kafka: {cause!r}.") from cause
 
 
-def run_stream(kafka: Kafka, run: Run) -> None:
+def run_stream(kafka: Kafka, settings: StreamSettings, run: Run) -> None:
     """Classifies until asked to stop."""
     with tempfile.TemporaryDirectory() as datadir:
         loop = asyncio.new_event_loop()
         asyncio.set_event_loop(loop)
-        loop.run_until_complete(_work(kafka, run, datadir))
+        loop.run_until_complete(_work(kafka, settings, run, datadir))

@@ -1,10 +1,11 @@
 import os
-from unittest import mock
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.support.cli import Cli
+from tests.support.config import OFFLINE
+from tests.support.nuget import FakeNuGet
 from tests.support.servers import fresh_backend, fresh_database, shared_servers
 
 settings.register_profile(
@@ -18,13 +19,7 @@ for _name in list(os.environ):
     if _name.startswith("LICENSESTREAM_") and not _name.startswith("LICENSESTREAM_TEST_"):
         del os.environ[_name]
 os.environ.pop("GITHUB_TOKEN", None)
-
-
-@pytest.fixture(autouse=True)
-def _restored_environment():
-    """A command that is run in this process turns its flags into variables."""
-    with mock.patch.dict(os.environ):
-        yield
+os.environ.update(OFFLINE)
 
 
 @pytest.fixture(scope="session")
@@ -70,3 +65,16 @@ def bare_cli(tmp_path):
 def db(module_backend):
     with module_backend.database() as connection:
         yield connection
+
+
+@pytest.fixture
+def nuget():
+    with FakeNuGet(page_size=5) as server:
+        yield server
+
+
+@pytest.fixture
+def site():
+    """A host that licence URLs name."""
+    with FakeNuGet() as server:
+        yield server

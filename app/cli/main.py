@@ -8,7 +8,8 @@ import sys
 import click
 import psycopg
 
-from licensestream.runtime.exits import EXIT_CRASHED, EXIT_NO_ANSWER, EXIT_UNAVAILABLE, SUPERVISED
+from licensestream.runtime.config import Config
+from licensestream.runtime.exits import EXIT_CRASHED, EXIT_NO_ANSWER, EXIT_UNAVAILABLE
 from licensestream.schema.errors import Refused, Unavailable
 
 COMMANDS = {
@@ -87,7 +88,7 @@ def describe(error: BaseException) -> str | None:
 
 
 def main() -> None:
-    supervised = SUPERVISED in os.environ
+    supervised = Config.of_process().supervised
     # SIGTERM unwinds like Ctrl-C, so that a command that started the embedded services stops them.
     signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(128 + number))
     try:

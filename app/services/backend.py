@@ -9,12 +9,13 @@ import platformdirs
 import psycopg
 from pydantic import Field, SecretStr
 
-from licensestream.runtime.config import Settings
+from licensestream.runtime.config import Config
 from licensestream.runtime.kafka.cluster import Kafka
 from licensestream.runtime.postgres import Database
+from licensestream.schema.record import Model
 
 
-class BackendSettings(Settings):
+class BackendSettings(Model):
     home: Path = Field(
         default_factory=lambda: platformdirs.user_data_path("licensestream"),
         description="Data of the embedded services. Two homes run side by side.",
@@ -28,6 +29,8 @@ class BackendSettings(Settings):
 class Backend:
     kafka: Kafka
     database_url: str = field(repr=False)
+    config: Config
+    """The settings of the command, which the stages that it starts are given too."""
 
     def database(self) -> Database:
         """A new connection in autocommit mode."""
@@ -52,19 +55,19 @@ class Backend:
 
 
 @contextmanager
-def connect() -> Iterator[Backend]:
+def connect(config: Config) -> Iterator[Backend]:
     """Starts and migrates the embedded services if they are needed and not running. The last to leave stops them."""
-    settings, kafka = BackendSettings(), Kafka()
+    settings, kafka = config.get(BackendSettings), config.get(Kafka)
     url = settings.database_url.get_secret_value() if settings.database_url else None
     if kafka.kafka and url:
-        yield Backend(kafka, url)
+        yield Backend(kafka, url, config)
         return
 
     from licensestream.services.embedded import Addresses, embedded
 
     def backend(addresses: Addresses) -> Backend:
         brokers = kafka.model_copy(update={"kafka": kafka.kafka or addresses.kafka})
-        return Backend(brokers, url or addresses.database_url or "")
+        return Backend(brokers, url or addresses.database_url or "", config)
 
     def prepare(addresses: Addresses) -> None:
         backend(addresses).migrate()

@@ -1,6 +1,5 @@
 """Lets a command send records down the pipeline, and wait until Postgres has them."""
 
-import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
@@ -9,7 +8,6 @@ from itertools import count
 import psycopg
 
 from licensestream.runtime import logs
-from licensestream.runtime.exits import SUPERVISED
 from licensestream.runtime.kafka.offsets import Offsets
 from licensestream.runtime.postgres import Database
 from licensestream.runtime.postgres.progress import CAN_SETTLE, REPLAYING, Positions, behind, sink_positions
@@ -19,6 +17,7 @@ from licensestream.runtime.ticking import ticking
 from licensestream.schema.errors import Refused, Unavailable
 from licensestream.schema.topics import VERDICT_TOPICS, Topic
 from licensestream.services.backend import Backend
+from licensestream.services.settings import UpkeepSettings
 from licensestream.services.supervisor import Supervisor
 from licensestream.sinks.settings import SinkSettings, topics_read
 from licensestream.streams.replay.replayer import Replayer
@@ -26,7 +25,6 @@ from licensestream.streams.settings import GROUP as STREAM
 from licensestream.upkeep.audit import running_stages
 
 _failures: dict[str, Refused] = {}
-_under_up = SUPERVISED in os.environ
 
 
 def raise_if_failed(backend: Backend) -> None:
@@ -60,11 +58,11 @@ def supervising(backend: Backend, supervisor: Supervisor, also: Callable[[], Non
 @contextmanager
 def stream_and_sink(backend: Backend) -> Iterator[None]:
     """Runs a stream and a sink for the duration, whenever no other process does."""
-    logs.configure()
-    if _under_up:
+    logs.configure(backend.config)
+    if backend.config.supervised:  # `up` runs them.
         yield
         return
-    supervisor = Supervisor(backend, {"LICENSESTREAM_LOG_LEVEL": os.getenv("LICENSESTREAM_LOG_LEVEL", "warning")})
+    supervisor = Supervisor(backend, backend.config.with_defaults(log_level="warning"))
 
     def start_missing() -> None:
         with suppress(psycopg.OperationalError), backend.database() as db:
@@ -78,7 +76,11 @@ def stream_and_sink(backend: Backend) -> Iterator[None]:
 
 def drain(backend: Backend, run: Run | None = None) -> None:
     """Returns when Postgres holds all that the topics held and has published its changes, or `run` must stop."""
-    run, cluster, patience = run or Run("drain"), Offsets(backend.kafka), StageSettings().stall_seconds
+    run, cluster, patience = (
+        run or Run("drain"),
+        Offsets(backend.kafka),
+        backend.config.get(StageSettings).stall_seconds,
+    )
     db: Database | None = None
 
     def database() -> Database:
@@ -120,7 +122,7 @@ def drain(backend: Backend, run: Run | None = None) -> None:
 
     try:
         wait_for("stream", list(VERDICT_TOPICS), lambda: cluster.committed(STREAM))
-        wait_for("sink", topics_read(SinkSettings().keep_raw), lambda: sink_positions(database()))
+        wait_for("sink", topics_read(backend.config.get(SinkSettings).keep_raw), lambda: sink_positions(database()))
         wait("sink", unannounced)
     finally:
         if db:
@@ -132,7 +134,7 @@ def catch_up(backend: Backend, run: Run | None = None) -> None:
     run = run or Run("replay")
     with ExitStack() as stack:
         db = stack.enter_context(backend.database())
-        replayer = stack.enter_context(closing(Replayer(backend.kafka, run)))
+        replayer = stack.enter_context(closing(Replayer(backend.kafka, backend.config.get(UpkeepSettings), run)))
         while True:
             drain(backend, run)
             while replayer.step(db) and not run.stopping.is_set():

@@ -1,22 +1,21 @@
 """Runs stages as child processes, and restarts those that die or freeze."""
 
-import os
 import socket
 import subprocess
 import sys
 import time
-from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
 import structlog
 
+from licensestream.runtime.config import Config
 from licensestream.runtime.exits import EXIT_CRASHED, EXIT_NO_ANSWER, EXIT_UNAVAILABLE, SUPERVISED
 from licensestream.runtime.settings import StageSettings
 from licensestream.runtime.stage import STOP_SECONDS
 from licensestream.schema.errors import Refused
 from licensestream.services.backend import Backend
-from licensestream.upkeep.settings import UpkeepSettings
+from licensestream.services.settings import UpkeepSettings
 
 _STEADY_SECONDS = 60
 """A stage that ran this long has recovered, and its back-off begins anew."""
@@ -45,10 +44,11 @@ class _Child:
 class Supervisor:
     """Call `tick` often. A stage with `--once` is done when it exits 0."""
 
-    def __init__(self, backend: Backend, environ: Mapping[str, str] | None = None) -> None:
-        self._environ = {**os.environ, **backend.environ(), **(environ or {}), SUPERVISED: "1"}
+    def __init__(self, backend: Backend, config: Config) -> None:
+        self._environ = {**config.variables, **backend.environ(), SUPERVISED: "1"}
         self._environ.pop("LICENSESTREAM_METRICS_PORT", None)  # They cannot all have it.
-        self._start_seconds, self._silence_seconds = StageSettings().stall_seconds, UpkeepSettings().dead_run_seconds
+        self._start_seconds = config.get(StageSettings).stall_seconds
+        self._silence_seconds = config.get(UpkeepSettings).dead_run_seconds
         self._children: dict[str, _Child] = {}
 
     def add(self, command: str) -> None:

@@ -52,7 +52,11 @@ class Audit:
             "done": run.done,
             "total": run.total,
             "watermark": run.watermark,
-            "error": error and redact(error).replace("\x00", "").encode(errors="replace").decode()[:2000],
+            "error": error
+            and redact(error, self._backend.config.secrets)
+            .replace("\x00", "")
+            .encode(errors="replace")
+            .decode()[:2000],
         }
         with suppress(psycopg.Error):
             if self._db is None or self._db.closed:

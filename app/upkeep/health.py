@@ -8,7 +8,7 @@ from licensestream.runtime.postgres import Database
 from licensestream.schema.record import Model
 from licensestream.schema.timestamps import BEGINNING
 from licensestream.services.backend import Backend
-from licensestream.upkeep.settings import GateSettings, UpkeepSettings
+from licensestream.services.settings import QualitySettings, UpkeepSettings
 
 UNKNOWN_SHARE = """(
     SELECT (100 * coalesce(sum(count) FILTER (WHERE classification = 'unknown'), 0) / nullif(sum(count), 0))::float8
@@ -67,7 +67,7 @@ def duration(seconds: float) -> str:
     return f"{seconds:.0f} s"
 
 
-def _content_gates(db: Database, limits: GateSettings) -> Iterator[Gate]:
+def _content_gates(db: Database, limits: QualitySettings) -> Iterator[Gate]:
     [(version, approved)] = db.execute(
         "SELECT max(list_version), count(*) FILTER (WHERE osi_approved) FROM spdx_licenses"
     )
@@ -109,7 +109,7 @@ def _content_gates(db: Database, limits: GateSettings) -> Iterator[Gate]:
     )
 
 
-def _freshness_gates(ages: dict[str, timedelta], limits: GateSettings) -> Iterator[Gate]:
+def _freshness_gates(ages: dict[str, timedelta], limits: QualitySettings) -> Iterator[Gate]:
     for name, stages, limit in (
         ("catalog_fresh", ["produce-nuget"], timedelta(hours=limits.catalog_fresh_hours)),
         ("spdx_fresh", ["produce-spdx"], timedelta(days=limits.spdx_fresh_days)),
@@ -121,12 +121,14 @@ def _freshness_gates(ages: dict[str, timedelta], limits: GateSettings) -> Iterat
         yield Gate(name=name, level="freshness", passed=age is not None and age <= limit, detail=detail)
 
 
-def _stages(db: Database, ages: dict[str, timedelta], measured: dict[str, tuple[int, float]]) -> list[Stage]:
+def _stages(
+    db: Database, ages: dict[str, timedelta], measured: dict[str, tuple[int, float]], dead_seconds: float
+) -> list[Stage]:
     recent = db.execute("SELECT stage, events, seconds FROM lags WHERE measured_at > now() - interval '1 minute'")
     lags: dict[str, tuple[int | None, float | None]] = {stage: (events, seconds) for stage, events, seconds in recent}
     lags |= measured
     stages = {name: Stage(stage=name) for name in _ALWAYS_SHOWN}
-    for name, status, beat, done, total, watermark, error in db.execute(_STAGES, [UpkeepSettings().dead_run_seconds]):
+    for name, status, beat, done, total, watermark, error in db.execute(_STAGES, [dead_seconds]):
         stages[name] = Stage(stage=name, status=status, heartbeat_at=beat, watermark=watermark, error=error)
         if name == "produce-nuget" and name in ages:
             lags[name] = max(0, total - done), ages[name].total_seconds()
@@ -153,9 +155,10 @@ def _coverage(db: Database) -> list[Span]:
 
 def health(backend: Backend, db: Database, lags: dict[str, tuple[int, float]] | None = None) -> Health:
     """Without `lags`, it gives those that `maintain` measured within the last minute."""
-    limits = GateSettings()
+    limits = backend.config.get(QualitySettings)
     checks = "SELECT stage, greatest(now() - max(checked_at), '0') FROM runs WHERE checked_at IS NOT NULL GROUP BY 1"
     ages = {stage: age for stage, age in db.execute(checks)}  # noqa: C416
     gates = [*_content_gates(db, limits), *_freshness_gates(ages, limits)]
     ok = all(gate.passed for gate in gates if gate.level == "blocking")
-    return Health(ok=ok, gates=gates, stages=_stages(db, ages, lags or {}), coverage=_coverage(db))
+    stages = _stages(db, ages, lags or {}, backend.config.get(UpkeepSettings).dead_run_seconds)
+    return Health(ok=ok, gates=gates, stages=stages, coverage=_coverage(db))

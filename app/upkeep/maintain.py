@@ -12,9 +12,9 @@ from licensestream.runtime.postgres import Database
 from licensestream.runtime.run import Run
 from licensestream.schema.errors import Fenced, Unavailable
 from licensestream.services.backend import Backend
+from licensestream.services.settings import UpkeepSettings
 from licensestream.streams.replay.replayer import Replayer
 from licensestream.upkeep.lag import LagMeter
-from licensestream.upkeep.settings import UpkeepSettings
 
 _LOCK = 0x6C73_0006
 
@@ -37,12 +37,12 @@ AND id NOT IN (SELECT DISTINCT ON (stage) id FROM runs ORDER BY stage, checked_a
 log = structlog.get_logger()
 
 
-def close_dead_runs(db: Database) -> None:
-    db.execute(_CLOSE_DEAD, [UpkeepSettings().dead_run_seconds])
+def close_dead_runs(db: Database, settings: UpkeepSettings) -> None:
+    db.execute(_CLOSE_DEAD, [settings.dead_run_seconds])
 
 
-def purge(db: Database) -> None:
-    seconds = UpkeepSettings().keep_runs_days * 86400
+def purge(db: Database, settings: UpkeepSettings) -> None:
+    seconds = settings.keep_runs_days * 86400
     db.execute(_PURGE_RUNS, [seconds])
     db.execute("DELETE FROM rejects WHERE at < now() - make_interval(secs => %s)", [seconds])
     for table in ("not_found", "listings"):
@@ -65,12 +65,17 @@ def _take_over(db: Database, *, first: bool) -> None:
 
 
 def maintain(backend: Backend, run: Run) -> None:
+    settings = backend.config.get(UpkeepSettings)
     with closing(LagMeter(backend.kafka, exact=500)) as meter:
-        chores = [_Chore(5, meter.record), _Chore(5, close_dead_runs), _Chore(3600, purge)]
+        chores = [
+            _Chore(5, meter.record),
+            _Chore(5, lambda db: close_dead_runs(db, settings)),
+            _Chore(3600, lambda db: purge(db, settings)),
+        ]
         first = True
         while not run.stopping.is_set():
             try:
-                with backend.database() as db, closing(Replayer(backend.kafka, run)) as replayer:
+                with backend.database() as db, closing(Replayer(backend.kafka, settings, run)) as replayer:
                     _take_over(db, first=first)
                     first = False
                     while replayer.step(db) or run.rest(0.5):

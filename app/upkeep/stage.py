@@ -20,8 +20,8 @@ from licensestream.upkeep.audit import Audit
 @contextmanager
 def running(name: str, backend: Backend) -> Iterator[Run]:
     """The body must call `run.beat` often, and return once `run.stopping` is set."""
-    logs.configure()
-    settings, run = StageSettings(), Run(name)
+    logs.configure(backend.config)
+    settings, run = backend.config.get(StageSettings), Run(name)
     gc.set_threshold(50_000, 10, 10)  # At the default, collecting takes a seventh of the time and finds little.
     sys.setswitchinterval(0.0005)  # A thread that waits for a server would lose 5 ms at each answer.
     with ExitStack() as stack:
@@ -31,7 +31,9 @@ def running(name: str, backend: Backend) -> Iterator[Run]:
             from licensestream.upkeep.probes import serving
 
             stack.enter_context(serving(backend, run, settings))
-        stack.enter_context(ticking(TICK_SECONDS, Watchdog(run, settings.stall_seconds)))
+        stack.enter_context(
+            ticking(TICK_SECONDS, Watchdog(run, settings.stall_seconds, supervised=backend.config.supervised))
+        )
         audit = stack.enter_context(closing(Audit(backend, run)))
         audit.record()
         try:

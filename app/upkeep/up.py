@@ -10,6 +10,7 @@ import filelock
 import psycopg
 
 from licensestream.producers.license_db.settings import LicenseDbSettings
+from licensestream.runtime.config import Config
 from licensestream.runtime.run import Run
 from licensestream.schema.errors import Refused
 from licensestream.services.backend import Backend, BackendSettings
@@ -36,12 +37,12 @@ def alone_in(home: Path) -> Iterator[None]:
 
 
 class Up:
-    """`run` carries the progress, and the request to stop."""
+    """`run` carries the progress, and the request to stop. `config` is for the stages."""
 
-    def __init__(self, backend: Backend, run: Run, environ: dict[str, str]) -> None:
+    def __init__(self, backend: Backend, run: Run, config: Config) -> None:
         self._backend, self._run = backend, run
-        self._supervisor = Supervisor(backend, environ)
-        self._home = BackendSettings().home.expanduser()
+        self._supervisor = Supervisor(backend, config)
+        self._home = backend.config.get(BackendSettings).home.expanduser()
         self._started_at = datetime.now(UTC)
         self._caught_up = threading.Event()
         self._following = True
@@ -64,7 +65,9 @@ class Up:
 
     @contextmanager
     def _stages(self, suffix: str, *others: str) -> Iterator[None]:
-        producers = ["spdx", "nuget"] + ["license-db"] * bool(LicenseDbSettings().license_db_source)
+        producers = ["spdx", "nuget"] + ["license-db"] * bool(
+            self._backend.config.get(LicenseDbSettings).license_db_source
+        )
         with alone_in(self._home):
             self._backend.migrate()
             for command in (*(f"produce {name}{suffix}" for name in producers), "stream", "sink", *others):

@@ -8,8 +8,8 @@ import tenacity
 from pydantic import Field, SecretStr
 
 from licensestream.registries.http.client import PRODUCT
-from licensestream.runtime.config import Settings
 from licensestream.schema.errors import Refused, Unavailable
+from licensestream.schema.record import Model
 
 _BACK_OFF = tenacity.wait_exponential(multiplier=0.25, max=60) + tenacity.wait_random(0, 0.25)
 _LONGEST_WAIT_SECONDS = 600
@@ -18,7 +18,7 @@ _TRIES_ONCE = 6
 log = structlog.get_logger()
 
 
-class WatchSettings(Settings):
+class WatchSettings(Model):
     webhook: SecretStr | None = Field(None, description="The URL that `watch` posts to, such as one of Slack's.")
 
 

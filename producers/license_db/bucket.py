@@ -62,7 +62,7 @@ def _pause(state: tenacity.RetryCallState) -> float:
 class Bucket:
     """It has a client of its own, because `Http` holds a whole body in memory."""
 
-    def __init__(self, source: str, gs_endpoint: str) -> None:
+    def __init__(self, source: str, gs_endpoint: str, settings: HttpSettings) -> None:
         """`source` is gs://BUCKET, or the bucket's or its listing's URL. A folder may follow the bucket's name."""
         try:
             url = httpx.URL(source)
@@ -81,7 +81,7 @@ class Bucket:
         self._client = httpx.Client(
             auth=(endpoint.username, endpoint.password) if endpoint.userinfo else None,
             headers={"User-Agent": PRODUCT},
-            timeout=HttpSettings().http_timeout_seconds,
+            timeout=settings.http_timeout_seconds,
             follow_redirects=True,
         )
 

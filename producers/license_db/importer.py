@@ -28,9 +28,10 @@ _RETRY_SECONDS = 30
 log = structlog.get_logger()
 
 
-def produce_license_db(kafka: Kafka, connector: Connector, run: Run, *, once: bool) -> None:
+def produce_license_db(
+    kafka: Kafka, settings: LicenseDbSettings, connector: Connector, run: Run, *, once: bool
+) -> None:
     """Polls until the run is stopped. With `once`, returns when the topic holds every file."""
-    settings = LicenseDbSettings()
     reported: set[str] = set()
     while True:
         try:
@@ -54,7 +55,7 @@ class _Importer:
     ) -> None:
         self._publisher, self._connector, self._run, self._settings = publisher, connector, run, settings
         self._reported = reported
-        self._rejects = RejectRun()
+        self._rejects = RejectRun(settings)
         self._checkpoints: dict[str, Checkpoint] = {}
         for name, value in publisher.cursors().items():
             with suppress(ValueError):  # Another producer's.

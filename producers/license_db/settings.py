@@ -1,11 +1,8 @@
 """The settings of the licence-database producer."""
 
-from typing import Annotated
-
 from pydantic import Field, field_validator
-from pydantic_settings import NoDecode
 
-from licensestream.runtime.config import Settings
+from licensestream.runtime.rejects import RejectSettings
 
 _SAME = (
     "apk",
@@ -34,14 +31,14 @@ def _words(value: str | tuple[str, ...]) -> list[str]:
     return (value if isinstance(value, str) else " ".join(value)).lower().replace(",", " ").split()
 
 
-class LicenseDbSettings(Settings):
+class LicenseDbSettings(RejectSettings):
     license_db_source: str | None = Field(
         None, repr=False, description="A licence database to import: a folder, or gs://BUCKET. Without one, none is."
     )
-    license_db_formats: Annotated[tuple[str, ...], NoDecode] = Field(
+    license_db_formats: tuple[str, ...] = Field(
         (), description="The formats to import, v1 or v2, separated by commas. By default, all that are found."
     )
-    license_db_purl_types: Annotated[tuple[str, ...], NoDecode] = Field(
+    license_db_purl_types: tuple[str, ...] = Field(
         (), description="The purl types to import, such as npm,gem. By default, all that are found."
     )
     license_db_endpoint: str = Field(

@@ -28,9 +28,8 @@ LIVE_SPAN = timedelta(days=7)
 log = structlog.get_logger()
 
 
-def produce_nuget(kafka: Kafka, run: Run, *, once: bool) -> None:
+def produce_nuget(kafka: Kafka, settings: CatalogSettings, run: Run, *, once: bool) -> None:
     """Follows the catalog until the run is stopped. With `once`, ends at the head that it first sees."""
-    settings = CatalogSettings()
     with Publisher(kafka, LIVE_CURSOR, run) as publisher:
         stored = _stored(publisher).get(LIVE_CURSOR)
         if stored and settings.since and settings.since < stored.start:
@@ -39,8 +38,8 @@ def produce_nuget(kafka: Kafka, run: Run, *, once: bool) -> None:
         async def work(harvester: Harvester, pages: CatalogPages) -> None:
             cursor = stored or _first_cursor(settings.since, pages.head)
             log.info("Following the catalog", after=cursor.position, head=pages.head)
-            base = harvester.resources.registrations
-            neighbours = Neighbours(harvester, base, cursor.start) if base and cursor.start > BEGINNING else None
+            registered = harvester.registry.resources.registrations
+            neighbours = Neighbours(harvester, cursor.start) if registered and cursor.start > BEGINNING else None
             lane = RetryLane(kafka, harvester, neighbours, run)
 
             async def walk() -> None:
@@ -50,10 +49,10 @@ def produce_nuget(kafka: Kafka, run: Run, *, once: bool) -> None:
 
             await first_of(walk(), lane.run())
 
-        _with_catalog(run, work, bounded=once or settings.max_pages is not None)
+        _with_catalog(settings, run, work, bounded=once or settings.max_pages is not None)
 
 
-def backfill(kafka: Kafka, run: Run, start: str = BEGINNING, end: str | None = None) -> None:
+def backfill(kafka: Kafka, settings: CatalogSettings, run: Run, start: str = BEGINNING, end: str | None = None) -> None:
     """Publishes the commits after `start` and up to `end` as history. The same range resumes where it stopped.
 
     Without an `end`, it stops where the live cursor began, or else at the head.
@@ -68,21 +67,22 @@ def backfill(kafka: Kafka, run: Run, start: str = BEGINNING, end: str | None = N
             cursor = cursor.model_copy(update={"end": max(last, cursor.position)})
             await Walk(harvester, publisher, cursor, run).run(pages, follow=False)
 
-        _with_catalog(run, work, bounded=True)
+        _with_catalog(settings, run, work, bounded=True)
 
 
-def _with_catalog(run: Run, work: Callable[[Harvester, CatalogPages], Awaitable[None]], *, bounded: bool) -> None:
-    settings = CatalogSettings()
+def _with_catalog(
+    settings: CatalogSettings, run: Run, work: Callable[[Harvester, CatalogPages], Awaitable[None]], *, bounded: bool
+) -> None:
     patience = settings.outage_seconds if bounded else math.inf
 
     async def connected() -> None:
-        async with harvesting(run.stage, patience, run.beat) as harvester:
-            if harvester.resources.catalog is None:
+        async with harvesting(settings, run.stage, patience, run.beat) as harvester:
+            if (catalog := harvester.registry.resources.catalog) is None:
                 raise Refused(
                     f"The feed {shown(settings.nuget_index)} has no catalog. "
                     "Set LICENSESTREAM_NUGET_INDEX to nuget.org's index, or to a mirror of it."
                 )
-            pages = CatalogPages(harvester.http, harvester.resources.catalog, settings, run, patience)
+            pages = CatalogPages(harvester.registry.http, catalog, settings, run, patience, settings.max_pages)
             await pages.refresh()
             await work(harvester, pages)
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from licensestream.producers.nuget.harvest import Harvester, Source, harvesting
 from licensestream.producers.nuget.refetch import events_at
+from licensestream.producers.nuget.settings import CatalogSettings
 from licensestream.registries.http.missing_documents import Postponed, seconds_until_useful, substance
 from licensestream.registries.http.rests import Rests
 from licensestream.runtime.kafka.cluster import Kafka
@@ -36,6 +37,7 @@ class Completed(NamedTuple):
 
 def complete(
     kafka: Kafka,
+    settings: CatalogSettings,
     places: Iterable[tuple[int, int]],
     rests: Rests,
     *,
@@ -50,7 +52,7 @@ def complete(
     """
     with closing(Reader(kafka, Topic.LEAVES)) as reader:
         values = list(events_at(reader, sorted(places)))
-    completion = _Completion(Sender(kafka, _STAGE), time.monotonic() + horizon)
+    completion = _Completion(Sender(kafka, _STAGE), settings, time.monotonic() + horizon)
     asyncio.run(completion.run(values, rests, time.monotonic() + seconds, on_progress))
     return completion.result
 
@@ -61,15 +63,15 @@ def _can_pass(miss: MissingDocument) -> bool:
 
 
 class _Completion:
-    def __init__(self, sender: Sender, horizon: float) -> None:
-        self._sender, self._horizon = sender, horizon
+    def __init__(self, sender: Sender, settings: CatalogSettings, horizon: float) -> None:
+        self._sender, self._settings, self._horizon = sender, settings, horizon
         self._records: list[Outgoing] = []
         self.result = Completed(set(), set())
 
     async def run(
         self, values: Sequence[bytes], rests: Rests, deadline: float, on_progress: Callable[[int], None]
     ) -> None:
-        async with harvesting(_STAGE, patience=5, rests=rests) as harvester:
+        async with harvesting(self._settings, _STAGE, patience=5, rests=rests) as harvester:
             slots = asyncio.Semaphore(harvester.settings.concurrency)
             tasks = {asyncio.create_task(self._see_through(harvester, slots, value)) for value in values}
             try:
@@ -92,16 +94,18 @@ class _Completion:
     async def _see_through(self, harvester: Harvester, slots: asyncio.Semaphore, value: bytes) -> None:
         event, raw = LeafEvent.decode(value), raw_leaf(value)
         source, leaf, documents, missing = Source(event.url, event.live), event.facts, event.documents, event.missing
-        key, root_file = version_key(leaf.id, leaf.version), harvester.documents.root_file(leaf, raw)
+        key, root_file = version_key(leaf.id, leaf.version), harvester.registry.documents.root_file(leaf, raw)
         pauses = iter(_PAUSES)
         self.result.unfinished.add(key)
         while True:
             before = substance(documents, missing)
             # Links queue by their host, where a slow one holds no other back.
             async with nullcontext() if all(miss.origin == "url" for miss in missing) else slots:
-                documents, missing = await harvester.documents.fetch(leaf, root_file, patient=True, held=documents)
+                documents, missing = await harvester.registry.documents.fetch(
+                    leaf, root_file, patient=True, held=documents
+                )
             if substance(documents, missing) != before:
-                self._records += harvester.records_with(source, leaf, raw, root_file, documents, missing)
+                self._records += harvester.records_with(source, leaf, raw, documents, missing)
                 self.result.changed.add(key)
             if not (passing := list(filter(_can_pass, missing))):
                 break

@@ -7,9 +7,11 @@ from contextlib import suppress
 from functools import partial
 from typing import Literal, NamedTuple
 
-from licensestream.producers.nuget.harvest import Harvester, Source, Unusable, harvesting
+from licensestream.producers.nuget.harvest import Harvester, Source, harvesting
+from licensestream.producers.nuget.settings import CatalogSettings
 from licensestream.registries.http.rests import Rests
 from licensestream.registries.nuget.registrations import Registered, Registration
+from licensestream.registries.nuget.registry import UnusableLeaf
 from licensestream.runtime.kafka.cluster import Kafka
 from licensestream.runtime.kafka.sending import Outgoing, Sender
 from licensestream.schema.errors import Unavailable
@@ -42,6 +44,7 @@ class Outcome(NamedTuple):
 
 def fetch_packages(
     kafka: Kafka,
+    settings: CatalogSettings,
     wants: Iterable[Want],
     *,
     have: Container[str] = (),
@@ -58,7 +61,7 @@ def fetch_packages(
     if not outcomes:
         return outcomes
     demand = _Demand(Sender(kafka, _STAGE), have, listed or {}, outcomes)
-    asyncio.run(demand.fetch(seconds, rests))
+    asyncio.run(demand.fetch(settings, seconds, rests))
     demand.sender.send(demand.records)
     if demand.unsent:
         raise demand.unsent
@@ -76,14 +79,14 @@ class _Demand:
         self._bytes = 0
         self._fetches: dict[str, asyncio.Task[bool]] = {}
 
-    async def fetch(self, seconds: float, rests: Rests | None) -> None:
+    async def fetch(self, settings: CatalogSettings, seconds: float, rests: Rests | None) -> None:
         # Many links to one host must not use the time up, as if the NuGet server had not answered.
         self._patient_until = time.monotonic() + seconds / 3
         try:
             # A server that refuses connections is not waited for as long as one that is merely slow.
             async with (
                 asyncio.timeout(seconds),
-                harvesting(_STAGE, patience=min(seconds / 2, 5), rests=rests) as harvester,
+                harvesting(settings, _STAGE, patience=min(seconds / 2, 5), rests=rests) as harvester,
             ):
                 await self._fetch_all(harvester)
         except TimeoutError:
@@ -93,8 +96,6 @@ class _Demand:
 
     async def _fetch_all(self, harvester: Harvester) -> None:
         self._harvester, self._slots = harvester, asyncio.Semaphore(harvester.settings.concurrency)
-        if (base := harvester.resources.registrations) is None:
-            raise Unavailable("the NuGet server has no registration resource")
         by_package: dict[str, list[Want]] = {}
         for want in self._outcomes:
             by_package.setdefault(fold(want.name), []).append(want)
@@ -102,7 +103,7 @@ class _Demand:
 
         async def work() -> None:
             for name, wants in waiting:
-                registration = Registration(harvester.http, base, name, patient=True)
+                registration = harvester.registry.registration(name)
                 await asyncio.gather(*(self._answer(want, registration) for want in wants))
 
         try:
@@ -116,10 +117,10 @@ class _Demand:
         try:
             found = await self._versions(want, registration)
             for one in filter(partial(self._contradicts, want.name), registration.seen()):
-                with suppress(Unusable):
+                with suppress(UnusableLeaf):
                     await self._once(want.name, one)
             self._outcomes[want] = Outcome("found" if found else "not_found", tuple(one.version for one in found))
-        except (Unavailable, Unusable) as error:
+        except (Unavailable, UnusableLeaf) as error:
             self._outcomes[want] = Outcome("failed", detail=str(error).rstrip("."))
 
     async def _versions(self, want: Want, registration: Registration) -> list[Registered]:
@@ -141,7 +142,7 @@ class _Demand:
         await asyncio.gather(*fetches, return_exceptions=True)
         found = []
         for one, fetch in zip(versions, fetches, strict=True):
-            with suppress(Unusable):
+            with suppress(UnusableLeaf):
                 fetch.result()
                 found.append(one)
         if versions and not found:
@@ -178,9 +179,9 @@ class _Demand:
         source, harvester = Source(one.url, live=False, name=name), self._harvester
         async with self._slots:
             try:
-                leaf, raw = await harvester.leaf(source)
-            except Unusable as error:
-                self.records.append(Outgoing.of_reject(error.reject))
+                leaf, raw = await harvester.registry.leaf(source.url)
+            except UnusableLeaf as error:
+                self.records.append(Outgoing.of_reject(harvester.reject(source, error)))
                 raise
             if leaf.is_listed != was_listed:
                 self._keep(await self._records(source, leaf, raw))

@@ -4,8 +4,9 @@ import asyncio
 
 from cachetools import LRUCache, TTLCache
 
-from licensestream.producers.nuget.harvest import Harvester, Source, Unusable, in_seconds, retry_record
+from licensestream.producers.nuget.harvest import Harvester, Source, in_seconds, retry_record
 from licensestream.registries.nuget.registrations import Registration
+from licensestream.registries.nuget.registry import UnusableLeaf
 from licensestream.runtime.kafka.sending import Outgoing
 from licensestream.schema.errors import Unavailable
 from licensestream.schema.identity.nuget import fold
@@ -18,8 +19,8 @@ _IN_STRIDE_SECONDS = 2
 class Neighbours:
     """`covered_after` is where the walk began: it publishes every later leaf itself."""
 
-    def __init__(self, harvester: Harvester, base: str, covered_after: str) -> None:
-        self._harvester, self._base, self._covered_after = harvester, base, covered_after
+    def __init__(self, harvester: Harvester, covered_after: str) -> None:
+        self._harvester, self._covered_after = harvester, covered_after
         self._covered: LRUCache[str, bool] = LRUCache(50_000)
         # A stale list lacks only new versions, which the walk brings.
         self._registrations: TTLCache[str, Registration] = TTLCache(64, ttl=60)
@@ -39,7 +40,7 @@ class Neighbours:
     async def records(self, leaf: Leaf) -> list[Outgoing]:
         """History events for the neighbours that the topic may lack. Raises `Unavailable`."""
         harvester, name = self._harvester, fold(leaf.id)
-        registration = self._registrations.get(name) or Registration(harvester.http, self._base, name, patient=False)
+        registration = self._registrations.get(name) or harvester.registry.registration(name, patient=False)
         self._registrations[name] = registration
         records: list[Outgoing] = []
         for neighbour in await registration.neighbours(leaf.version):
@@ -48,9 +49,9 @@ class Neighbours:
                 continue
             source = Source(neighbour.url, live=False, name=name)
             try:
-                facts, raw = await harvester.leaf(source, patient=False)
-            except Unusable as error:
-                records.append(Outgoing.of_reject(error.reject))
+                facts, raw = await harvester.registry.leaf(source.url, patient=False)
+            except UnusableLeaf as error:
+                records.append(Outgoing.of_reject(harvester.reject(source, error)))
                 continue
             if facts.commit <= self._covered_after:
                 records += await harvester.records(source, facts, raw)

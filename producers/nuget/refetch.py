@@ -7,9 +7,10 @@ from itertools import groupby, islice
 from typing import Literal
 
 from licensestream.licensing.classifier import Classifier
-from licensestream.producers.nuget.harvest import Harvester, Source, Unusable, harvesting
+from licensestream.producers.nuget.harvest import Harvester, Source, harvesting
 from licensestream.producers.nuget.settings import CatalogSettings
 from licensestream.registries.http.missing_documents import substance
+from licensestream.registries.nuget.registry import UnusableLeaf
 from licensestream.runtime.kafka.cluster import Kafka
 from licensestream.runtime.kafka.reading import Reader, place
 from licensestream.runtime.kafka.sending import Outgoing, Sender
@@ -36,12 +37,12 @@ class RejectsCursor(Record):
     offset: int = 0
 
 
-def refetch(kafka: Kafka, places: Iterable[tuple[int, int]], run: Run) -> None:
+def refetch(kafka: Kafka, settings: CatalogSettings, places: Iterable[tuple[int, int]], run: Run) -> None:
     """Fetches the documents of the events at `places` (partition and offset, sorted), and publishes what differs."""
     sender = Sender(kafka, run.stage)
 
     async def work(events: Iterator[bytes]) -> None:
-        async with harvesting(run.stage, CatalogSettings().outage_seconds, run.beat) as harvester:
+        async with harvesting(settings, run.stage, settings.outage_seconds, run.beat) as harvester:
             while values := await asyncio.to_thread(lambda: list(islice(events, _AT_ONCE))):
                 results = await asyncio.gather(*(_with_documents(harvester, value) for value in values))
                 await asyncio.to_thread(sender.send, [record for records in results for record in records])
@@ -63,7 +64,7 @@ def events_at(reader: Reader, places: Iterable[tuple[int, int]]) -> Iterator[byt
 
 async def _with_documents(harvester: Harvester, value: bytes) -> list[Outgoing]:
     """No document is lost, and a link is read again only if its text was no known licence, such as an outage page."""
-    old, raw, fetcher = LeafEvent.decode(value), raw_leaf(value), harvester.documents
+    old, raw, fetcher = LeafEvent.decode(value), raw_leaf(value), harvester.registry.documents
     if not fetcher.classifier.needs_documents(old.facts):
         return []
     root_file = fetcher.root_file(old.facts, raw)
@@ -76,7 +77,7 @@ async def _with_documents(harvester: Harvester, value: bytes) -> list[Outgoing]:
     missing = tuple(miss for miss in missing if miss.origin not in {document.origin for document in kept})
     if substance(documents, missing) == substance(old.documents, old.missing):
         return []
-    return harvester.records_with(Source(old.url, old.live), old.facts, raw, root_file, documents, missing)
+    return harvester.records_with(Source(old.url, old.live), old.facts, raw, documents, missing)
 
 
 def _is_recognised(classifier: Classifier, leaf: Leaf, linked: list[Document]) -> bool:
@@ -84,7 +85,7 @@ def _is_recognised(classifier: Classifier, leaf: Leaf, linked: list[Document]) -
     return classifier.classify(link_alone, linked).classification != "unknown"
 
 
-def retry_rejects(kafka: Kafka, run: Run) -> None:
+def retry_rejects(kafka: Kafka, settings: CatalogSettings, run: Run) -> None:
     """Asks for each rejected leaf that has not been asked for since."""
     with Publisher(kafka, REJECTS_CURSOR, run) as publisher:
         stored = publisher.cursors().get(REJECTS_CURSOR)
@@ -95,7 +96,7 @@ def retry_rejects(kafka: Kafka, run: Run) -> None:
         run.total = len(rejected)
 
         async def work() -> None:
-            async with harvesting(run.stage, CatalogSettings().outage_seconds, run.beat) as harvester:
+            async with harvesting(settings, run.stage, settings.outage_seconds, run.beat) as harvester:
                 for first in range(0, len(rejected), _REJECTS_AT_ONCE):
                     part = rejected[first : first + _REJECTS_AT_ONCE]
                     results = await asyncio.gather(*(_once_more(harvester, source) for _, source in part))
@@ -126,6 +127,6 @@ def _rejected(kafka: Kafka, start: int, end: int) -> list[tuple[int, Source]]:
 
 async def _once_more(harvester: Harvester, source: Source) -> list[Outgoing]:
     try:
-        return await harvester.records(source, *await harvester.leaf(source), patient=True)
-    except Unusable as error:
-        return [Outgoing.of_reject(error.reject)]
+        return await harvester.records(source, *await harvester.registry.leaf(source.url), patient=True)
+    except UnusableLeaf as error:
+        return [Outgoing.of_reject(harvester.reject(source, error))]

@@ -8,10 +8,11 @@ from contextlib import suppress
 from functools import partial
 from typing import NamedTuple, TypeVar
 
-from licensestream.producers.nuget.harvest import Harvester, Source, Unusable, event_record, in_seconds, retry_record
+from licensestream.producers.nuget.harvest import Harvester, Source, event_record, in_seconds, retry_record
 from licensestream.producers.nuget.neighbours import Neighbours
 from licensestream.producers.nuget.retry_queue import RetryQueue
 from licensestream.registries.http.missing_documents import Postponed, missed, seconds_until_useful
+from licensestream.registries.nuget.registry import UnusableLeaf
 from licensestream.runtime.kafka.cluster import Kafka
 from licensestream.runtime.kafka.sending import Outgoing, Sender
 from licensestream.runtime.kafka.transactions import settled_end
@@ -37,6 +38,10 @@ class _Result(NamedTuple):
     records: list[Outgoing]
     retry: Outgoing
     """The next try, or a tombstone."""
+
+
+def _source(retry: Retry) -> Source:
+    return Source(retry.url, retry.live, retry.facts.id)
 
 
 def _states(missing: Iterable[MissingDocument]) -> set[tuple[str, str]]:
@@ -125,8 +130,8 @@ class RetryLane:
             elif self._neighbours:
                 records = await self._neighbours.records(retry.facts)
             again = any(miss.state == "pending" for miss in retry.missing)
-        except Unusable as error:
-            records, again = [Outgoing.of_reject(error.reject)], False
+        except UnusableLeaf as error:
+            records, again = [Outgoing.of_reject(self._harvester.reject(_source(retry), error))], False
         except Unavailable:
             again = retry.kind == "documents" or not last  # An event must not stay pending for want of its leaf.
         return _Result(records, retry_record(self._next(retry)) if again else Outgoing(Topic.RETRIES, retry.key, None))
@@ -144,7 +149,7 @@ class RetryLane:
 
     async def _documents(self, retry: Retry, *, last: bool) -> tuple[list[Outgoing], Retry]:
         """Returns the retry with what is held and missing now."""
-        fetcher = self._harvester.documents
+        fetcher = self._harvester.registry.documents
         documents, missing = await fetcher.fetch(retry.facts, retry.root_file, patient=True, held=retry.documents)
         if last and not _postponed(missing):
             missing = tuple(
@@ -156,7 +161,7 @@ class RetryLane:
         after = retry.model_copy(update={"documents": documents, "missing": missing})
         if _states(missing) == _states(retry.missing):
             return [], after
-        leaf, raw = await self._harvester.leaf(Source(retry.url, retry.live, retry.facts.id), patient=False)
+        leaf, raw = await self._harvester.registry.leaf(retry.url, patient=False)
         event = LeafEvent(live=retry.live, url=retry.url, facts=leaf, documents=documents, missing=missing)
         return [event_record(event, raw)], after
 

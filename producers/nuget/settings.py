@@ -3,6 +3,7 @@
 from pydantic import Field, field_validator
 
 from licensestream.registries.nuget.settings import NuGetSettings
+from licensestream.runtime.rejects import RejectSettings
 from licensestream.schema.timestamps import BEGINNING, pad
 
 
@@ -11,7 +12,7 @@ def moment(text: str) -> str:
     return BEGINNING if text.strip().lower() == "all" else pad(text.strip().upper())
 
 
-class WalkSettings(NuGetSettings):
+class WalkSettings(RejectSettings, NuGetSettings):
     max_pages: int | None = Field(None, ge=1, description="End the run after this many catalog pages.")
 
 

@@ -7,11 +7,12 @@ from functools import partial
 
 import structlog
 
-from licensestream.producers.nuget.harvest import Harvester, Source, Unusable
+from licensestream.producers.nuget.harvest import Harvester, Source
 from licensestream.producers.nuget.neighbours import Neighbours
 from licensestream.producers.nuget.ordered_pool import OrderedPool
 from licensestream.registries.http.client import TooLarge
 from licensestream.registries.nuget.catalog import CatalogPages, Item, Mark
+from licensestream.registries.nuget.registry import UnusableLeaf
 from licensestream.runtime.kafka.sending import Outgoing
 from licensestream.runtime.kafka.transactions import Publisher
 from licensestream.runtime.rejects import RejectRun
@@ -101,13 +102,13 @@ class Walk:
                 self._pool.put(entry)
 
     async def _harvest(self, source: Source, *, large: bool = False) -> Fetched:
-        harvester = self._harvester
+        harvester, registry = self._harvester, self._harvester.registry
         try:
-            leaf, raw = await (harvester.large_leaf if large else harvester.usual_leaf)(source)
+            leaf, raw = await (registry.large_leaf if large else registry.usual_leaf)(source.url)
         except TooLarge:
             return source
-        except Unusable as error:
-            return error.reject
+        except UnusableLeaf as error:
+            return harvester.reject(source, error)
         if source.live and leaf.is_late_edit:  # Or an old relicensing would page someone today.
             source = source._replace(live=False)
         records = await harvester.records(source, leaf, raw)
@@ -116,7 +117,7 @@ class Walk:
         return records
 
     async def _gather(self) -> None:
-        rejects = RejectRun()
+        rejects = RejectRun(self._harvester.settings)
         while True:
             fetched = await self._pool.take()
             if isinstance(fetched, Source):

@@ -51,23 +51,23 @@ class _Exceptions(Model):
     exceptions: tuple[_Exception, ...]
 
 
-def produce_spdx(kafka: Kafka, run: Run, *, once: bool) -> None:
+def produce_spdx(kafka: Kafka, settings: SpdxSettings, run: Run, *, once: bool) -> None:
     """Some list is in force after the first look, whether or not SPDX answered."""
-    settings = SpdxSettings()
     refresh, pause = settings.spdx_refresh_hours * 3600, _FIRST_PAUSE_SECONDS
     while True:
-        succeeded = _look(kafka, settings.spdx_url, run)
+        succeeded = _look(kafka, settings, run)
         if once or not run.rest(refresh if succeeded else min(pause, refresh)):
             return
         pause = _FIRST_PAUSE_SECONDS if succeeded else min(2 * pause, _LONGEST_PAUSE_SECONDS)
 
 
-def _look(kafka: Kafka, url: str, run: Run) -> bool:
+def _look(kafka: Kafka, settings: SpdxSettings, run: Run) -> bool:
+    url = settings.spdx_url
     fetched: list[SpdxList] = []
     fault = ""
 
     async def fetch() -> None:
-        fetched.append(await asyncio.wait_for(_fetch(url), _FETCH_SECONDS))
+        fetched.append(await asyncio.wait_for(_fetch(settings), _FETCH_SECONDS))
 
     try:
         run_until_stopped(run, fetch())
@@ -94,8 +94,9 @@ def _look(kafka: Kafka, url: str, run: Run) -> bool:
     return not fault
 
 
-async def _fetch(url: str) -> SpdxList:
-    async with Http() as http:
+async def _fetch(settings: SpdxSettings) -> SpdxList:
+    url = settings.spdx_url
+    async with Http(settings) as http:
         licenses = parse(_Licenses, await http.read(url, limit=MAX_LIST_BYTES))
         beside = str(httpx.URL(url).join("exceptions.json"))
         exceptions = parse(_Exceptions, await http.read(beside, limit=MAX_LIST_BYTES)).exceptions

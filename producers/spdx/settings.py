@@ -2,11 +2,10 @@
 
 from pydantic import Field
 
-from licensestream.registries.http.settings import WEB_ADDRESS
-from licensestream.runtime.config import Settings
+from licensestream.registries.http.settings import WEB_ADDRESS, HttpSettings
 
 
-class SpdxSettings(Settings):
+class SpdxSettings(HttpSettings):
     spdx_url: str = Field(
         "https://spdx.org/licenses/licenses.json",
         pattern=WEB_ADDRESS,

@@ -104,12 +104,11 @@ class Http:
 
     def __init__(
         self,
-        settings: HttpSettings | None = None,
+        settings: HttpSettings,
         *,
         patience: float = math.inf,
         on_wait: Callable[[], object] = lambda: None,
     ) -> None:
-        settings = settings or HttpSettings()
         silence, rate = settings.http_timeout_seconds, settings.http_requests_per_second
         self._transport = Transport(aiohttp.ClientTimeout(total=20 * silence, connect=silence, sock_read=silence))
         self._client = httpx.AsyncClient(transport=self._transport, follow_redirects=True, trust_env=False)

@@ -3,9 +3,8 @@
 from typing import Annotated
 
 from pydantic import BeforeValidator, Field, IPvAnyNetwork, SecretStr
-from pydantic_settings import NoDecode
 
-from licensestream.runtime.config import Settings
+from licensestream.schema.record import Model
 
 WEB_ADDRESS = r"(?i)^https?://[^\s/]\S*$"
 
@@ -14,7 +13,7 @@ def _listed(value: object) -> object:
     return value.replace(",", " ").replace(";", " ").split() if isinstance(value, str) else value
 
 
-class HttpSettings(Settings):
+class HttpSettings(Model):
     http_requests_per_second: float = Field(
         0, ge=0, description="The most requests a second that one process sends to configured servers. 0 is no cap."
     )
@@ -31,7 +30,7 @@ class FetchSettings(HttpSettings):
     link_timeout_seconds: float = Field(
         15, gt=0, description="The most time for one request to a licence URL, from connecting to the last byte."
     )
-    link_allowed_networks: Annotated[tuple[IPvAnyNetwork, ...], NoDecode, BeforeValidator(_listed)] = Field(
+    link_allowed_networks: Annotated[tuple[IPvAnyNetwork, ...], BeforeValidator(_listed)] = Field(
         (), description="Networks that licence URLs may lead to besides public ones, such as 10.1.0.0/16,fd00::/8."
     )
     github_token: SecretStr | None = Field(

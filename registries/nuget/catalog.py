@@ -5,16 +5,15 @@ import time
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from itertools import groupby
 from operator import attrgetter
-from typing import Annotated, Any, NamedTuple, TypeVar
+from typing import Annotated, Any, NamedTuple, Protocol, TypeVar
 
 import httpx
 import structlog
 from pydantic import Field
 
-from licensestream.producers.nuget.settings import CatalogSettings
 from licensestream.registries.http.client import Gone, Http, TooLarge, shown
 from licensestream.registries.nuget.service import MAX_LISTING_BYTES
-from licensestream.runtime.run import Run
+from licensestream.registries.nuget.settings import NuGetSettings
 from licensestream.schema.cursors import CatalogCursor
 from licensestream.schema.errors import Unavailable
 from licensestream.schema.record import Model, explain, parse
@@ -59,12 +58,23 @@ class Mark(NamedTuple):
     pages: int
 
 
+class Progress(Protocol):
+    """The part of a stage's run that the reader keeps up to date."""
+
+    stage: str
+    total: int
+
+    def beat(self) -> None: ...
+
+
 class CatalogPages:
     """`patience` is how long to wait for a document that is missing or unreadable."""
 
-    def __init__(self, http: Http, url: str, settings: CatalogSettings, run: Run, patience: float) -> None:
+    def __init__(
+        self, http: Http, url: str, settings: NuGetSettings, run: Progress, patience: float, max_pages: int | None
+    ) -> None:
         self.head = BEGINNING
-        self.pages_left = settings.max_pages
+        self.pages_left = max_pages
         self._http, self._url, self._settings, self._run, self._patience = http, url, settings, run, patience
         self._response: httpx.Response | None = None
         self._pages: list[Summary] = []

@@ -62,12 +62,12 @@ class DocumentFetcher:
         http: Http,
         package_base: str,
         classifier: Classifier,
-        settings: FetchSettings | None = None,
+        settings: FetchSettings,
         rests: Rests | None = None,
     ) -> None:
         self.classifier = classifier
         self._http, self._base = http, package_base.rstrip("/")
-        self._links = LinkFollower(settings or FetchSettings(), rests)
+        self._links = LinkFollower(settings, rests)
         self._downloads = asyncio.Semaphore(_DOWNLOADS_AT_ONCE)
 
     async def __aenter__(self) -> Self:

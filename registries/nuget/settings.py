@@ -2,11 +2,10 @@
 
 from pydantic import Field
 
-from licensestream.registries.http.settings import WEB_ADDRESS
-from licensestream.runtime.config import Settings
+from licensestream.registries.http.settings import WEB_ADDRESS, FetchSettings
 
 
-class NuGetSettings(Settings):
+class NuGetSettings(FetchSettings):
     nuget_index: str = Field(
         "https://api.nuget.org/v3/index.json",
         pattern=WEB_ADDRESS,

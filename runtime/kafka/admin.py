@@ -33,7 +33,7 @@ def _ours(kafka: Kafka, cluster: ClusterMetadata) -> dict[Topic, int]:
 
 @contextmanager
 def _connected(kafka: Kafka) -> Iterator[tuple[AdminClient, dict[Topic, int]]]:
-    admin, cluster = admitted(kafka.config(), TIMEOUT)
+    admin, cluster = admitted(kafka.properties(), TIMEOUT)
     try:
         yield admin, _ours(kafka, cluster)
     except KafkaException as error:

@@ -1,13 +1,14 @@
 """The Kafka client settings that all stages share."""
 
+import json
 import logging
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 from pydantic import Field, FilePath, SecretStr, field_validator, model_validator
 
-from licensestream.runtime.config import Settings
 from licensestream.schema.errors import Unavailable
+from licensestream.schema.record import Model
 from licensestream.schema.topics import MAX_RECORD_BYTES, Topic
 
 if TYPE_CHECKING:
@@ -18,7 +19,7 @@ _admitted: set[str] = set()
 """The logins that worked in this process."""
 
 
-class Kafka(Settings):
+class Kafka(Model):
     """A cluster, and our part of it. Clients are imported on first use, which `lookup` never makes."""
 
     kafka: str | None = Field(None, description="Bootstrap servers. Without them, an embedded broker runs.")
@@ -50,6 +51,11 @@ class Kafka(Settings):
     def _in_any_case(cls, name: str) -> str:
         return name.strip().upper().replace("_", "-")
 
+    @field_validator("kafka_properties", mode="before")
+    @classmethod
+    def _from_json(cls, given: object) -> object:
+        return json.loads(given) if isinstance(given, str) else given
+
     @model_validator(mode="before")
     @classmethod
     def _files_mean_tls(cls, given: dict[str, Any]) -> dict[str, Any]:
@@ -69,7 +75,7 @@ class Kafka(Settings):
     def topic_of(self, name: str) -> Topic:
         return Topic(name.removeprefix(self.topic_prefix))
 
-    def config(self, *layers: dict[str, Any] | None) -> dict[str, Any]:
+    def properties(self, *layers: dict[str, Any] | None) -> dict[str, Any]:
         """librdkafka's properties. Each layer lies over the last, and the operator's own over all."""
         sasl = self.kafka_username is not None
         config: dict[str, Any] = {
@@ -95,11 +101,11 @@ class Kafka(Settings):
         if self.kafka_tls or self.kafka_username or self.kafka_properties:
             from licensestream.runtime.kafka.admission import admitted
 
-            if (login := repr(self.config())) not in _admitted:
+            if (login := repr(self.properties())) not in _admitted:
                 with suppress(Unavailable):  # Each client has its own way to wait for a broker.
-                    admitted(self.config(), seconds=5)
+                    admitted(self.properties(), seconds=5)
                     _admitted.add(login)
-        return self.config(*layers)
+        return self.properties(*layers)
 
     def admin(self, extra: dict[str, Any] | None = None) -> "AdminClient":
         from confluent_kafka.admin import AdminClient

@@ -27,7 +27,7 @@ from licensestream.streams.replay import tables
 from licensestream.streams.replay.scope import Scope, matching, scope_since
 from licensestream.streams.replay.sources import Chunk, Sources
 from licensestream.streams.replay.tables import Moves, Replay
-from licensestream.upkeep.settings import UpkeepSettings
+from licensestream.streams.settings import ReplaySettings
 
 _STEP_LOCK = 0x6C73_0004
 _STEP_SECONDS = 3
@@ -56,10 +56,10 @@ log = structlog.get_logger()
 
 
 class Replayer:
-    def __init__(self, kafka: Kafka, run: Run) -> None:
-        self._run, self._backlog = run, UpkeepSettings().replay_backlog
+    def __init__(self, kafka: Kafka, settings: ReplaySettings, run: Run) -> None:
+        self._run, self._backlog = run, settings.replay_backlog
         self._cluster, self._rules, self._sources = Offsets(kafka), RulesLog(kafka), Sources(kafka)
-        self._relay = Relay(kafka, run, rejecting=False)
+        self._relay = Relay(kafka, run, None)
         self._judge: Judge | None = None
 
     def close(self) -> None:

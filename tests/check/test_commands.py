@@ -14,6 +14,7 @@ from licensestream.queries.answers.wire import Verdicts
 from licensestream.schema.errors import Refused, Unavailable
 from licensestream.upkeep.audit import running_stages
 from tests.support.cli import Cli
+from tests.support.config import config
 from tests.support.gate import lock_file, verdict
 from tests.support.loopback import serving
 from tests.support.nuget import FakeNuGet
@@ -166,10 +167,8 @@ def test_an_override_reaches_lookups_and_subscribers_and_can_be_removed(cli, mod
         ("remove 0123", "No override matches"),
     ],
 )
-def test_a_faulty_override_is_refused(module_backend, monkeypatch, arguments, cause):
-    for name, value in module_backend.environ().items():
-        monkeypatch.setenv(name, value)
+def test_a_faulty_override_is_refused(module_backend, arguments, cause):
     reason = ["--reason", "Because."] * arguments.startswith("add")
     with pytest.raises(Refused) as refusal:
-        override([*arguments.split(), *reason], standalone_mode=False)
+        override([*arguments.split(), *reason], obj=config(module_backend.environ()), standalone_mode=False)
     assert cause in str(refusal.value)

@@ -1,33 +1,35 @@
 """Writes docs/configuration.md from the settings classes: `python -m tests.docs.configuration`."""
 
+import inspect
 import typing
 from pathlib import Path
 
 from licensestream.producers.license_db.settings import LicenseDbSettings
-from licensestream.producers.nuget.settings import CatalogSettings
+from licensestream.producers.nuget.settings import CatalogSettings, WalkSettings
 from licensestream.producers.spdx.settings import SpdxSettings
 from licensestream.queries.answers.settings import ClientSettings, WaitSettings
-from licensestream.registries.http.settings import FetchSettings
+from licensestream.registries.http.settings import FetchSettings, HttpSettings
+from licensestream.registries.nuget.settings import NuGetSettings
 from licensestream.runtime.kafka.cluster import Kafka
 from licensestream.runtime.rejects import RejectSettings
 from licensestream.runtime.settings import StageSettings
 from licensestream.services.backend import BackendSettings
+from licensestream.services.settings import QualitySettings, UpkeepSettings
 from licensestream.sinks.settings import SinkSettings
-from licensestream.streams.settings import StreamSettings
-from licensestream.upkeep.settings import GateSettings, UpkeepSettings
+from licensestream.streams.settings import ReplaySettings, StreamSettings
 from licensestream.watch.webhook import WatchSettings
 from licensestream.web.settings import WebSettings
 
 DOCS = Path(__file__).parents[2] / "docs"
 SECTIONS = {
     "Servers": (BackendSettings, Kafka),
-    "Catalog and SPDX": (CatalogSettings, SpdxSettings),
-    "Fetching": (FetchSettings,),
+    "Catalog and SPDX": (NuGetSettings, WalkSettings, CatalogSettings, SpdxSettings),
+    "Fetching": (HttpSettings, FetchSettings),
     "Licence database": (LicenseDbSettings,),
     "Stream and sink": (StreamSettings, SinkSettings, RejectSettings),
     "Pages, API and clients": (WebSettings, ClientSettings, WaitSettings, WatchSettings),
-    "Stages and upkeep": (StageSettings, UpkeepSettings),
-    "Quality gates": (GateSettings,),
+    "Stages and upkeep": (StageSettings, UpkeepSettings, ReplaySettings),
+    "Quality gates": (QualitySettings,),
 }
 HEAD = """# Configuration
 
@@ -51,7 +53,7 @@ def _row(name, field):
 def page():
     text = HEAD
     for title, groups in SECTIONS.items():
-        fields = {name: field for group in groups for name, field in group.model_fields.items()}
+        fields = {name: group.model_fields[name] for group in groups for name in inspect.get_annotations(group)}
         text += f"\n## {title}\n\n| Setting | Default | Meaning |\n|---|---|---|\n"
         text += "".join(_row(name, field) for name, field in fields.items())
     return text

@@ -6,7 +6,7 @@ import click
 import psycopg
 
 from licensestream.cli.main import COMMANDS, cli
-from licensestream.runtime.config import Settings
+from licensestream.schema.record import Model
 from licensestream.schema.topics import Topic
 from tests.docs.configuration import DOCS, page
 
@@ -23,9 +23,8 @@ def test_every_setting_and_command_is_listed():
         assert f"`{name}" in (DOCS / "commands.md").read_text()
     text = (DOCS / "configuration.md").read_text()
     assert text == page(), "Run `python -m tests.docs.configuration`."
-    assert [
-        name for group in descendants(Settings) for name in group.model_fields if f"`{name.upper()}`" not in text
-    ] == []
+    groups = [model for model in descendants(Model) if model.__name__.endswith("Settings")]
+    assert groups and [name for group in groups for name in group.model_fields if f"`{name.upper()}`" not in text] == []
 
 
 def test_every_topic_table_and_column_is_listed_and_the_queries_run(database_url):

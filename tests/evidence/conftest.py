@@ -1,9 +1,7 @@
 """For each module: a catalog, a host that its links name, and a running stream and sink."""
 
 import json
-import os
 from contextlib import nullcontext
-from unittest import mock
 
 import pytest
 
@@ -13,22 +11,25 @@ from licensestream.queries.answers.local import LocalAnswers
 from licensestream.runtime.kafka.rules import publish_rule
 from licensestream.services.pipeline import drain, stream_and_sink
 from tests.support.cli import Cli
+from tests.support.config import configured
 from tests.support.nuget import FakeNuGet
 
 FOLLOWING = {"LICENSESTREAM_FOLLOW_URLS": "true", "LICENSESTREAM_LINK_ALLOWED_NETWORKS": "127.0.0.1/32"}
 
 
 @pytest.fixture(scope="module")
-def nuget(module_backend, tmp_path_factory):
-    publish_rule(module_backend.kafka, bundled_list())
-    own = {"LICENSESTREAM_HOME": str(tmp_path_factory.mktemp("home")), "LICENSESTREAM_SINCE": "all"}
-    with (
-        FakeNuGet() as fake,
-        mock.patch.dict(os.environ, fake.environ() | FOLLOWING | own),
-        stream_and_sink(module_backend),
-    ):
-        drain(module_backend)
+def nuget():
+    with FakeNuGet() as fake:
         yield fake
+
+
+@pytest.fixture(scope="module")
+def module_backend(module_backend, nuget, tmp_path_factory):
+    backend = configured(module_backend, nuget.environ() | FOLLOWING, home=tmp_path_factory.mktemp("home"), since="all")
+    publish_rule(backend.kafka, bundled_list())
+    with stream_and_sink(backend):
+        drain(backend)
+        yield backend
 
 
 @pytest.fixture(scope="module")

@@ -1,7 +1,6 @@
 """What the catalog producer's events become: which text stays, and what is announced."""
 
 import json
-import os
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
@@ -12,6 +11,7 @@ from aiohttp import web
 
 from examples.subscriber import merge
 from licensestream.producers.nuget.catalog import produce_nuget
+from licensestream.producers.nuget.settings import CatalogSettings
 from licensestream.registries.http import links
 from licensestream.runtime.run import Run
 from licensestream.schema.topics import Topic
@@ -29,8 +29,9 @@ from tests.web.site import serving
 
 @pytest.fixture
 def produce(module_backend, nuget):
-    def once():
-        produce_nuget(module_backend.kafka, Run("produce-nuget"), once=True)
+    def once(**settings):
+        catalog = module_backend.config.with_settings(**settings).get(CatalogSettings)
+        produce_nuget(module_backend.kafka, catalog, Run("produce-nuget"), once=True)
         drain(module_backend)
 
     return once
@@ -38,10 +39,9 @@ def produce(module_backend, nuget):
 
 @contextmanager
 def following(backend, **settings):
-    os.environ.update({f"LICENSESTREAM_{name.upper()}": str(value) for name, value in settings.items()})
-    run = Run("produce-nuget")
+    run, catalog = Run("produce-nuget"), backend.config.with_settings(**settings).get(CatalogSettings)
     with ThreadPoolExecutor(1) as thread:
-        ended = thread.submit(produce_nuget, backend.kafka, run, once=False)
+        ended = thread.submit(produce_nuget, backend.kafka, catalog, run, once=False)
         try:
             yield
         finally:
@@ -102,13 +102,12 @@ def test_a_retry_asks_only_for_what_is_missing(module_backend, nuget, site, prod
     site.override("/half/LICENSE", EULA.encode())
     nuget.push("Half", "1.0.0", url=f"{site.base}/half/LICENSE", files={"LICENSE": MIT})
     nuget.override("/v3/flat/half/*", 404)
-    os.environ["LICENSESTREAM_LATER_RETRY_SECONDS"] = "0.1"
-    produce()
+    produce(later_retry_seconds=0.1)
     assert "fetch_pending" in indexed("Half@1.0.0").flags
 
     site.override("/half/LICENSE", 404)
     nuget.restore("/v3/flat/half/*")
-    with following(module_backend):
+    with following(module_backend, later_retry_seconds=0.1):
         assert eventually(lambda: settled(indexed, "Half@1.0.0")).classification == "proprietary"
     assert len(site.requested("/half/LICENSE")) == 1
 
@@ -134,8 +133,7 @@ def test_a_move_to_an_unread_link_is_unconfirmed_and_hides_no_relicensing(
     nuget.push("Drifting", "2.0.0", url=f"{site.base}/unread")
     nuget.push("Drifting", "2.1.0", url=f"{site.base}/unread")
     nuget.push("Drifting", "3.0.0", file=EULA)
-    os.environ["LICENSESTREAM_LATER_RETRY_SECONDS"] = "0.1"
-    produce()
+    produce(later_retry_seconds=0.1)
 
     def story(changes):
         sides = [

@@ -14,6 +14,7 @@ from licensestream.services.backend import Backend
 from licensestream.services.kafka import KafkaServer
 from licensestream.services.postgres import PostgresServer
 from tests.faults.arena import COMMANDS, Arena
+from tests.support.config import config
 from tests.support.servers import fresh_backend
 from tests.support.topics import leaf, put_override, put_spdx, query, spdx_with, transaction
 from tests.support.waiting import eventually
@@ -179,7 +180,7 @@ def test_sigkill_of_up(idle, tmp_path):
     kafka, postgres = KafkaServer(tmp_path / "kafka"), PostgresServer(tmp_path / "postgres")
     for _ in range(4):
         eventually(lambda: kafka.ready and postgres.ready, timeout=120)
-        idle.victim = Backend(Kafka(kafka=kafka.address), postgres.address)
+        idle.victim = Backend(Kafka(kafka=kafka.address), postgres.address, config())
         idle.check()
         with idle.under_load():
             stages = [child for child in psutil.Process(up.pid).children() if "-m" in child.cmdline()]

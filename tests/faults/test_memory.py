@@ -14,6 +14,7 @@ from licensestream.services import embedded
 from licensestream.services.backend import Backend
 from licensestream.services.pipeline import drain
 from tests.support.cli import Cli
+from tests.support.config import config
 from tests.support.topics import query
 
 pytestmark = pytest.mark.faults
@@ -26,7 +27,7 @@ def test_memory_is_flat(tmp_path):
         embedded.embedded(tmp_path, kafka=True, postgres=True, on_start=lambda _: None) as at,
         serving(EVENTS) as served,
     ):
-        backend = Backend(Kafka(kafka=at.kafka), at.database_url)
+        backend = Backend(Kafka(kafka=at.kafka), at.database_url, config())
         backend.migrate()
         cluster = Offsets(backend.kafka)
         with Cli(backend, tmp_path / "unused") as cli:

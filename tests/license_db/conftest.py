@@ -7,6 +7,7 @@ from licensestream.licensing.classifier import Classifier
 from licensestream.licensing.imports import judge_slice
 from licensestream.producers.license_db import open_source
 from licensestream.producers.license_db.importer import produce_license_db
+from licensestream.producers.license_db.settings import LicenseDbSettings
 from licensestream.queries.license_db import lookup
 from licensestream.runtime.kafka.reading import place
 from licensestream.runtime.run import Run
@@ -32,9 +33,10 @@ class Mirror:
         if settled:
             os.utime(path, (0, 0))
 
-    def produce(self, source=None):
-        run = Run("produce-license-db")
-        produce_license_db(self.backend.kafka, open_source(source or str(self.root)), run, once=True)
+    def produce(self, source=None, **settings):
+        run, config = Run("produce-license-db"), self.backend.config.with_settings(**settings)
+        connector = open_source(source or str(self.root), config)
+        produce_license_db(self.backend.kafka, config.get(LicenseDbSettings), connector, run, once=True)
         return run.counts
 
     def records(self, topic):

@@ -1,4 +1,3 @@
-import os
 import time
 
 import pytest
@@ -47,9 +46,8 @@ def test_a_file_in_mid_copy_is_finished_later_even_behind_the_checkpoint(mirror,
 def test_what_is_passed_over_is_reported(mirror):
     for name in ("v1/rubygems/1/0.csv", "v1/rubygem/1/0.csv", "v1/rubygem/1/0.txt", "v1/npm/1/0.csv", "v3/npm/x"):
         mirror.write(name, f"{name},1,MIT\n")
-    os.environ["LICENSESTREAM_LICENSE_DB_PURL_TYPES"] = "gem, pypi"
     with capture_logs() as logs:
-        mirror.produce()
+        mirror.produce(license_db_purl_types="gem, pypi")
     assert mirror.rows() == ["v1/rubygem/1/0.csv,1,MIT"]
     for why in ("did you mean rubygem?", "needs a GitLab licence key", "not SEQUENCE/CHUNK.csv", "no folder for pypi"):
         assert sum(why in log["why"] for log in logs) == 1
@@ -86,11 +84,10 @@ def test_a_bucket_is_paged_verified_and_resumed(mirror, checksum, gzipped):
     bucket = FakeBucket(mirror.root, checksum, gzipped)
     bucket.faults = [429, "cut", "flip"]
     with serving(bucket) as url:
-        os.environ["LICENSESTREAM_LICENSE_DB_ENDPOINT"] = url
-        mirror.produce("gs://licences")
+        mirror.produce("gs://licences", license_db_endpoint=url)
         assert bucket.downloads == names[:1] * 3 + names[:4]
         mirror.write(names[4], "p4,1,MIT\n")
-        mirror.produce("gs://licences")
+        mirror.produce("gs://licences", license_db_endpoint=url)
     assert bucket.downloads[7:] == names[4:]
     assert bucket.listings[-1]["startOffset"] == "v1/npm/1700000001/"
     assert mirror.rows() == [f"p{number},1,MIT" for number in range(5)]

@@ -1,4 +1,3 @@
-import os
 import uuid
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
@@ -6,6 +5,7 @@ from contextlib import contextmanager
 import pytest
 
 from licensestream.producers.nuget.catalog import produce_nuget
+from licensestream.producers.nuget.settings import CatalogSettings
 from licensestream.runtime.kafka.admin import ensure_topics
 from licensestream.runtime.kafka.cluster import Kafka
 from licensestream.runtime.run import Run
@@ -13,7 +13,7 @@ from licensestream.schema.cursors import LIVE_CURSOR, CatalogCursor
 from licensestream.schema.leaves import LeafEvent
 from licensestream.schema.rejects import Reject
 from licensestream.schema.topics import Topic
-from tests.support.nuget import FakeNuGet
+from tests.support.config import config
 from tests.support.settled import read_settled
 
 
@@ -21,20 +21,27 @@ class Log:
     """A test's own topics on the real broker, and the catalog producer that writes them."""
 
     def __init__(self, kafka):
-        self.kafka = kafka
+        self.kafka, self.config = kafka, config(since="all", missing_leaf_seconds=0.3)
+
+    def configure(self, variables=(), **settings):
+        self.config = self.config.with_variables(dict(variables)).with_settings(**settings)
+
+    @property
+    def settings(self):
+        return self.config.get(CatalogSettings)
 
     def produce(self, **settings):
-        configure(**settings)
+        self.configure(**settings)
         run = Run("produce-nuget")
-        produce_nuget(self.kafka, run, once=True)
+        produce_nuget(self.kafka, self.settings, run, once=True)
         return run
 
     @contextmanager
     def following(self, **settings):
-        configure(**{"poll_seconds": 0.05} | settings)
+        self.configure(**{"poll_seconds": 0.05} | settings)
         run = Run("produce-nuget")
         with ThreadPoolExecutor(1) as thread:
-            run.ended = thread.submit(produce_nuget, self.kafka, run, once=False)
+            run.ended = thread.submit(produce_nuget, self.kafka, self.settings, run, once=False)
             try:
                 yield run
             finally:
@@ -62,34 +69,12 @@ class Log:
         return [CatalogCursor.model_validate_json(m.value()) for m in messages if m.key() == LIVE_CURSOR.encode()]
 
 
-def configure(**settings):
-    os.environ.update({f"LICENSESTREAM_{name.upper()}": str(value) for name, value in settings.items()})
-
-
-@pytest.fixture(name="configure")
-def _configure():
-    return configure
-
-
 @pytest.fixture
-def nuget():
-    with FakeNuGet(page_size=5) as server:
-        os.environ.update(server.environ())
-        configure(since="all", missing_leaf_seconds=0.3)
-        yield server
-
-
-@pytest.fixture
-def site():
-    """A host that licence URLs name."""
-    with FakeNuGet() as server:
-        yield server
-
-
-@pytest.fixture
-def log(servers):
+def log(servers, nuget):
     kafka = Kafka(kafka=servers.kafka, topic_prefix=f"test-{uuid.uuid4().hex[:12]}-", partitions=1)
     ensure_topics(kafka)
-    yield Log(kafka)
+    log = Log(kafka)
+    log.configure(nuget.environ())
+    yield log
     admin = kafka.admin()
     wait(admin.delete_topics([kafka.name(topic) for topic in Topic]).values(), timeout=30)

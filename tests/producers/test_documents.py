@@ -11,22 +11,23 @@ from hypothesis import strategies as st
 
 from licensestream.licensing.classifier import Classifier
 from licensestream.licensing.paths import find_path, is_root_licence, normalise_path
-from licensestream.producers.nuget.harvest import Source, harvesting
 from licensestream.registries.http import archives
 from licensestream.registries.http.client import Http
 from licensestream.registries.nuget.documents import MAX_FILE_BYTES, MAX_ROOT_FILES, DocumentFetcher
-from licensestream.schema.leaves import Leaf, LeafEvent
+from licensestream.registries.nuget.registry import open_nuget
+from licensestream.registries.nuget.settings import NuGetSettings
+from licensestream.schema.leaves import Leaf
+from tests.support.config import config
 
 FILLER = {"lib/net8.0/Acme.dll": random.Random(0).randbytes(2 * 2**20)}
 
 
 def harvest(nuget, event):
     async def fetch():
-        async with harvesting("test", patience=1) as harvester:
-            source = Source(nuget.documents.leaf_url(event), live=True)
-            return await harvester.records(source, *await harvester.leaf(source))
+        async with open_nuget(config(nuget.environ()).get(NuGetSettings), patience=1) as registry:
+            return await registry.with_documents(*await registry.leaf(nuget.documents.leaf_url(event)), patient=False)
 
-    return LeafEvent.decode(asyncio.run(fetch())[0].value)
+    return asyncio.run(fetch())
 
 
 def found(event):
@@ -107,7 +108,8 @@ def test_the_quick_look_at_a_leaf_misses_no_root_licence():
     leaf = Leaf(id="Acme", version="1.0.0", commit="2024-01-01")
 
     async def fetcher():
-        async with Http() as http, DocumentFetcher(http, "", Classifier.bundled()) as documents:
+        settings = config().get(NuGetSettings)
+        async with Http(settings) as http, DocumentFetcher(http, "", Classifier.bundled(), settings) as documents:
             return documents
 
     documents = asyncio.run(fetcher())

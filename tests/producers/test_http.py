@@ -60,7 +60,7 @@ def test_redirects_and_passwords_work_and_the_password_is_never_shown(site, cont
 
 def test_a_body_is_freed_without_waiting_for_a_collection(site):
     async def get():
-        async with Http() as http:
+        async with Http(HttpSettings()) as http:
             return weakref.ref(await http.get(f"{site.base}/v3/index.json", limit=1000))
 
     gc.disable()

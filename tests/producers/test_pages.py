@@ -7,8 +7,8 @@ import httpx
 from hypothesis import given
 from hypothesis import strategies as st
 
-from licensestream.producers.nuget.settings import CatalogSettings
 from licensestream.registries.nuget.catalog import CatalogPages, Item, Mark
+from licensestream.registries.nuget.settings import NuGetSettings
 from licensestream.runtime.run import Run
 from licensestream.schema.cursors import CatalogCursor
 from licensestream.schema.rejects import Reject
@@ -40,11 +40,11 @@ class Layout:
             ]
         return httpx.Response(200, json={"items": items[1::2] + items[::2]})
 
-    def listed(self, mark=None, **settings):
+    def listed(self, mark=None, max_pages=None):
         cursor = CatalogCursor(name="test", start=BEGINNING, **(mark._asdict() if mark else {"position": BEGINNING}))
 
         async def read():
-            pages = CatalogPages(self, "index", CatalogSettings(**settings), Run("test"), patience=1)
+            pages = CatalogPages(self, "index", NuGetSettings(), Run("test"), patience=1, max_pages=max_pages)
             await pages.refresh()
             return [entry async for entry in pages.after(cursor)]
 

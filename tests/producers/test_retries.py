@@ -80,15 +80,17 @@ def test_a_slow_link_arrives_in_a_second_event(log, nuget, site):
     assert len(site.requests) == 1
 
 
-def test_refetch_fills_in_documents_and_publishes_only_what_differs(log, nuget, site, configure):
+def test_refetch_fills_in_documents_and_publishes_only_what_differs(log, nuget, site):
     site.override("/terms", b"Terms")
     nuget.push("Acme.A", "1.0.0", url=f"{site.base}/terms")
     nuget.push("Acme.B", "1.0.0", file="Other terms")
     log.produce()
-    configure(**LOOPBACK)
+    log.configure(**LOOPBACK)
     nuget.requests.clear()
 
-    refetch(log.kafka, [place(message) for message in read_settled(log.kafka, Topic.LEAVES)], Run("refetch"))
+    refetch(
+        log.kafka, log.settings, [place(message) for message in read_settled(log.kafka, Topic.LEAVES)], Run("refetch")
+    )
 
     assert states(log) == [([], ["not_followed"]), (["Other terms"], []), (["Terms"], [])]
     assert not nuget.requested("leaf")

@@ -6,13 +6,14 @@ from structlog.testing import capture_logs
 
 from licensestream.licensing.spdx.index import bundled_list
 from licensestream.producers.spdx.producer import produce_spdx
+from licensestream.producers.spdx.settings import SpdxSettings
 from licensestream.runtime.kafka.rules import read_rules
 from licensestream.runtime.run import Run
 from tests.support.waiting import eventually
 
 
 def look(log):
-    produce_spdx(log.kafka, run := Run("produce-spdx"), once=True)
+    produce_spdx(log.kafka, log.config.get(SpdxSettings), run := Run("produce-spdx"), once=True)
     return run, read_rules(log.kafka)
 
 
@@ -49,11 +50,11 @@ def test_a_first_start_without_spdx_uses_the_installed_list_and_says_so(log, nug
     assert look(log)[1].spdx.source == f"{nuget.base}/spdx/licenses.json"
 
 
-def test_it_keeps_looking(log, nuget, configure):
-    configure(spdx_refresh_hours=0.1 / 3600)
+def test_it_keeps_looking(log, nuget):
+    log.configure(spdx_refresh_hours=0.1 / 3600)
     run = Run("produce-spdx")
     with ThreadPoolExecutor(1) as thread:
-        ended = thread.submit(produce_spdx, log.kafka, run, once=False)
+        ended = thread.submit(produce_spdx, log.kafka, log.config.get(SpdxSettings), run, once=False)
         try:
             eventually(lambda: run.checked_at)
             nuget.set_spdx(version="9.9")

@@ -152,14 +152,14 @@ def test_an_edit_to_an_old_version_is_history(log, nuget):
     assert log.versions() == [("Deprecated", "1.0.0", False), ("New", "1.0.0", True), ("Odd", "1.0.0", True)]
 
 
-def test_a_backfill_is_history_resumes_and_stops_where_the_live_walk_began(log, nuget, configure):
+def test_a_backfill_is_history_resumes_and_stops_where_the_live_walk_began(log, nuget):
     stamps = push_days_ago(nuget, *range(13, 0, -1))
     with log.following(since=stamps[-2]) as live:
         eventually(lambda: live.counts["leaves"])
-        configure(max_pages=1)
-        backfill(log.kafka, first := Run("backfill"))
-        configure(max_pages="")
-        backfill(log.kafka, second := Run("backfill"))
+        log.configure(max_pages=1)
+        backfill(log.kafka, log.settings, first := Run("backfill"))
+        log.configure(max_pages="")
+        backfill(log.kafka, log.settings, second := Run("backfill"))
         nuget.push("Acme.New", "1.0.0", expression="MIT")
         eventually(lambda: live.counts["leaves"] == 2)  # It was not fenced.
     assert (first.counts["leaves"], second.counts["leaves"]) == (5, 7)
@@ -168,7 +168,7 @@ def test_a_backfill_is_history_resumes_and_stops_where_the_live_walk_began(log, 
 
 def test_a_backfill_takes_what_is_after_its_start_and_up_to_its_end(log, nuget):
     stamps = push_days_ago(nuget, *range(13, 0, -1))
-    backfill(log.kafka, Run("backfill"), stamps[3], stamps[6])
+    backfill(log.kafka, log.settings, Run("backfill"), stamps[3], stamps[6])
     assert [name for name, *_ in log.versions()] == ["Days9", "Days8", "Days7"]
 
 
@@ -183,7 +183,7 @@ def test_a_second_producer_fences_the_first(log, nuget):
     assert [name for name, *_ in log.versions()] == ["Acme.A", "Acme.B"]
 
 
-def test_bad_leaves_go_to_rejects_and_can_be_asked_for_again(log, nuget, configure):
+def test_bad_leaves_go_to_rejects_and_can_be_asked_for_again(log, nuget):
     def push(name, answer=None, times=float("inf"), **fields):
         path = nuget.leaf_path(nuget.push(name, "1.0.0", expression="MIT", **fields))
         if answer:
@@ -208,9 +208,9 @@ def test_bad_leaves_go_to_rejects_and_can_be_asked_for_again(log, nuget, configu
 
     nuget.restore(broken)
     nuget.restore(gone)
-    configure(max_leaf_mb=20)
+    log.configure(max_leaf_mb=20)
     for counts in ({"leaves": 3, "rejects": 1}, {"leaves": 0, "rejects": 1}):
-        retry_rejects(log.kafka, run := Run("refetch"))
+        retry_rejects(log.kafka, log.settings, run := Run("refetch"))
         assert dict(run.counts) == counts
     assert log.versions()[4:] == [(name, "1.0.0", True) for name in ("Broken", "Gone", "Huge")]
 

@@ -3,7 +3,7 @@ from click.testing import CliRunner
 
 from licensestream.cli.main import cli as main
 from tests.queries.seed import Seed, add_sample
-from tests.support.cli import OFFLINE
+from tests.support.config import OFFLINE
 
 
 @pytest.fixture(scope="module")

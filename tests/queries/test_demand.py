@@ -1,7 +1,5 @@
 import json
-import os
 from contextlib import nullcontext
-from unittest import mock
 
 import pytest
 
@@ -17,18 +15,25 @@ from licensestream.schema.rules import Override
 from licensestream.schema.timestamps import BEGINNING, now
 from licensestream.services.pipeline import drain, stream_and_sink
 from tests.queries.seed import EULA, MIT
+from tests.support.config import configured
 from tests.support.nuget import FakeNuGet
 from tests.web.site import serving
 
 
 @pytest.fixture(scope="module")
-def nuget(module_backend, tmp_path_factory):
-    """With the stream and the sink running."""
-    home = {"LICENSESTREAM_HOME": str(tmp_path_factory.mktemp("home"))}
-    publish_rule(module_backend.kafka, bundled_list())
-    with FakeNuGet() as fake, mock.patch.dict(os.environ, fake.environ() | home), stream_and_sink(module_backend):
-        drain(module_backend)
+def nuget():
+    with FakeNuGet() as fake:
         yield fake
+
+
+@pytest.fixture(scope="module")
+def module_backend(module_backend, nuget, tmp_path_factory):
+    """With the stream and the sink running."""
+    backend = configured(module_backend, nuget.environ(), home=tmp_path_factory.mktemp("home"))
+    publish_rule(backend.kafka, bundled_list())
+    with stream_and_sink(backend):
+        drain(backend)
+        yield backend
 
 
 @pytest.fixture

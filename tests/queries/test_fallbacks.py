@@ -5,6 +5,7 @@ import pytest
 from licensestream.queries.answers.demand import Demand
 from licensestream.queries.answers.local import LocalAnswers
 from licensestream.queries.export import snapshot
+from tests.support.config import configured
 from tests.support.nuget import FakeNuGet
 
 
@@ -45,11 +46,10 @@ def test_an_export_is_filled_in_and_a_deleted_version_stays_deleted(db):
     assert (found["Silent"], found["Acme.Never"]) == (("MIT", False), ("MIT", True))
 
 
-def test_in_an_outage_it_answers_with_a_flag(module_backend, db, monkeypatch):
+def test_in_an_outage_it_answers_with_a_flag(module_backend, db):
     with FakeNuGet() as nuget:
         nuget.override("registration", b"not JSON")
-        for name, value in nuget.environ().items():
-            monkeypatch.setenv(name, value)
-        answers = LocalAnswers(module_backend.kafka, lambda: nullcontext(db), Demand(module_backend))
+        demand = Demand(configured(module_backend, nuget.environ()))
+        answers = LocalAnswers(module_backend.kafka, lambda: nullcontext(db), demand)
         [found] = answers.verdicts(["Other@1.0.0"])
     assert (found.license, found.flags) == ("MIT", ("not_indexed",))

@@ -1,6 +1,5 @@
 """docker-compose.yml without Docker: its commands, variables and health checks run as processes."""
 
-import os
 import re
 import shlex
 import socket
@@ -14,12 +13,13 @@ import httpx
 import psycopg
 import pytest
 import yaml
-from pydantic import ValidationError
 
 from licensestream.cli.operate.serve import serve
 from licensestream.cli.operate.up import GROUPS
+from licensestream.schema.errors import Refused
 from licensestream.web.settings import WebSettings
 from tests.support.cli import Cli
+from tests.support.config import config
 from tests.support.nuget import FakeNuGet
 from tests.support.servers import fresh_backend
 from tests.support.waiting import eventually
@@ -129,15 +129,14 @@ def test_ports_are_on_loopback_and_beyond_it_the_pages_need_a_token():
     published = [port for service in services().values() for port in service.get("ports", [])]
     assert [port.partition(":")[0] for port in published] == ["127.0.0.1"] * 3
 
-    def web_settings(**variables):
-        serve.make_context("serve", shlex.split(services(**variables)["serve"]["command"])[1:])
-        return WebSettings()
+    def web_settings(token=None, **variables):
+        flags = serve.make_context("serve", shlex.split(services(**variables)["serve"]["command"])[1:]).params
+        return config(**flags | {"token": token}).get(WebSettings)
 
     assert web_settings().host == "0.0.0.0"
-    with pytest.raises(ValidationError, match="needs --token"):
+    with pytest.raises(Refused, match="needs --token"):
         web_settings(WEB_BIND="0.0.0.0")
-    os.environ["LICENSESTREAM_TOKEN"] = "a long secret"
-    assert web_settings(WEB_BIND="0.0.0.0").token
+    assert web_settings("a long secret", WEB_BIND="0.0.0.0").token
 
 
 def test_the_image_is_given_all_that_the_package_is_built_from():

@@ -1,5 +1,4 @@
 import json
-import os
 import signal
 
 import pytest
@@ -11,6 +10,7 @@ from licensestream.runtime.kafka.reading import read_all
 from licensestream.schema.errors import Refused
 from licensestream.schema.topics import Topic
 from tests.services.secured import PASSWORD, secured_broker
+from tests.support.config import config
 from tests.support.nuget import FakeNuGet
 from tests.support.waiting import eventually
 
@@ -19,8 +19,7 @@ def test_a_cluster_that_demands_a_login_and_grants(bare_cli, database_url, tmp_p
     """One story, because the broker's start costs seconds."""
     with secured_broker(tmp_path / "broker") as broker, FakeNuGet() as nuget:
         login = broker.add_user("pipeline")
-        os.environ.update(login)
-        bare_cli.env |= nuget.environ() | {"LICENSESTREAM_DATABASE_URL": database_url}
+        bare_cli.env |= login | nuget.environ() | {"LICENSESTREAM_DATABASE_URL": database_url}
 
         refused = bare_cli("migrate", check=False)
         sentence, *commands = refused.stderr.splitlines()
@@ -35,7 +34,7 @@ def test_a_cluster_that_demands_a_login_and_grants(bare_cli, database_url, tmp_p
         nuget.push("Acme.Grid", "2.0.0", expression="BUSL-1.1")
         with (tmp_path / "log").open("w") as log:
             up = bare_cli.start("up", "--port", 0, "--license-db-source", tmp_path / "mirror", stderr=log)
-        kafka = Kafka()
+        kafka = config(login).get(Kafka)
         [change] = eventually(lambda: list(read_all(kafka, Topic.CHANGES)), 120)
         assert json.loads(change.value())["after"]["classification"] == "proprietary"
         eventually(lambda: list(read_all(kafka, Topic.IMPORT_VERDICTS)))
@@ -60,13 +59,13 @@ def test_a_cluster_that_demands_a_login_and_grants(bare_cli, database_url, tmp_p
             assert value not in line
         for client in (Kafka.admin, Kafka.producer, Kafka.consumer):
             with pytest.raises(Refused, match="takes only the SASL mechanism SCRAM-SHA-512"):
-                client(Kafka(kafka_sasl_mechanism="plain"))
+                client(config(login, kafka_sasl_mechanism="plain").get(Kafka))
 
 
 def test_naming_a_ca_turns_tls_on(tmp_path):
     (tmp_path / "ca.pem").touch()
-    os.environ["LICENSESTREAM_KAFKA_CA_FILE"] = str(tmp_path / "ca.pem")
-    assert Kafka(kafka_username="u", kafka_password="p").config()["security.protocol"] == "SASL_SSL"
+    kafka = Kafka(kafka_username="u", kafka_password="p", kafka_ca_file=tmp_path / "ca.pem")
+    assert kafka.properties()["security.protocol"] == "SASL_SSL"
 
 
 def test_half_a_login_is_refused():

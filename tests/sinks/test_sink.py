@@ -1,5 +1,4 @@
 import json
-import os
 from dataclasses import replace
 
 import pytest
@@ -8,6 +7,7 @@ from licensestream.runtime.kafka.admin import ensure_topics
 from licensestream.runtime.kafka.offsets import Offsets
 from licensestream.schema.errors import Refused
 from licensestream.schema.topics import Topic
+from tests.support.config import configured
 from tests.support.servers import fresh_database
 from tests.support.topics import (
     JUDGE,
@@ -49,7 +49,7 @@ def test_a_relicensing_follows_its_neighbours(backend):
 
 
 def test_garbage_and_text_that_postgres_cannot_hold_stop_nothing(backend):
-    os.environ["LICENSESTREAM_KEEP_RAW"] = "true"
+    backend = configured(backend, keep_raw=True)
     nul = leaf("Nul", "1.0", "MIT\x00", description="\x00 \ud800 \\u0000")
     huge = leaf("Huge", "1.0")
     put(backend, Topic.LEAVES, [nul, (huge[0], huge[1][:-2] + b', "size": 1e999999}}'), leaf("Last", "1.0")], 0)
@@ -77,7 +77,7 @@ def test_garbage_and_text_that_postgres_cannot_hold_stop_nothing(backend):
 
 
 def test_a_long_run_of_rejects_stops_the_sink(backend):
-    os.environ["LICENSESTREAM_MAX_REJECTS_IN_A_ROW"] = "2"
+    backend = configured(backend, max_rejects_in_a_row=2)
     put(backend, Topic.VERDICTS, [(b"junk", b"junk")] * 3, 0)
     with pytest.raises(Refused, match="2 rejects in a row"):
         sink_all(backend)
@@ -122,9 +122,8 @@ def test_an_empty_database_is_rebuilt_without_announcing_anything_again(backend,
     kept = "SELECT id, revision, before_order, published_at FROM relicensings WHERE package = 'a'"
 
     put_verdicts(backend, [leaf("C", "1.0"), leaf("C", "2.0", "BUSL-1.1")], first=20)
-    os.environ["LICENSESTREAM_BATCH_SIZE"] = "1"
     with fresh_database(servers) as url:
-        rebuilt = replace(backend, database_url=url)
+        rebuilt = configured(replace(backend, database_url=url), batch_size=1)
         sink_all(rebuilt)
         assert classes(rebuilt).items() > classes(backend).items()
         assert query(rebuilt, kept) == query(backend, kept)

@@ -9,13 +9,7 @@ from contextlib import suppress
 import psutil
 
 from licensestream.services import embedded
-
-# Nothing listens on port 1, so a test that forgets its fake catalog reaches nobody.
-OFFLINE = {
-    "LICENSESTREAM_NUGET_INDEX": "http://127.0.0.1:1/v3/index.json",
-    "LICENSESTREAM_SPDX_URL": "http://127.0.0.1:1/licenses.json",
-    "LICENSESTREAM_FOLLOW_URLS": "false",
-}
+from tests.support.config import OFFLINE
 
 
 class Cli:

@@ -13,6 +13,7 @@ from licensestream.runtime.kafka.cluster import Kafka
 from licensestream.runtime.postgres.migrate import migrate
 from licensestream.services.backend import Backend
 from licensestream.services.embedded import Addresses, embedded
+from tests.support.config import config
 
 
 @contextmanager
@@ -74,14 +75,14 @@ def fresh_database(servers, *, migrated=True):
 
 
 @contextmanager
-def fresh_backend(servers, *, migrated=True):
+def fresh_backend(servers, variables=(), *, migrated=True):
     """A topic prefix and a database that nobody else uses."""
     kafka = Kafka(kafka=servers.kafka, topic_prefix=f"test-{uuid.uuid4().hex[:12]}-", partitions=2)
     with fresh_database(servers, migrated=migrated) as url:
         try:
             if migrated:
                 ensure_topics(kafka)
-            yield Backend(kafka, url)
+            yield Backend(kafka, url, config(variables))
         finally:
             admin = kafka.admin()
             if own := [name for name in admin.list_topics(timeout=30).topics if name.startswith(kafka.topic_prefix)]:

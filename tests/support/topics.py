@@ -97,7 +97,7 @@ def classes(backend):
 
 def sunk(backend):
     """Whether the sink has nothing left to read, compare or publish."""
-    ends = Offsets(backend.kafka).ends(topics_read(SinkSettings().keep_raw))
+    ends = Offsets(backend.kafka).ends(topics_read(backend.config.get(SinkSettings).keep_raw))
     with backend.database() as db:
         return not behind(sink_positions(db), ends) and not db.execute("SELECT FROM outbox").rowcount
 
@@ -107,7 +107,7 @@ def sink_running(backend):
     """Yields a function that waits for the sink to catch up, and raises the sink's error if it has one."""
     run = Run("sink")
     with ThreadPoolExecutor(1) as thread:
-        work = thread.submit(run_sink, backend.kafka, backend.database, run)
+        work = thread.submit(run_sink, backend.kafka, backend.config.get(SinkSettings), backend.database, run)
 
         def caught_up(also=lambda: True):
             eventually(lambda: (work.done() and work.result()) or (also() and sunk(backend)))

@@ -1,5 +1,4 @@
 import json
-import os
 import socket
 import subprocess
 from contextlib import closing
@@ -12,11 +11,14 @@ from licensestream.runtime.logs import redact
 from licensestream.runtime.run import Run
 from licensestream.schema.cursors import CatalogCursor
 from licensestream.schema.topics import Topic
+from licensestream.services.settings import UpkeepSettings
 from licensestream.streams.replay.replayer import Replayer
+from licensestream.streams.settings import ReplaySettings
 from licensestream.upkeep.health import health
 from licensestream.upkeep.lag import LagMeter
 from licensestream.upkeep.maintain import close_dead_runs, purge
 from licensestream.upkeep.stage import running
+from tests.support.config import config, configured
 from tests.support.topics import leaf, put, put_spdx, put_verdicts, query, sink_all, transaction
 from tests.support.waiting import eventually
 
@@ -39,7 +41,7 @@ def test_each_gate_fails_for_its_own_cause(backend, cli):
     spans = [("2024-01-01", "2024-02-01"), ("2024-02-01", "2024-03-01"), ("2025-01-01", "2025-02-01")]
     put(backend, Topic.CURSORS, [(a, CatalogCursor(name=a, start=a, position=b).encode()) for a, b in spans])
     sink_all(backend)
-    with backend.database() as db, closing(Replayer(backend.kafka, Run("maintain"))) as replayer:
+    with backend.database() as db, closing(Replayer(backend.kafka, ReplaySettings(), Run("maintain"))) as replayer:
         replayer.step(db)
         assert [(span.start[:10], span.end[:10]) for span in health(backend, db).coverage] == [
             ("2024-01-01", "2024-03-01"),
@@ -53,7 +55,7 @@ def test_each_gate_fails_for_its_own_cause(backend, cli):
     sink_all(backend)
     eventually(lambda: sink_all(backend) or query(backend, "SELECT 1 FROM rejects"))
     assert failing(backend) == {"catalog_fresh", "unknown_jump", "rejects"}
-    os.environ["LICENSESTREAM_MAX_UNKNOWN_PERCENT"] = "49"
+    backend = configured(backend, max_unknown_percent=49)
     assert "unknown_share" in failing(backend)
     assert "FAILS" in cli("status").stdout  # No blocking gate fails, so it exits 0.
 
@@ -81,15 +83,15 @@ def test_runs_are_recorded_closed_and_purged(backend):
     ]
     query(backend, "UPDATE runs SET status = 'running', ended_at = NULL, heartbeat_at = now() - interval '40 days'")
     with backend.database() as db:
-        close_dead_runs(db)
+        close_dead_runs(db, UpkeepSettings())
         assert query(backend, "SELECT DISTINCT status FROM runs") == [("failed",)]
-        purge(db)
+        purge(db, UpkeepSettings())
     assert query(backend, "SELECT watermark FROM runs") == [("here",)]  # It holds the last successful check.
 
 
 def test_logs_lose_their_secrets():
-    os.environ["LICENSESTREAM_KAFKA_PASSWORD"] = "hunter22"
-    assert redact("hunter22 host=a password=b https://c:d@e/f") == "*** host=a password=*** https://***@e/f"
+    secrets = config(kafka_password="hunter22").secrets
+    assert redact("hunter22 host=a password=b https://c:d@e/f", secrets) == "*** host=a password=*** https://***@e/f"
 
 
 def test_maintain_serves_its_probes_and_is_fenced_by_a_second_copy(backend, cli):

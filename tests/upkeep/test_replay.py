@@ -7,6 +7,7 @@ from licensestream.runtime.run import Run
 from licensestream.schema.topics import Topic
 from licensestream.streams.replay import tables
 from licensestream.streams.replay.replayer import Replayer
+from licensestream.streams.settings import ReplaySettings
 from tests.support.topics import (
     classes,
     deletion,
@@ -40,7 +41,7 @@ def upkeep(backend):
     with (
         sink_running(backend) as caught_up,
         backend.database() as db,
-        closing(Replayer(backend.kafka, run)) as replayer,
+        closing(Replayer(backend.kafka, ReplaySettings(), run)) as replayer,
     ):
 
         def work():
@@ -107,7 +108,7 @@ def test_a_replay_resumes_where_it_stopped(backend, monkeypatch):
     put(backend, Topic.LEAVES, [leaf(f"P{number}", "1.0") for number in range(2500)], partition=0)
     monkeypatch.setattr("licensestream.streams.replay.replayer._STEP_SECONDS", 0)
     first = Run("replay")
-    with backend.database() as db, closing(Replayer(backend.kafka, first)) as replayer:
+    with backend.database() as db, closing(Replayer(backend.kafka, ReplaySettings(), first)) as replayer:
         replayer.request(db, None)
         assert replayer.step(db) and tables.unfinished(db)
     monkeypatch.undo()

@@ -74,8 +74,9 @@ def test_up_gives_up_on_a_stage_that_can_never_work(backend, cli, nuget):
 
 def test_a_stage_that_makes_no_progress_ends_itself(cli):
     stuck = (
-        "import time; from licensestream.backend import connect; from licensestream.upkeep.stage import running\n"
-        "with connect() as backend, running('stream', backend): time.sleep(100)"
+        "import time; from licensestream.runtime.config import Config\n"
+        "from licensestream.services.backend import connect; from licensestream.upkeep.stage import running\n"
+        "with connect(Config.of_process()) as backend, running('stream', backend): time.sleep(100)"
     )
     environ = os.environ | cli.env | {"LICENSESTREAM_STALL_SECONDS": "0.5"}
     ended = subprocess.run([sys.executable, "-c", stuck], env=environ, capture_output=True, text=True, timeout=60)

@@ -5,16 +5,18 @@ import psycopg
 import pytest
 from pydantic import ValidationError
 
+from licensestream.queries.answers.opening import open_answers
 from licensestream.queries.answers.remote import RemoteAnswers
 from licensestream.schema.errors import Refused
 from licensestream.web import server
 from licensestream.web.guard import MAX_BODY_BYTES
 from licensestream.web.settings import WebSettings
+from tests.support.config import config
 from tests.support.waiting import eventually
 from tests.web.site import serving
 
 
-def test_the_token_guards_everything(module_backend, sample, monkeypatch):
+def test_the_token_guards_everything(module_backend, sample):
     with serving(module_backend, token="sésame") as site:
         for path in ("/", "/changes.atom", "/static/style.css", "/api/v1/stats", "/healthz", "/openapi.json"):
             assert site.get(path).status_code == 401
@@ -22,8 +24,7 @@ def test_the_token_guards_everything(module_backend, sample, monkeypatch):
             assert site.get(path, auth=("anyone", "sésame")).status_code == 200
         with RemoteAnswers(str(site.base_url), offline=True) as answers, pytest.raises(Refused, match="_TOKEN"):
             answers.verdicts(["Acme.Grid@1.0"])
-        monkeypatch.setenv("LICENSESTREAM_TOKEN", "sésame")
-        with RemoteAnswers(str(site.base_url), offline=True) as answers:
+        with open_answers(config(server=site.base_url, offline=True, token="sésame")) as answers:
             assert answers.verdicts(["Acme.Grid@1.0"])[0].license == "MIT"
 
 

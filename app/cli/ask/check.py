@@ -21,8 +21,8 @@ from licensestream.gate.report import Report, check_manifests, today
 from licensestream.licensing.policy.decisions import Policy
 from licensestream.queries.answers.opening import open_answers
 from licensestream.queries.answers.settings import ClientSettings, WaitSettings
-from licensestream.registries.http.settings import FetchSettings
 from licensestream.registries.nuget.settings import NuGetSettings
+from licensestream.runtime.config import Config
 from licensestream.schema.errors import Refused, Unavailable
 from licensestream.schema.verdicts import FETCH_PENDING, Verdict
 
@@ -56,9 +56,9 @@ def _wait(answers: Answers, seconds: float, purls: list[str]) -> list[Verdict]:
     return verdicts
 
 
-def _check(manifests: list[Manifest], policy: Policy, *, nearest: bool) -> Report:
-    client, seconds = ClientSettings(), WaitSettings().wait_seconds
-    with open_answers(client.server, client.offline) as answers:
+def _check(config: Config, manifests: list[Manifest], policy: Policy, *, nearest: bool) -> Report:
+    client, seconds = config.get(ClientSettings), config.get(WaitSettings).wait_seconds
+    with open_answers(config) as answers:
         wait = partial(_wait, answers, seconds) if seconds and not client.offline else None
         report = check_manifests(answers, manifests, policy, nearest=nearest, wait=wait)
     # An answer that is only late must not pass for "unknown", which a policy may allow.
@@ -99,7 +99,7 @@ def _show(report: Report, everything: bool) -> None:
     click.secho(report.summary, fg="green" if report.passed else "red", bold=True)
 
 
-@settings(ClientSettings, WaitSettings, NuGetSettings, FetchSettings, *BACKEND)
+@settings(ClientSettings, WaitSettings, NuGetSettings, *BACKEND)
 @click.command()
 @click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=_PATH)
 @click.option("--policy", type=_PATH, metavar="FILE", help=f"The policy.  [default: {DEFAULT_FILE}, if there is one]")
@@ -108,7 +108,13 @@ def _show(report: Report, everything: bool) -> None:
 @click.option("--all", "everything", is_flag=True, help="List allowed and ignored packages in the table too.")
 @click.option("--nearest/--no-nearest", default=True, help="Look for a version that passes, for each that fails.")
 def check(
-    paths: tuple[Path, ...], policy: Path | None, form: str, as_json: bool, everything: bool, nearest: bool
+    config: Config,
+    paths: tuple[Path, ...],
+    policy: Path | None,
+    form: str,
+    as_json: bool,
+    everything: bool,
+    nearest: bool,
 ) -> None:
     """Hold lock files, projects and SBOMs against a licence policy.
 
@@ -119,7 +125,7 @@ def check(
     manifests = read_paths(paths)
     if source and not policy:
         click.echo(f"Using the policy in {source}.", err=True)
-    report = _check(manifests, rules, nearest=nearest)
+    report = _check(config, manifests, rules, nearest=nearest)
     if form == "table" and not as_json:
         _show(report, everything)
     else:
@@ -131,7 +137,7 @@ def check(
         sys.exit(EXIT_FAILED)
 
 
-@settings(ClientSettings, WaitSettings, NuGetSettings, FetchSettings, *BACKEND)
+@settings(ClientSettings, WaitSettings, NuGetSettings, *BACKEND)
 @click.command("init-policy")
 @click.option("--output", "-o", type=_PATH, default=DEFAULT_FILE, show_default=True, help="The file; - prints it.")
 @click.option("--accept", type=_PATH, multiple=True, metavar="PATH", help="Write exceptions for what fails here today.")
@@ -141,7 +147,12 @@ def check(
 @click.option("--private", multiple=True, metavar="PATTERN", help="Names that are never sent to nuget.org.")
 @click.option("--force", is_flag=True, help="Replace the file if it exists.")
 def init_policy(
-    output: Path, accept: tuple[Path, ...], expires: datetime | None, private: tuple[str, ...], force: bool
+    config: Config,
+    output: Path,
+    accept: tuple[Path, ...],
+    expires: datetime | None,
+    private: tuple[str, ...],
+    force: bool,
 ) -> None:
     """Write a commented starter policy.
 
@@ -157,7 +168,7 @@ def init_policy(
     policy = read_policy("--private", starter(private, [], last_day).encode())
     failures = []
     if accept:
-        report = _check(read_paths(accept), policy, nearest=False)
+        report = _check(config, read_paths(accept), policy, nearest=False)
         failures = [entry for entry in report.entries if not entry.allowed]
     content = starter(private, failures, last_day).encode()
     if str(output) == "-":

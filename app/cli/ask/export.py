@@ -11,6 +11,7 @@ import click
 from licensestream.cli.options import BACKEND, settings
 from licensestream.cli.terminal import progress
 from licensestream.queries.export import snapshot
+from licensestream.runtime.config import Config
 from licensestream.schema.errors import Refused
 from licensestream.schema.verdicts import Verdict
 from licensestream.services.backend import connect
@@ -49,14 +50,14 @@ def _write_lines(verdicts: Sequence[Verdict], as_records: bool) -> None:
     type=click.Path(dir_okay=False, writable=True, path_type=Path),
     help="Write the offsets to subscribe from to this file, and add each verdict's rank to its line.",
 )
-def export(form: str, offsets: Path | None) -> None:
+def export(config: Config, form: str, offsets: Path | None) -> None:
     """Write every catalog version's verdict, deleted ones included."""
     if offsets and form == "csv":
         raise Refused("A subscriber needs fields that the CSV lacks. Use --offsets without --format csv.")
     if offsets and not offsets.parent.is_dir():
         raise Refused(f"The folder {offsets.parent} does not exist. Create it, or give --offsets another file.")
     sys.stdout.reconfigure(encoding="utf-8", newline="")  # type: ignore[union-attr]
-    with connect() as backend, backend.database() as db, snapshot(db) as now, progress("Exporting") as advance:
+    with connect(config) as backend, backend.database() as db, snapshot(db) as now, progress("Exporting") as advance:
         if form == "csv":
             csv.writer(sys.stdout).writerow(_HEADER)
         done, total = 0, now.count()

@@ -9,6 +9,7 @@ from licensestream.cli.options import BACKEND, settings
 from licensestream.cli.terminal import err, table
 from licensestream.queries import stats as shares
 from licensestream.queries.changes import ChangeFilter, Relicensing, all_changes
+from licensestream.runtime.config import Config
 from licensestream.schema.changes import Direction
 from licensestream.schema.verdicts import Verdict
 from licensestream.services.backend import connect
@@ -31,6 +32,7 @@ def _way(change: Relicensing) -> str:
 @click.option("--limit", type=click.IntRange(1, 10**9), metavar="N", help="Only the newest N.")
 @click.option("--json", "as_json", is_flag=True, help="One relicensing a line.")
 def changes(
+    config: Config,
     package: str | None,
     since: str | None,
     until: str | None,
@@ -39,7 +41,7 @@ def changes(
     as_json: bool,
 ) -> None:
     """List the relicensings, newest first."""
-    with connect() as backend, backend.database() as db:
+    with connect(config) as backend, backend.database() as db:
         found = islice(all_changes(db, ChangeFilter(package, since, until, direction)), limit)
         if as_json:
             for change in found:
@@ -86,9 +88,9 @@ def show_stats(found: shares.Stats) -> None:
 @click.option("--unknown", is_flag=True, help="List the URLs and texts that leave most packages unknown.")
 @click.option("--limit", type=click.IntRange(1, 10**9), default=25, metavar="N", help="How many --unknown lists.")
 @click.option("--json", "as_json", is_flag=True, help="One object; with --unknown, one a line.")
-def stats(unknown: bool, limit: int, as_json: bool) -> None:
+def stats(config: Config, unknown: bool, limit: int, as_json: bool) -> None:
     """Show the catalog's licence shares, by version and by package."""
-    with connect() as backend, backend.database() as db:
+    with connect(config) as backend, backend.database() as db:
         if not unknown:
             found = shares.stats(db)
             return click.echo(found.model_dump_json().encode()) if as_json else show_stats(found)

@@ -12,8 +12,8 @@ from licensestream.gate.answers import NOT_INDEXED, Answers
 from licensestream.producers.spdx.settings import SpdxSettings
 from licensestream.queries.answers.opening import open_answers
 from licensestream.queries.answers.settings import ClientSettings
-from licensestream.registries.http.settings import FetchSettings
 from licensestream.registries.nuget.settings import NuGetSettings
+from licensestream.runtime.config import Config
 from licensestream.runtime.plain import plain
 from licensestream.schema.errors import Refused
 from licensestream.schema.identity.purls import parse_purl
@@ -77,14 +77,16 @@ def _text(answers: Answers, verdict: Verdict) -> str | None:
     return text
 
 
-@settings(ClientSettings, NuGetSettings, SpdxSettings, FetchSettings, *BACKEND)
+@settings(ClientSettings, NuGetSettings, SpdxSettings, *BACKEND)
 @click.command()
 @click.argument("purls", metavar="PURL...", nargs=-1, required=True)
 @click.option("--json", "as_json", is_flag=True, help="One verdict a line.")
 @click.option("--raw", is_flag=True, help="Print the catalog leaf instead; with --json, add it as `leaf`.")
 @click.option("--text", is_flag=True, help="Print the licence text too; with --json, add it as `text`.")
 @click.option("--private", multiple=True, metavar="PATTERN", help="Names that only overrides may answer for.")
-def lookup(purls: tuple[str, ...], as_json: bool, raw: bool, text: bool, private: tuple[str, ...]) -> None:
+def lookup(
+    config: Config, purls: tuple[str, ...], as_json: bool, raw: bool, text: bool, private: tuple[str, ...]
+) -> None:
     """Give the licence of each package version, and why.
 
     A PURL is pkg:nuget/Name@version, or Name@version. Without a version it means the latest listed.
@@ -94,8 +96,7 @@ def lookup(purls: tuple[str, ...], as_json: bool, raw: bool, text: bool, private
     for purl in purls:
         parse_purl(purl)  # A typing error should not start the services.
     atexit.register(gc.freeze)  # Or the interpreter spends a good part of a lookup collecting garbage as it exits.
-    client = ClientSettings()
-    with open_answers(client.server, client.offline) as answers:
+    with open_answers(config) as answers:
         for verdict in answers.verdicts(purls, private):
             if as_json:
                 print(_as_json(answers, verdict, raw, text))

@@ -9,6 +9,7 @@ import click
 from confluent_kafka import Message, TopicPartition
 
 from licensestream.cli.options import BACKEND, settings
+from licensestream.runtime.config import Config
 from licensestream.runtime.kafka.cluster import Kafka
 from licensestream.runtime.kafka.reading import Reader, read_all
 from licensestream.schema.topics import Topic
@@ -44,9 +45,9 @@ def _print(messages: Iterable[Message]) -> None:
 @click.argument("topic", type=click.Choice([topic.value for topic in _PUBLIC], case_sensitive=False))
 @click.option("--from-start", is_flag=True, help="Begin with the oldest record, not with the next to arrive.")
 @click.option("--once", is_flag=True, help="Print what the topic holds now, from its start, and exit.")
-def tail(topic: str, from_start: bool, once: bool) -> None:
+def tail(config: Config, topic: str, from_start: bool, once: bool) -> None:
     """Print a topic as JSON Lines. It joins no consumer group, and so moves nobody's offsets."""
-    with connect() as backend:
+    with connect(config) as backend:
         kafka = backend.kafka
         _print(read_all(kafka, Topic(topic)) if once else _follow(kafka, Topic(topic), from_start))
 
@@ -55,12 +56,12 @@ def tail(topic: str, from_start: bool, once: bool) -> None:
 @click.command()
 @click.option("--json", "as_json", is_flag=True, help="One object.")
 @click.option("--hold", is_flag=True, help="Keep the embedded services running until Ctrl-C.")
-def addresses(as_json: bool, hold: bool) -> None:
+def addresses(config: Config, as_json: bool, hold: bool) -> None:
     """Print the broker's and the database's addresses, and the public topics' names.
 
     The database's holds its password. Embedded services answer only while a command, such as `up`, uses them.
     """
-    with connect() as backend:
+    with connect(config) as backend:
         topics = {topic.value: backend.kafka.name(topic) for topic in _PUBLIC}
         found = {"kafka": backend.kafka.kafka, "database_url": backend.database_url}
         if as_json:

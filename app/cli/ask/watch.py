@@ -9,7 +9,7 @@ import click
 from licensestream.cli.options import BACKEND, settings
 from licensestream.gate.manifests.find import read_paths
 from licensestream.gate.policies import DEFAULT_FILE, load_policy
-from licensestream.runtime import logs
+from licensestream.runtime.config import Config
 from licensestream.schema.errors import Refused
 from licensestream.services.backend import connect
 from licensestream.watch.alerts import Holdings
@@ -30,12 +30,12 @@ _PATH = click.Path(path_type=Path)
 )
 @click.option("--name", help="Names the consumer group, which remembers what was posted.  [default: a hash]")
 @click.option("--once", is_flag=True, help="Post what is due, and exit.")
-def watch(paths: tuple[Path, ...], policy: Path | None, name: str | None, once: bool) -> None:
+def watch(config: Config, paths: tuple[Path, ...], policy: Path | None, name: str | None, once: bool) -> None:
     """Post to a webhook when a version newer than one in these manifests is relicensed.
 
     It reads the changes topic, which `up` fills.
     """
-    if not (url := WatchSettings().webhook):
+    if not (url := config.get(WatchSettings).webhook):
         raise Refused("There is no webhook to post to. Give --webhook, or set LICENSESTREAM_WEBHOOK.")
     if name and not re.fullmatch(r"[\w.-]{1,100}", name, re.ASCII):
         raise Refused("--name takes up to 100 letters, digits, dots and hyphens. Correct it.")
@@ -49,6 +49,5 @@ def watch(paths: tuple[Path, ...], policy: Path | None, name: str | None, once: 
         return Holdings(read_paths(paths), load_policy(policy)[0])
 
     holdings()  # A wrong path should not start the services.
-    logs.configure()
-    with connect() as backend:
+    with connect(config) as backend:
         Watcher(backend.kafka, group, holdings, webhook).run(once=once)

@@ -1,53 +1,48 @@
 """`demo`: the whole pipeline on a built-in sample catalog."""
 
-import os
 import threading
+from pathlib import Path
 
 import click
 
 from licensestream.cli.operate.up import run_up
-from licensestream.cli.options import settings, variable
+from licensestream.cli.options import settings
 from licensestream.producers.license_db.settings import LicenseDbSettings
 from licensestream.producers.nuget.settings import CatalogSettings
+from licensestream.runtime.config import Config
 from licensestream.runtime.kafka.cluster import Kafka
 from licensestream.services.backend import BackendSettings, connect
 from licensestream.web.settings import WebSettings
 
 
-def _isolate(sample: dict[str, str]) -> None:
+def _isolated(config: Config, sample: dict[str, str], home: Path) -> Config:
     """The sample must never reach the operator's own broker or database, nor their sources the demo."""
-    groups = (BackendSettings, Kafka, CatalogSettings, LicenseDbSettings)
-    theirs = {variable(name) for group in groups for name in group.model_fields}
-    for name in [name for name in os.environ if name.upper() in theirs]:
-        del os.environ[name]
-    os.environ.update(
-        sample | {"LICENSESTREAM_SINCE": "all", "LICENSESTREAM_POLL_SECONDS": "1", "no_proxy": _no_proxy()}
+    # The first install may still need the proxy.
+    direct = config.variables.get("no_proxy") or config.variables.get("NO_PROXY")
+    no_proxy = direct if direct == "*" else ",".join(filter(None, (direct, "127.0.0.1")))
+    own = config.without(BackendSettings, Kafka, CatalogSettings, LicenseDbSettings).with_settings(server="")
+    return (
+        own.with_variables(sample | {"no_proxy": no_proxy})
+        .with_settings(home=home, since="all", poll_seconds=1)
+        .with_defaults(log_level="warning")
     )
-    os.environ.setdefault("LICENSESTREAM_LOG_LEVEL", "warning")
-
-
-def _no_proxy() -> str:
-    """The first install may still need the proxy."""
-    current = os.getenv("no_proxy") or os.getenv("NO_PROXY")
-    return current if current == "*" else ",".join(filter(None, (current, "127.0.0.1")))
 
 
 @settings(WebSettings)
 @click.command()
 @click.option("--once", is_flag=True, help="Exit after showing the results.")
 @click.option("--home", type=click.Path(file_okay=False), help="The demo keeps its data in this one's `demo` folder.")
-def demo(once: bool, home: str | None) -> None:
+def demo(config: Config, once: bool, home: str | None) -> None:
     """Run every stage on a built-in sample catalog, in a home of its own and with no network."""
     from licensestream.cli.operate.tour import show_next_steps, show_results
     from licensestream.demo.sample import keep_publishing, publish_sample
     from licensestream.demo.server import CatalogServer
 
-    own = ((BackendSettings(home=home) if home else BackendSettings()).home.expanduser() / "demo").absolute()
+    own = (config.with_settings(home=home or None).get(BackendSettings).home.expanduser() / "demo").absolute()
     stopping = threading.Event()
     with CatalogServer() as catalog:
         publish_sample(catalog)
-        _isolate(catalog.environ() | {"LICENSESTREAM_HOME": str(own)})
-        with connect() as backend:
+        with connect(_isolated(config, catalog.environ(), own)) as backend:
 
             def on_ready() -> None:
                 show_results(backend)

@@ -13,6 +13,7 @@ from licensestream.licensing.spdx.expressions import BadExpression, parse, terms
 from licensestream.licensing.spdx.index import SpdxIndex, bundled_list
 from licensestream.licensing.urls.table import is_placeholder, normalise_url
 from licensestream.queries.effects import Effect, effect_of
+from licensestream.runtime.config import Config
 from licensestream.runtime.kafka.rules import publish_rule, read_rules
 from licensestream.schema.errors import Refused
 from licensestream.schema.identity.nuget import VersionRange, fold, normalise_version
@@ -135,6 +136,7 @@ def _publish(backend: Backend, rule: Override, wait: bool, effect: Effect | None
 @click.option("--author", help="Who decided.  [default: your user name]")
 @_wait
 def add(
+    config: Config,
     package: str | None,
     versions: str | None,
     url: str | None,
@@ -154,7 +156,7 @@ def add(
         rule = Override(**fields, created_at=now())
     except ValueError as error:
         raise Refused(f"--{explain(error)}. Correct it.") from None
-    with connect() as backend:
+    with connect(config) as backend:
         rules, effect = read_rules(backend.kafka), None
         rule = rule.model_copy(update={"license": _licence(expression, rules)})
         if rule.package:
@@ -166,9 +168,9 @@ def add(
 @settings(*BACKEND)
 @override.command("list")
 @click.option("--json", "as_json", is_flag=True, help="One override a line.")
-def list_overrides(as_json: bool) -> None:
+def list_overrides(config: Config, as_json: bool) -> None:
     """List the overrides in force, oldest first."""
-    with connect() as backend:
+    with connect(config) as backend:
         rules = sorted(read_rules(backend.kafka).overrides.values(), key=lambda rule: rule.created_at)
     if as_json:
         for rule in rules:
@@ -192,9 +194,9 @@ def _describe(rule: Override) -> str:
 @override.command()
 @click.argument("which", metavar="ID")
 @_wait
-def remove(which: str, wait: bool) -> None:
+def remove(config: Config, which: str, wait: bool) -> None:
     """Remove an override, named by its id, or by its package if that has only one."""
-    with connect() as backend:
+    with connect(config) as backend:
         rules = read_rules(backend.kafka).overrides.values()
         found = [rule for rule in rules if fold(which.strip()) in (rule.id, fold(rule.package or rule.id))]
         if len(found) != 1:

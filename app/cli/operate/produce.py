@@ -12,9 +12,8 @@ from licensestream.cli.options import BACKEND, settings
 from licensestream.cli.terminal import err, plain, progress
 from licensestream.producers.nuget.settings import CatalogSettings, WalkSettings, moment
 from licensestream.producers.spdx.settings import SpdxSettings
-from licensestream.registries.http.settings import FetchSettings, HttpSettings
 from licensestream.registries.nuget.settings import NuGetSettings
-from licensestream.runtime.rejects import RejectSettings
+from licensestream.runtime.config import Config
 from licensestream.runtime.run import Run
 from licensestream.runtime.settings import StageSettings
 from licensestream.schema.errors import Refused
@@ -66,38 +65,38 @@ def produce() -> None:
 produce.add_command(license_db)
 
 
-@settings(CatalogSettings, FetchSettings, RejectSettings, StageSettings, *BACKEND)
+@settings(CatalogSettings, StageSettings, *BACKEND)
 @produce.command()
 @click.option("--once", is_flag=True, help="Exit when the topic holds all that the catalog had at the start.")
-def nuget(once: bool) -> None:
+def nuget(config: Config, once: bool) -> None:
     """Follows the NuGet catalog, and publishes each leaf with its licence documents."""
     from licensestream.producers.nuget.catalog import produce_nuget
     from licensestream.upkeep.stage import running
 
     with (
-        connect() as backend,
+        connect(config) as backend,
         _job("produce-nuget", backend, "Catalog") if once else running("produce-nuget", backend) as run,
     ):
-        produce_nuget(backend.kafka, run, once=once)
+        produce_nuget(backend.kafka, config.get(CatalogSettings), run, once=once)
 
 
-@settings(SpdxSettings, HttpSettings, StageSettings, *BACKEND)
+@settings(SpdxSettings, StageSettings, *BACKEND)
 @produce.command()
 @click.option("--once", is_flag=True, help="Look once, and exit.")
-def spdx(once: bool) -> None:
+def spdx(config: Config, once: bool) -> None:
     """Publishes the SPDX licence list, at the start and whenever it changes."""
     from licensestream.producers.spdx.producer import produce_spdx
     from licensestream.upkeep.stage import running
 
-    with connect() as backend, running("produce-spdx", backend) as run:
-        produce_spdx(backend.kafka, run, once=once)
+    with connect(config) as backend, running("produce-spdx", backend) as run:
+        produce_spdx(backend.kafka, config.get(SpdxSettings), run, once=once)
 
 
-@settings(WalkSettings, FetchSettings, RejectSettings, StageSettings, *BACKEND)
+@settings(WalkSettings, StageSettings, *BACKEND)
 @click.command()
 @click.option("--from", "start", type=Moment(), default="all", help="Start strictly after this.  [default: all]")
 @click.option("--to", "end", type=Moment(), help="Stop at this.  [default: where the live walk began]")
-def backfill(start: str, end: str | None) -> None:
+def backfill(config: Config, start: str, end: str | None) -> None:
     """Walks a past range of the catalog with a cursor of its own. The same range resumes where it stopped."""
     from licensestream.producers.nuget import catalog
 
@@ -105,19 +104,19 @@ def backfill(start: str, end: str | None) -> None:
         raise click.BadParameter("give a date or a time, or leave it out.", param_hint="--to")
     if end and end <= start:
         raise click.BadParameter("it must be later than --from.", param_hint="--to")
-    with connect() as backend, _job("backfill", backend, "Backfill") as run:
-        catalog.backfill(backend.kafka, run, start, end)
+    with connect(config) as backend, _job("backfill", backend, "Backfill") as run:
+        catalog.backfill(backend.kafka, config.get(CatalogSettings), run, start, end)
     err.print(f"Published {run.counts['leaves']:,} leaves and rejected {run.counts['rejects']:,}, to {run.watermark}.")
     if run.counts["leaves"]:
         err.print("A running `licensestream up`, or the next `up --once`, classifies them.")
 
 
-@settings(NuGetSettings, FetchSettings, StageSettings, *BACKEND)
+@settings(NuGetSettings, StageSettings, *BACKEND)
 @click.command()
 @click.argument("names", nargs=-1, metavar="[NAME]...")
 @click.option("--package", "packages", multiple=True, metavar="NAME", help="The same as naming it.")
 @click.option("--reason", "reasons", multiple=True, type=click.Choice(_REASONS, case_sensitive=False))
-def refetch(names: tuple[str, ...], packages: tuple[str, ...], reasons: tuple[str, ...]) -> None:
+def refetch(config: Config, names: tuple[str, ...], packages: tuple[str, ...], reasons: tuple[str, ...]) -> None:
     """Fetches licence documents again: those of the named packages, or of all that are unknown for a --reason."""
     from licensestream.producers.nuget.refetch import refetch as fetch_again
     from licensestream.services.pipeline import drain, stream_and_sink
@@ -128,30 +127,32 @@ def refetch(names: tuple[str, ...], packages: tuple[str, ...], reasons: tuple[st
     chosen = """FROM versions WHERE NOT deleted AND (%(names)s::text[] = '{}' OR package = ANY(%(names)s))
                 AND (%(reasons)s::text[] = '{}' OR unknown_reason = ANY(%(reasons)s))"""
     values = {"names": wanted, "reasons": list(reasons)}
-    with connect() as backend, backend.database() as db:
+    with connect(config) as backend, backend.database() as db:
         known = {row[0] for row in db.execute("SELECT package FROM packages WHERE package = ANY(%s)", [wanted])}
         if absent := [name for name in wanted if name not in known]:
             raise Refused(f"There is no package {plain(absent[0])} yet. Check the name; `lookup` fetches a new one.")
         with _job("refetch", backend, "Documents") as run, db.cursor("places", withhold=True) as places:
             run.total = db.execute(f"SELECT count(*) {chosen}", values).fetchall()[0][0]
             places.execute(f"SELECT source_partition, source_offset {chosen} ORDER BY 1, 2", values)
-            fetch_again(backend.kafka, places, run)
+            fetch_again(backend.kafka, config.get(CatalogSettings), places, run)
         if run.counts["leaves"]:
             with stream_and_sink(backend):
                 drain(backend)
     err.print(f"Asked again for {run.done:,} versions; the documents of {run.counts['leaves']:,} changed.")
 
 
-@settings(NuGetSettings, FetchSettings, StageSettings, *BACKEND)
+@settings(NuGetSettings, StageSettings, *BACKEND)
 @click.command("retry-rejects")
-def retry_rejects() -> None:
+def retry_rejects(
+    config: Config,
+) -> None:
     """Asks again for the catalog leaves that were rejected. One that still fails is rejected anew."""
     from licensestream.producers.nuget.refetch import retry_rejects as ask_again
     from licensestream.services.pipeline import drain, stream_and_sink
 
-    with connect() as backend:
+    with connect(config) as backend:
         with _job("refetch", backend, "Rejects") as run:
-            ask_again(backend.kafka, run)
+            ask_again(backend.kafka, config.get(CatalogSettings), run)
         if run.counts["leaves"]:
             with stream_and_sink(backend):
                 drain(backend)

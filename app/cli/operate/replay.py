@@ -7,6 +7,7 @@ import click
 
 from licensestream.cli.options import BACKEND, settings
 from licensestream.cli.terminal import following, out, table
+from licensestream.runtime.config import Config
 from licensestream.runtime.kafka.admin import verify_topics
 from licensestream.runtime.run import Run
 from licensestream.runtime.settings import StageSettings
@@ -14,10 +15,10 @@ from licensestream.schema.errors import Refused
 from licensestream.schema.identity.nuget import fold
 from licensestream.services.backend import Backend, connect
 from licensestream.services.pipeline import catch_up, drain, stream_and_sink
+from licensestream.services.settings import UpkeepSettings
 from licensestream.streams.replay import tables
 from licensestream.streams.replay.replayer import Replayer
 from licensestream.streams.replay.tables import Moves
-from licensestream.upkeep.settings import UpkeepSettings
 from licensestream.upkeep.stage import running
 
 
@@ -35,7 +36,7 @@ def _rehearse(backend: Backend, package: str | None) -> Moves:
     run = Run("replay")
     with (
         backend.database() as db,
-        closing(Replayer(backend.kafka, run)) as replayer,
+        closing(Replayer(backend.kafka, backend.config.get(UpkeepSettings), run)) as replayer,
         following("Reading", lambda: (run.done, run.total)),
     ):
         return replayer.rehearse(db, package)
@@ -47,7 +48,10 @@ def _replay(backend: Backend, package: str | None) -> Moves:
         running("replay", backend) as run,
         following("Replaying", lambda: (run.done, run.total)),
     ):
-        with backend.database() as db, closing(Replayer(backend.kafka, run)) as replayer:
+        with (
+            backend.database() as db,
+            closing(Replayer(backend.kafka, backend.config.get(UpkeepSettings), run)) as replayer,
+        ):
             before = tables.moves_before_unfinished(db)
             if package:
                 drain(backend, run)
@@ -65,9 +69,9 @@ def _replay(backend: Backend, package: str | None) -> Moves:
 @click.option("--package", metavar="NAME", help="Only this package.")
 @click.option("--dry-run", is_flag=True, help="Show what would move, and write nothing.")
 @click.option("--json", "as_json", is_flag=True, help="One JSON object a line.")
-def replay(package: str | None, dry_run: bool, as_json: bool) -> None:
+def replay(config: Config, package: str | None, dry_run: bool, as_json: bool) -> None:
     """Reclassify from the topics, with no network."""
-    with connect() as backend:
+    with connect(config) as backend:
         moves = (_rehearse if dry_run else _replay)(backend, package)
     rows = sorted((before, after, count) for (before, after), count in moves.items())
     if as_json:

@@ -10,13 +10,14 @@ import click
 from licensestream.cli.options import BACKEND, settings
 from licensestream.cli.terminal import err, out, plain, table
 from licensestream.queries.license_db import SourceStatus, sources
+from licensestream.runtime.config import Config
 from licensestream.runtime.kafka.admin import verify_topics
 from licensestream.runtime.postgres import Database
 from licensestream.schema.errors import Unavailable
 from licensestream.services.backend import Backend, connect
+from licensestream.services.settings import QualitySettings
 from licensestream.upkeep.health import Health, Stage, duration, health
 from licensestream.upkeep.lag import LagMeter
-from licensestream.upkeep.settings import GateSettings
 
 
 def _lags(backend: Backend, db: Database) -> dict[str, tuple[int, float]]:
@@ -53,12 +54,12 @@ def _show(state: Health, imported: list[SourceStatus]) -> None:
     out.print(plain(f"Catalog covered: {'; '.join(map(str, state.coverage)) or 'none yet'}."), soft_wrap=True)
 
 
-@settings(GateSettings, *BACKEND)
+@settings(QualitySettings, *BACKEND)
 @click.command()
 @click.option("--json", "as_json", is_flag=True, help="One JSON object.")
-def status(as_json: bool) -> None:
+def status(config: Config, as_json: bool) -> None:
     """Show the quality gates and each stage's lag. Exits 1 if a blocking gate fails."""
-    with connect() as backend, backend.database() as db:
+    with connect(config) as backend, backend.database() as db:
         state, imported = health(backend, db, _lags(backend, db)), sources(db)
     if as_json:
         click.echo(

@@ -42,16 +42,16 @@ def show_results(backend: Backend) -> None:
     )
 
     _heading("Some verdicts (licensestream lookup)")
-    with open_answers(None, offline=True) as answers:
+    with open_answers(backend.config.with_settings(offline=True)) as answers:
         rows = [(f"{v.name} {v.version}", v.classification, v.license, v.reasoning) for v in answers.verdicts(SHOWN)]
     table(["Package", "Class", "Licence", "Why"], rows)
 
     _heading("Relicensings (licensestream changes)")
-    changes.main(["--limit", "12"], standalone_mode=False)
+    changes.main(["--limit", "12"], standalone_mode=False, obj=backend.config)
 
     _heading("A build gate (licensestream check packages.lock.json)")
     with as_file(DATA / "packages.lock.json") as lock, chdir(lock.parent), suppress(SystemExit):  # It fails.
-        check.main([lock.name, "--policy", "policy.toml", "--offline"], standalone_mode=False)
+        check.main([lock.name, "--policy", "policy.toml", "--offline"], standalone_mode=False, obj=backend.config)
 
 
 def show_next_steps(home: Path, *, running: bool) -> None:

@@ -1,6 +1,5 @@
 """`up`."""
 
-import os
 from collections.abc import Callable
 
 import click
@@ -10,35 +9,31 @@ from licensestream.cli.terminal import err, following
 from licensestream.producers.license_db.settings import LicenseDbSettings
 from licensestream.producers.nuget.settings import CatalogSettings
 from licensestream.producers.spdx.settings import SpdxSettings
-from licensestream.registries.http.settings import FetchSettings
-from licensestream.runtime.rejects import RejectSettings
+from licensestream.runtime.config import Config
 from licensestream.runtime.run import Run
 from licensestream.runtime.settings import StageSettings
 from licensestream.runtime.stage import on_stop_signal
 from licensestream.services.backend import Backend, connect
+from licensestream.services.settings import QualitySettings, UpkeepSettings
 from licensestream.sinks.settings import SinkSettings
 from licensestream.streams.settings import StreamSettings
-from licensestream.upkeep.settings import GateSettings, UpkeepSettings
 from licensestream.web.settings import WebSettings
 
 GROUPS = (
-    *(CatalogSettings, SpdxSettings, FetchSettings, LicenseDbSettings, StreamSettings, SinkSettings, WebSettings),
-    *(UpkeepSettings, GateSettings, RejectSettings, StageSettings, *BACKEND),
+    *(CatalogSettings, SpdxSettings, LicenseDbSettings, StreamSettings, SinkSettings, WebSettings),
+    *(UpkeepSettings, QualitySettings, StageSettings, *BACKEND),
 )
 
 
-def run_up(
-    backend: Backend, *, once: bool, port: int | None = None, on_ready: Callable[[], None] | None = None
-) -> None:
+def run_up(backend: Backend, *, once: bool, on_ready: Callable[[], None] | None = None) -> None:
     """Without `once`, `on_ready` is called when Postgres first holds all that the catalog has."""
     from licensestream.upkeep.up import Up
 
-    environ = {} if port is None else {"LICENSESTREAM_PORT": str(port)}
-    if err.is_terminal:  # Routine lines would break up the progress bar.
-        environ["LICENSESTREAM_LOG_LEVEL"] = os.getenv("LICENSESTREAM_LOG_LEVEL", "warning")
+    # Routine lines would break up the progress bar.
+    config = backend.config.with_defaults(log_level="warning") if err.is_terminal else backend.config
     run = Run("up")
     with on_stop_signal(run.stopping), following("Catalog", lambda: (run.done, run.total)):
-        pipeline = Up(backend, run, environ)
+        pipeline = Up(backend, run, config)
         pipeline.once() if once else pipeline.forever(on_ready)
     if once and run.stopping.is_set():
         raise click.Abort
@@ -47,9 +42,9 @@ def run_up(
 @settings(*GROUPS)
 @click.command()
 @click.option("--once", is_flag=True, help="Exit when Postgres holds all that the catalog had at the start.")
-def up(once: bool) -> None:
+def up(config: Config, once: bool) -> None:
     """Run every stage, with the pages and the API."""
-    with connect() as backend:
+    with connect(config) as backend:
         run_up(backend, once=once)
         if once:
             with backend.database() as db:

@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import NamedTuple
 
+from licensestream.producers.nuget.settings import CatalogSettings
+from licensestream.producers.spdx.settings import SpdxSettings
 from licensestream.queries import rows
 from licensestream.queries.answers import fetch_log
 from licensestream.registries.http.rests import Rests
@@ -111,10 +113,13 @@ class Demand:
         from licensestream.producers.nuget.completion import complete
         from licensestream.runtime import logs
 
-        logs.configure()
+        logs.configure(self._backend.config)
         kafka, distinct = self._backend.kafka, set(places.values())
+        settings = self._backend.config.get(CatalogSettings)
         try:
-            done = complete(kafka, distinct, self._rests, seconds=seconds, horizon=horizon, on_progress=on_progress)
+            done = complete(
+                kafka, settings, distinct, self._rests, seconds=seconds, horizon=horizon, on_progress=on_progress
+            )
         except Unavailable as error:
             logging.getLogger(__name__).warning("Pending documents stay pending: %s", error)
             return {}, False
@@ -125,14 +130,15 @@ class Demand:
         from licensestream.producers.nuget.demand import Want, fetch_packages
         from licensestream.runtime import logs
 
-        logs.configure()  # Or the producer would log to standard output.
+        logs.configure(self._backend.config)  # Or the producer would log to standard output.
         # The stored event is completed, not fetched anew, so that it keeps the documents that it has.
         awaited, _ = self._complete(db, wanted, _ONE_TRY_SECONDS, 0, lambda _done: None)
         have = _held(db, wanted)
         wants = {one: Want(one.name, one.version, every) for one in wanted}
         seconds = min(30 + len(wanted) / 20, 100)
+        settings = self._backend.config.get(CatalogSettings)
         answered = fetch_packages(
-            self._backend.kafka, wants.values(), have=have, listed=have, seconds=seconds, rests=self._rests
+            self._backend.kafka, settings, wants.values(), have=have, listed=have, seconds=seconds, rests=self._rests
         )
         outcomes = {one: answered[want] for one, want in wants.items()}
         sent: dict[Wanted, set[Wanted]] = {}
@@ -182,7 +188,8 @@ class Demand:
         with self._lock:
             if not self._waiting:
                 if db.execute("SELECT FROM rules WHERE key = 'spdx'").fetchone() is None:
-                    produce_spdx(self._backend.kafka, Run("produce-spdx"), once=True)  # The stream waits for a list.
+                    settings = self._backend.config.get(SpdxSettings)  # The stream waits for a list.
+                    produce_spdx(self._backend.kafka, settings, Run("produce-spdx"), once=True)
                 self._stages.enter_context(stream_and_sink(self._backend))
             self._waiting += 1
         try:

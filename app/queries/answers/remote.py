@@ -6,10 +6,9 @@ from collections.abc import Callable, Sequence
 from typing import Any, Self, TypeVar
 
 import httpx
-from pydantic import ValidationError
+from pydantic import SecretStr, ValidationError
 
 from licensestream.gate.answers import NOT_INDEXED
-from licensestream.queries.answers.settings import TokenSettings
 from licensestream.queries.answers.wire import MAX_BATCH, MAX_NAMES, Histories, Problem, Verdicts
 from licensestream.schema.errors import Refused, Unavailable
 from licensestream.schema.identity.purls import parse_purl
@@ -22,8 +21,7 @@ M = TypeVar("M", bound=Model)
 
 
 class RemoteAnswers:
-    def __init__(self, server: str, offline: bool) -> None:
-        token = TokenSettings().token
+    def __init__(self, server: str, offline: bool, token: SecretStr | None = None) -> None:
         try:
             self._client = httpx.Client(
                 base_url=f"{server.rstrip('/')}/api/v1",

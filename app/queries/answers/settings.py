@@ -2,10 +2,10 @@
 
 from pydantic import Field, SecretStr
 
-from licensestream.runtime.config import Settings
+from licensestream.schema.record import Model
 
 
-class TokenSettings(Settings):
+class TokenSettings(Model):
     token: SecretStr | None = Field(None, description="The bearer token that a server demands, and a client sends.")
 
 
@@ -16,7 +16,7 @@ class ClientSettings(TokenSettings):
     offline: bool = Field(False, description="Answer from the index alone: never ask nuget.org for what it lacks.")
 
 
-class WaitSettings(Settings):
+class WaitSettings(Model):
     wait_seconds: float = Field(
         120, ge=0, le=86_400, description="How long `check` waits for licence documents that are still being fetched."
     )

@@ -1,19 +1,17 @@
-"""The settings of upkeep and the quality gates."""
+"""The settings of supervision, upkeep and the quality gates."""
 
 from pydantic import Field
 
-from licensestream.runtime.config import Settings
+from licensestream.schema.record import Model
+from licensestream.streams.settings import ReplaySettings
 
 
-class UpkeepSettings(Settings):
+class UpkeepSettings(ReplaySettings):
     dead_run_seconds: float = Field(30, gt=0, description="A run with no heartbeat for this long is marked failed.")
     keep_runs_days: float = Field(30, gt=0, description="How long ended runs, and the list of rejects, are kept.")
-    replay_backlog: int = Field(
-        30_000, ge=1000, description="A replay waits while the sink is this many verdicts behind."
-    )
 
 
-class GateSettings(Settings):
+class QualitySettings(Model):
     min_osi_approved: int = Field(100, description="Blocking: the fewest OSI-approved licences in the SPDX list.")
     max_unknown_percent: float = Field(70, description="Warning: the highest share of unknown versions.")
     max_unknown_jump_percent: float = Field(

@@ -1,0 +1,23 @@
+"""The settings that every test starts from."""
+
+import os
+from dataclasses import replace
+
+from licensestream.runtime.config import Config
+
+# Nothing listens on port 1, so a test that forgets its fake catalog reaches nobody.
+OFFLINE = {
+    "LICENSESTREAM_NUGET_INDEX": "http://127.0.0.1:1/v3/index.json",
+    "LICENSESTREAM_SPDX_URL": "http://127.0.0.1:1/licenses.json",
+    "LICENSESTREAM_LICENSE_DB_ENDPOINT": "http://127.0.0.1:1",
+    "LICENSESTREAM_FOLLOW_URLS": "false",
+}
+
+
+def config(variables=(), **settings):
+    return Config(os.environ | OFFLINE | dict(variables)).with_settings(**settings)
+
+
+def configured(backend, variables=(), **settings):
+    """The same servers, under other settings."""
+    return replace(backend, config=backend.config.with_variables(dict(variables)).with_settings(**settings))
