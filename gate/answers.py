@@ -26,7 +26,7 @@ class Answers(Protocol):
         """
 
     def histories(self, names: Sequence[str]) -> list[list[Verdict]]:
-        """For each NuGet package, its versions, lowest first, unlisted and deleted ones included.
+        """For each NuGet package, by name or purl, its versions, lowest first, unlisted and deleted ones included.
 
         Where nuget.org cannot be asked for the rest, they are the ones that the index holds.
         """

@@ -14,7 +14,6 @@ from licensestream.gate.nearest import Nearest, find_nearest
 from licensestream.gate.policies import read_policy
 from licensestream.licensing.policy.decisions import Decision, Outcome, Policy
 from licensestream.schema.errors import Refused
-from licensestream.schema.identity.nuget import fold
 from licensestream.schema.record import Model
 from licensestream.schema.verdicts import FETCH_PENDING, Verdict
 
@@ -41,6 +40,8 @@ class CheckedUnresolved(Ruling):
     name: str
     requested: str
     problem: str
+    ecosystem: str | None = None
+    """Null for an SBOM's entry without a purl."""
 
 
 class CheckedFile(Model):
@@ -140,14 +141,14 @@ def check_manifests(
     files: dict[str | Unresolved, list[str]] = {}
     for manifest in manifests:
         for package in manifest.packages:
-            wanted.setdefault(package.key, package)
-            files.setdefault(package.key, []).append(manifest.path)
+            wanted.setdefault(key := package.version_key, package)
+            files.setdefault(key, []).append(manifest.path)
         for entry in manifest.unresolved:
             files.setdefault(entry, []).append(manifest.path)
     if len(wanted) > MAX_PACKAGES:
         raise Refused(f"There are more than {MAX_PACKAGES:,} packages. Check fewer files at a time.")
 
-    keys = sorted(wanted, key=fold)
+    keys = sorted(wanted, key=str.lower)
     verdicts = answers.verdicts([wanted[key].purl for key in keys], policy.private)
     if wait and (pending := [one.purl for one in verdicts if _is_awaited(one, policy, day)]):
         completed = dict(zip(pending, wait(pending), strict=True))
@@ -155,8 +156,8 @@ def check_manifests(
     verdicts = [policy.counted(verdict) for verdict in verdicts]
     decisions = [policy.decide(verdict, day) for verdict in verdicts]
     open_ends = {
-        entry: policy.decide_unresolved(entry.name, entry.requested, day)
-        for entry in sorted(key for key in files if isinstance(key, Unresolved))
+        entry: policy.decide_unresolved(entry.name, entry.requested, day, entry.ecosystem)
+        for entry in sorted((key for key in files if isinstance(key, Unresolved)), key=lambda entry: entry[:3])
     }
     notes = [note for manifest in manifests for note in _file_notes(manifest)]
     notes += _exception_notes(policy, [*decisions, *open_ends.values()], day)
@@ -175,7 +176,11 @@ def check_manifests(
     return Report(
         packages=tuple(sorted(packages, key=lambda package: _OUTCOMES.index(package.outcome))),
         unresolved=tuple(
-            CheckedUnresolved.model_validate(entry._asdict() | _ruling(decision, files[entry]))
+            CheckedUnresolved.model_validate(
+                entry._asdict()
+                | {"ecosystem": entry.ecosystem and entry.ecosystem.name}
+                | _ruling(decision, files[entry])
+            )
             for entry, decision in open_ends.items()
         ),
         files=tuple(

@@ -1,12 +1,12 @@
 """The policy that `init-policy` writes."""
 
-import glob
 import json
 import textwrap
 from collections.abc import Sequence
 from datetime import date
 
 from licensestream.gate.report import CheckedPackage, CheckedUnresolved
+from licensestream.licensing.policy.packages import naming
 from licensestream.licensing.spdx.flags import FLAGS
 
 _TEMPLATE = """\
@@ -40,6 +40,7 @@ licenses = []
 flags = []
 
 # An exception lets one package through until the end of a day, in UTC. `versions` and `license` are optional.
+# A plain name is a NuGet package. Name any other by its purl, such as "pkg:npm/left-pad".
 #
 # [[exceptions]]
 # package = "Acme.Grid"
@@ -56,7 +57,7 @@ def _quoted(value: str | list[str]) -> str:
 
 def _exception(entry: CheckedPackage | CheckedUnresolved, expires: date) -> str:
     """As narrow as it can be, so that an upgrade or a new licence is checked afresh."""
-    fields = {"package": glob.escape(entry.name)}
+    fields = {"package": naming(entry.ecosystem, entry.name)}
     if isinstance(entry, CheckedPackage):
         fields |= {"versions": entry.version or "*", "license": entry.license or "unknown"}
     else:

@@ -18,6 +18,7 @@ from licensestream.licensing.reading import OWN_TERMS
 from licensestream.licensing.spdx.index import SpdxIndex, bundled_list
 from licensestream.licensing.urls.code_hosts import is_moving
 from licensestream.licensing.urls.table import UrlTable, is_placeholder
+from licensestream.schema.identity.ecosystems import NUGET, Ecosystem
 from licensestream.schema.identity.nuget import nuget_purl
 from licensestream.schema.leaves import Declaration, Document, MissingDocument, Origin
 from licensestream.schema.rules import Override, Rules, SpdxList
@@ -108,9 +109,9 @@ class Classifier:
             return finding
         return self._findings.keep(text, findings.from_expression(self._spdx, text), 2 * len(text))
 
-    def override_for(self, name: str, version: str | None) -> Finding | None:
+    def override_for(self, name: str, version: str | None, ecosystem: Ecosystem = NUGET) -> Finding | None:
         """The operator's decision on this package version, if there is one."""
-        override = self._overrides.for_package(name, version)
+        override = self._overrides.for_package(ecosystem.key(name), version)
         return self._overridden(override) if override else None
 
     def needs_documents(self, declaration: Declaration) -> bool:

@@ -1,7 +1,8 @@
 """Classifies a slice of an external licence database."""
 
 from licensestream.licensing.classifier import Classifier
-from licensestream.schema.imports import Slice, SliceVerdict, TermVerdict, normal_name
+from licensestream.schema.identity.ecosystems import ecosystem_of
+from licensestream.schema.imports import Slice, SliceVerdict, TermVerdict
 from licensestream.schema.record import decoded
 from licensestream.schema.verdicts import Generation
 
@@ -16,16 +17,14 @@ def judge_slice(
 ) -> tuple[bytes, bytes]:
     """The key and value for the import-verdicts topic. Raises `BadRecord` if `value` is no slice."""
     piece = decoded(Slice.model_validate_json, value)
-    purl_type = piece.purl_type
+    fold = ecosystem_of(piece.purl_type).fold
     terms = {term for _, _, term in piece.versions}.union(*(package.terms for package in piece.packages))
-    names = {name: normal_name(purl_type, name) for name in {name for name, _, _ in piece.versions}}
+    names = {name: fold(name) for name in {name for name, _, _ in piece.versions}}
     verdict = SliceVerdict.model_construct(  # The rows were checked just now.
         origin=piece.origin,
-        purl_type=purl_type,
+        purl_type=piece.purl_type,
         versions=tuple((names[name], version, term) for name, version, term in piece.versions),
-        packages=tuple(
-            package.model_copy(update={"name": normal_name(purl_type, package.name)}) for package in piece.packages
-        ),
+        packages=tuple(package.model_copy(update={"name": fold(package.name)}) for package in piece.packages),
         terms={term: _judge_term(term, classifier) for term in sorted(terms)},
         generation=generation,
     )

@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from licensestream.licensing.urls.table import is_placeholder, normalise_url
-from licensestream.schema.identity.nuget import VersionRange, fold
+from licensestream.schema.identity.ecosystems import NUGET, PackageKey
+from licensestream.schema.identity.ranges import VersionRange
 from licensestream.schema.rules import Override
 
 
@@ -21,14 +22,14 @@ class Overrides:
         oldest_first = sorted(overrides, key=lambda override: (override.created_at, override.id))
         self.by_hash = {override.sha256: override for override in oldest_first if override.sha256}
         self._by_url = {normalise_url(override.url): override for override in oldest_first if override.url}
-        self.by_package: dict[str, list[tuple[VersionRange, Override]]] = defaultdict(list)
+        self.by_package: dict[PackageKey, list[tuple[VersionRange, Override]]] = defaultdict(list)
         for override in reversed(sorted(oldest_first, key=lambda override: _specificity(override.versions))):  # noqa: C413
             if override.package:
-                self.by_package[fold(override.package)].append((VersionRange(override.versions), override))
+                self.by_package[NUGET.key(override.package)].append((NUGET.range(override.versions), override))
 
-    def for_package(self, name: str, version: str | None) -> Override | None:
+    def for_package(self, package: PackageKey, version: str | None) -> Override | None:
         """Without a version, only an override of every version answers."""
-        for versions, override in self.by_package.get(fold(name), ()):
+        for versions, override in self.by_package.get(package, ()):
             if (version in versions) if version else _specificity(override.versions) == 0:
                 return override
         return None

@@ -1,11 +1,10 @@
 """What an external licence database says, in slices, and what we make of it. No record is tied to one source."""
 
-import re
 from typing import Annotated, Literal
 
 from pydantic import Field, StringConstraints
 
-from licensestream.schema.identity.nuget import fold
+from licensestream.schema.identity.ecosystems import ecosystem_of
 from licensestream.schema.record import Model, Record
 from licensestream.schema.verdicts import Classification, Generation
 
@@ -24,14 +23,7 @@ Holds = Literal["versions", "packages"]
 
 def normal_name(purl_type: str, name: str) -> str:
     """The one spelling of `namespace/name` in an ecosystem."""
-    match purl_type:
-        case "nuget" | "golang" | "composer":
-            return fold(name)
-        case "pypi":
-            return re.sub(r"[-_.]+", "-", fold(name))
-        case "maven":
-            return name.replace(":", "/")
-    return name
+    return ecosystem_of(purl_type).fold(name)
 
 
 class OtherLicenses(Model):

@@ -7,7 +7,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, TypeAdapter, model_validator
 
-from licensestream.schema.identity.nuget import VersionRange
+from licensestream.schema.identity.ecosystems import NUGET
 from licensestream.schema.record import Model, Record
 from licensestream.schema.timestamps import Timestamp
 
@@ -48,7 +48,7 @@ class SpdxList(Record):
 
 
 class Override(Record):
-    """An operator's decision on a package's versions, a URL or a text."""
+    """An operator's decision on a NuGet package's versions, a URL or a text."""
 
     kind: Literal["override"] = "override"
     id: str
@@ -71,7 +71,7 @@ class Override(Record):
     def _has_one_target(self) -> Self:
         if sum(target is not None for target in (self.package, self.url, self.sha256)) != 1:
             raise ValueError("an override names exactly one of a package, a URL and a text hash")
-        VersionRange(self.versions)
+        NUGET.range(self.versions)
         return self
 
 

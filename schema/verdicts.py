@@ -4,7 +4,9 @@ from typing import Literal, NamedTuple
 
 from pydantic import Field
 
+from licensestream.schema.identity.ecosystems import NUGET, ecosystem_of
 from licensestream.schema.identity.nuget import MAX_ID_LENGTH
+from licensestream.schema.identity.purls import Wanted
 from licensestream.schema.leaves import Origin
 from licensestream.schema.record import Model, Record
 from licensestream.schema.timestamps import Timestamp
@@ -44,15 +46,27 @@ class Finding(Model):
 
 class Subject(Model):
     purl: str
-    ecosystem: str = "nuget"
+    ecosystem: str = NUGET.name
     name: str
     version: str | None
     """Null only where the latest version was asked for and none was found."""
+
+    @property
+    def wanted(self) -> Wanted:
+        return Wanted(ecosystem_of(self.ecosystem), self.name, self.version)
 
 
 class Verdict(Finding, Subject):
     listed: bool = True
     deleted: bool = False
+
+    @staticmethod
+    def of(wanted: Wanted, finding: Finding, *, listed: bool = True) -> "Verdict":
+        """For a version that no catalog event describes."""
+        ecosystem, name, version = wanted
+        return Verdict(
+            purl=wanted.purl, ecosystem=ecosystem.name, name=name, version=version, listed=listed, **dict(finding)
+        )
 
 
 class Generation(NamedTuple):

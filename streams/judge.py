@@ -4,6 +4,7 @@ from pydantic_core import to_json
 
 from licensestream.licensing.classifier import REVISION, Classifier
 from licensestream.licensing.imports import judge_slice
+from licensestream.schema.identity.ecosystems import NUGET
 from licensestream.schema.identity.nuget import fold, nuget_purl
 from licensestream.schema.leaves import LeafEvent
 from licensestream.schema.record import decoded
@@ -49,7 +50,7 @@ class Judge:
         record = {
             "v": 1,
             "purl": nuget_purl(facts.id, facts.version),
-            "ecosystem": "nuget",
+            "ecosystem": NUGET.name,
             "name": facts.id,
             "version": facts.version,
             **self.finding(event).__dict__,

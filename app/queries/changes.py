@@ -12,7 +12,6 @@ from licensestream.queries import rows
 from licensestream.runtime.postgres import Database
 from licensestream.schema.changes import Direction
 from licensestream.schema.errors import Refused
-from licensestream.schema.identity.nuget import fold
 from licensestream.schema.identity.purls import parse_purl
 from licensestream.schema.record import Model
 from licensestream.schema.timestamps import pad, to_datetime
@@ -47,6 +46,13 @@ class ChangeFilter:
     """Dates or times of the later version's upload: from `since`, to just before `until`."""
     direction: Direction | None = None
 
+    @property
+    def untracked(self) -> str | None:
+        """Why nothing can match, if the package is of an ecosystem whose relicensings nobody looks for."""
+        if self.package and not (ecosystem := parse_purl(self.package).ecosystem).indexed:
+            return f"Relicensings are tracked for NuGet alone, so none is known for any {ecosystem.name} package."
+        return None
+
 
 def _moment(text: str) -> datetime:
     try:
@@ -69,12 +75,14 @@ def _position(cursor: str) -> list[Any]:
 
 def changes_page(db: Database, wanted: ChangeFilter, limit: int, cursor: str | None = None) -> Changes:
     conditions = {
-        "package = %s": wanted.package and [fold(parse_purl(wanted.package).name)],
+        "package = %s": wanted.package and [parse_purl(wanted.package).key.name],
         "published_at >= %s": wanted.since and [_moment(wanted.since)],
         "published_at < %s": wanted.until and [_moment(wanted.until)],
         "direction = %s": wanted.direction and [wanted.direction],
         "(published_at, id) < (%s, %s)": cursor and _position(cursor),
     }
+    if wanted.untracked:
+        return Changes(changes=[], next_cursor=None)
     given = {condition: values for condition, values in conditions.items() if values}
     found = db.execute(
         f"""

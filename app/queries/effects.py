@@ -1,5 +1,6 @@
 """What an override of a package would do to the versions in the index."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 from licensestream.licensing.classifier import Classifier
@@ -8,7 +9,8 @@ from licensestream.licensing.spdx.index import bundled_list
 from licensestream.queries import rows
 from licensestream.queries.changes import ChangeFilter, Relicensing, all_changes
 from licensestream.runtime.postgres import Database
-from licensestream.schema.identity.nuget import fold, nuget_purl, version_order
+from licensestream.schema.identity.ecosystems import NUGET
+from licensestream.schema.identity.nuget import version_order
 from licensestream.schema.rules import Override, Rules
 from licensestream.schema.verdicts import Finding, Verdict
 
@@ -24,7 +26,7 @@ class Effect(NamedTuple):
 def effect_of(db: Database, rules: Rules, rule: Override) -> Effect:
     """Call it before the rule is published. A narrower override keeps its versions."""
     package = rule.package or ""
-    classifier = Classifier(Rules(rules.spdx or bundled_list(), {**rules.overrides, rule.id: rule}))
+    classifier = Classifier(replace(rules, spdx=rules.spdx or bundled_list()).after([(rules.offset + 1, rule)]))
 
     def after(verdict: Verdict) -> Finding:
         return classifier.override_for(package, verdict.version) or verdict
@@ -32,8 +34,8 @@ def effect_of(db: Database, rules: Rules, rule: Override) -> Effect:
     def terms(finding: Finding) -> object:
         return finding.classification, finding.license
 
-    versions = [verdict for verdict in rows.versions_of(db, [fold(package)]) if not verdict.deleted]
-    standing = all_changes(db, ChangeFilter(nuget_purl(package, None)))
+    versions = [verdict for verdict in rows.versions_of(db, [NUGET.key(package)]) if not verdict.deleted]
+    standing = all_changes(db, ChangeFilter(NUGET.purl(package)))
     hidden = [change for change in standing if direction(after(change.before), after(change.after)) is None]
     return Effect(
         len(versions),

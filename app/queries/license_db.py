@@ -4,14 +4,12 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
-from licensestream.queries.license_db_versions import highest, order, spelling
 from licensestream.runtime.postgres import Database
+from licensestream.schema.identity.ecosystems import Ecosystem, PackageKey
 from licensestream.schema.identity.purls import Wanted
-from licensestream.schema.imports import CHECKPOINT_PREFIX, PackageLicenses, TermVerdict, normal_name
+from licensestream.schema.imports import CHECKPOINT_PREFIX, PackageLicenses, TermVerdict
 from licensestream.schema.record import Model
 from licensestream.schema.verdicts import Classification, Finding, Verdict
-
-_Key = tuple[str, str]
 
 _PACKAGES = """
 SELECT purl_type, name, record || jsonb_build_object('name', name, 'rank', rank)
@@ -57,37 +55,37 @@ def sources(db: Database) -> list[SourceStatus]:
     return [SourceStatus(**dict(zip(SourceStatus.model_fields, row, strict=True))) for row in rows]
 
 
-def lookup(db: Database, wanted: Sequence[tuple[str, str, str | None]]) -> list[Verdict | None]:
-    """A verdict for each purl type, `namespace/name` and version, or None where the database has no answer.
+def lookup(db: Database, wanted: Sequence[Wanted]) -> list[Verdict | None]:
+    """A verdict for each, or None where the database has no answer.
 
     No version means the highest. A version outside its package's range is `not_found`, with the range as the reason.
     """
-    keys = [(purl_type, normal_name(purl_type, name)) for purl_type, name, _ in wanted]
+    keys = [one.key for one in wanted]
     storable = {key for key in keys if "".join(key).isprintable()}
     packages = {
-        (purl_type, name): PackageLicenses.model_validate(record)
+        PackageKey(purl_type, name): PackageLicenses.model_validate(record)
         for purl_type, name, record in db.execute(_PACKAGES, _columns(storable))
     }
     # A package's record outranks its single rows, which can never withdraw a licence.
     rows = {
-        (purl_type, name): list(zip(versions, terms, strict=True))
+        PackageKey(purl_type, name): list(zip(versions, terms, strict=True))
         for purl_type, name, versions, terms in db.execute(_VERSIONS, _columns(storable - packages.keys()))
     }
     answers = [
-        _from_package(key[0], packages[key], version)
+        _from_package(ecosystem, packages[key], version)
         if key in packages
-        else _from_rows(key[0], rows.get(key, ()), version)
-        for key, (_, _, version) in zip(keys, wanted, strict=True)
+        else _from_rows(ecosystem, rows.get(key, ()), version)
+        for key, (ecosystem, _, version) in zip(keys, wanted, strict=True)
     ]
     judged = _judged(db, {term for answer in answers if answer for term in answer.terms})
     return [
-        answer and _verdict(purl_type, name, answer, judged)
-        for (purl_type, name, _), answer in zip(wanted, answers, strict=True)
+        answer and _verdict(one._replace(version=answer.version), answer, judged)
+        for one, answer in zip(wanted, answers, strict=True)
     ]
 
 
-def _columns(keys: Collection[_Key]) -> list[list[str]]:
-    return [[purl_type for purl_type, _ in keys], [name for _, name in keys]]
+def _columns(keys: Collection[PackageKey]) -> list[list[str]]:
+    return [[key.ecosystem for key in keys], [key.name for key in keys]]
 
 
 def _judged(db: Database, terms: set[str]) -> dict[str, TermVerdict]:
@@ -98,49 +96,50 @@ def _judged(db: Database, terms: set[str]) -> dict[str, TermVerdict]:
     }
 
 
-def _from_rows(purl_type: str, rows: Sequence[tuple[str, str]], version: str | None) -> _Answer | None:
-    version = version or highest(purl_type, {held for held, _ in rows})
+def _from_rows(ecosystem: Ecosystem, rows: Sequence[tuple[str, str]], version: str | None) -> _Answer | None:
+    version = version or ecosystem.highest({held for held, _ in rows})
     if version is None:
         return None
-    spelt = spelling(purl_type, version)
-    terms = {term for held, term in rows if spelling(purl_type, held) == spelt}
+    spelt = ecosystem.spelling(version)
+    terms = {term for held, term in rows if ecosystem.spelling(held) == spelt}
     return _Answer(version, terms) if terms else None
 
 
-def _from_package(purl_type: str, package: PackageLicenses, version: str | None) -> _Answer:
+def _from_package(ecosystem: Ecosystem, package: PackageLicenses, version: str | None) -> _Answer:
     others: dict[str, tuple[str, ...]] = {}
     for other in package.other_licenses:
         others = dict.fromkeys(other.versions, other.licenses) | others
     low, high = package.lowest_version, package.highest_version
     if version is None:
-        version = high and (highest(purl_type, [high, *others]) or high)
+        version = high and (ecosystem.highest([high, *others]) or high)
         return _Answer(version, others.get(version or "", package.default_licenses))
     if version in others:
         return _Answer(version, others[version])
-    orders = {text: order(purl_type, text) for text in (version, low, high) if text}
+    orders = {text: ecosystem.order(text) for text in (version, low, high) if text}
     place = orders[version]
     # Another spelling of a version that differs must not fall through to the default licences.
     for held, terms in others.items():
-        if spelling(purl_type, held) == spelling(purl_type, version) or (
-            place is not None and order(purl_type, held) == place
+        if ecosystem.spelling(held) == ecosystem.spelling(version) or (
+            place is not None and ecosystem.order(held) == place
         ):
             return _Answer(version, terms)
     if unread := [text for text, key in orders.items() if key is None]:
-        return _Answer(version, why_none=f"gives a range, but {unread[0]} has no place in {purl_type}'s version order")
+        return _Answer(
+            version, why_none=f"gives a range, but {unread[0]} has no place in {ecosystem.name}'s version order"
+        )
     if (low and place < orders[low]) or (high and place > orders[high]):
         span = " ".join(f"{word} {bound}" for word, bound in (("from", low), ("up to", high)) if bound)
         return _Answer(version, why_none=f"knows this package {span}, and not version {version}")
     return _Answer(version, package.default_licenses)
 
 
-def _verdict(purl_type: str, name: str, answer: _Answer, judged: Mapping[str, TermVerdict]) -> Verdict:
+def _verdict(wanted: Wanted, answer: _Answer, judged: Mapping[str, TermVerdict]) -> Verdict:
     if answer.terms:
         finding = _all_of(answer.terms, judged)
     else:
         reasoning = f"The licence database {answer.why_none}."
         finding = Finding(classification="unknown", signal="none", reasoning=reasoning, unknown_reason="not_found")
-    purl = Wanted(purl_type, name, answer.version).purl
-    return Verdict(purl=purl, ecosystem=purl_type, name=name, version=answer.version, **dict(finding))
+    return Verdict.of(wanted, finding)
 
 
 def _all_of(terms: Collection[str], judged: Mapping[str, TermVerdict]) -> Finding:

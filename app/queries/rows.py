@@ -4,7 +4,8 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from licensestream.runtime.postgres import Database
-from licensestream.schema.identity.nuget import fold, nuget_purl, version_order
+from licensestream.schema.identity.ecosystems import PackageKey
+from licensestream.schema.identity.nuget import nuget_purl, version_order
 from licensestream.schema.identity.purls import Wanted
 from licensestream.schema.verdicts import Verdict
 
@@ -42,7 +43,7 @@ def find_rows(db: Database, wanted: Iterable[Wanted], select: str) -> dict[Wante
             LIMIT 1
         ) found
         """,
-        [[fold(one.name) for one in asked], [version_order(one.version) if one.version else None for one in asked]],
+        [[one.key.name for one in asked], [version_order(one.version) if one.version else None for one in asked]],
     ).fetchall()
     return {asked[row[0] - 1]: row[1:] for row in rows}
 
@@ -51,13 +52,13 @@ def find(db: Database, wanted: Iterable[Wanted]) -> dict[Wanted, Verdict]:
     return {one: verdict(row) for one, row in find_rows(db, wanted, columns()).items()}
 
 
-def versions_of(db: Database, packages: Iterable[str]) -> list[Verdict]:
-    """Those of each folded name, lowest first."""
+def versions_of(db: Database, packages: Iterable[PackageKey]) -> list[Verdict]:
+    """Those of each NuGet package, lowest first."""
     rows = db.execute(
         f"""
         SELECT held.* FROM unnest(%s::text[]) asked (package),
         LATERAL (SELECT {columns()} FROM versions v WHERE v.package = asked.package ORDER BY version_order) held
         """,
-        [list(packages)],
+        [[package.name for package in packages]],
     )
     return [verdict(row) for row in rows.fetchall()]

@@ -5,9 +5,11 @@ from collections.abc import Iterable
 from typing import Any
 
 from licensestream.gate.manifests.manifest import Manifest, printable
-from licensestream.licensing.policy.decisions import Policy, matches
+from licensestream.licensing.policy.decisions import Policy
+from licensestream.licensing.policy.packages import names
 from licensestream.schema.changes import Change
-from licensestream.schema.identity.nuget import fold, version_order
+from licensestream.schema.identity.ecosystems import NUGET, PackageKey, ecosystem_of
+from licensestream.schema.identity.nuget import version_order
 from licensestream.schema.verdicts import Verdict
 
 
@@ -15,25 +17,30 @@ class Holdings:
     """The NuGet packages in some manifests, but for those that the policy ignores or calls private."""
 
     def __init__(self, manifests: Iterable[Manifest], policy: Policy) -> None:
-        held: dict[str, set[str | None]] = defaultdict(set)
+        held: dict[PackageKey, set[str | None]] = defaultdict(set)
         for manifest in manifests:
             for package in manifest.packages:
-                if package.purl.startswith("pkg:nuget/"):
-                    held[fold(package.name)].add(package.purl.rpartition("@")[2])
+                held[package.key].add(package.version)
             for entry in manifest.unresolved:
-                held[fold(entry.name)].add(None)
+                held[entry.key].add(None)
         passed_over = policy.private + policy.ignore
-        self._held = {name: held[name] for name in held if not any(matches(name, one) for one in passed_over)}
+        self._held = {
+            key: versions
+            for key, versions in held.items()
+            if (ecosystem := ecosystem_of(key.ecosystem)).indexed
+            and not any(names(pattern, ecosystem, key.name) for pattern in passed_over)
+        }
 
     def __len__(self) -> int:
         return len(self._held)
 
     def __contains__(self, name: str) -> bool:
-        return fold(name) in self._held
+        """`name` is a key of the changes topic, which is NuGet's."""
+        return NUGET.key(name) in self._held
 
     def behind(self, change: Change) -> list[str]:
         """The user's versions that are older than the relicensed one. A range may be, so it counts."""
-        versions, after = self._held.get(fold(change.name), set()), version_order(change.after.version or "0")
+        versions, after = self._held.get(change.after.wanted.key, set()), version_order(change.after.version or "0")
         older = sorted((one for one in versions if one and version_order(one) < after), key=version_order)
         return older + ["an unpinned version"] * (None in versions)
 

@@ -113,7 +113,7 @@ def text(index: TheIndex, purl: Purl) -> Response:
 @router.get("/api/v1/changes")
 def changes(
     index: TheIndex,
-    package: str | None = None,
+    package: Annotated[str | None, Query(description="A NuGet name, or a purl. Other ecosystems have none.")] = None,
     since: Annotated[str | None, Query(description="The later version was uploaded at or after this time.")] = None,
     until: Annotated[str | None, Query(description="The later version was uploaded before this time.")] = None,
     direction: Direction | None = None,

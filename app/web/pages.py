@@ -10,8 +10,9 @@ from fastapi.responses import RedirectResponse
 from licensestream.queries import browse, stats
 from licensestream.queries.changes import ChangeFilter, changes_page
 from licensestream.schema.changes import Direction
+from licensestream.schema.identity.ecosystems import MAX_PURL_LENGTH
 from licensestream.schema.identity.nuget import fold
-from licensestream.schema.identity.purls import MAX_PURL_LENGTH, parse_purl
+from licensestream.schema.identity.purls import parse_purl
 from licensestream.upkeep.health import health as measure
 from licensestream.web.index import TheIndex
 from licensestream.web.rendering import package_address, page, render
@@ -53,7 +54,7 @@ def search(
     q = q.strip()
     if "@" in q or q.lower().startswith("pkg:"):
         wanted = parse_purl(q)
-        if wanted.type == "nuget":
+        if wanted.ecosystem.indexed:
             return RedirectResponse(package_address(wanted.name, wanted.version), 303)
         return page(request, "imported.html", q=q, verdict=index.answers(offline=True).verdicts([q])[0])
     with index.connection() as db:
@@ -67,7 +68,8 @@ def search(
 @router.get("/changes")
 def changes(request: Request, index: TheIndex, wanted: Filter, cursor: str = "") -> Response:
     with index.connection() as db:
-        return page(request, "changes.html", found=changes_page(db, wanted, _ROWS, cursor), wanted=vars(wanted))
+        found = changes_page(db, wanted, _ROWS, cursor)
+    return page(request, "changes.html", found=found, wanted=vars(wanted), untracked=wanted.untracked)
 
 
 @router.get("/changes.atom")

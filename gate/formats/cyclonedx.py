@@ -34,14 +34,14 @@ def _fill(component: dict[str, Any], package: CheckedPackage, with_properties: b
 
 def _filled_in(bom: dict[str, Any], report: Report) -> dict[str, Any]:
     """The user's own document, so that its hashes, suppliers and dependency graph survive."""
-    packages = {Package(package.purl, package.name).key: package for package in report.packages}
+    packages = {Package(one.wanted.ecosystem, one.name, one.version or "").version_key: one for one in report.packages}
     waiting = list(bom.get("components") or ())
     while waiting:
         component = waiting.pop()
         waiting += component.get("components") or ()
         dependency = Component.model_validate(component | {"components": None}).dependency()
-        if isinstance(dependency, Package) and dependency.key in packages:
-            _fill(component, packages[dependency.key], with_properties=bom.get("specVersion") != "1.2")
+        if isinstance(dependency, Package) and dependency.version_key in packages:
+            _fill(component, packages[dependency.version_key], with_properties=bom.get("specVersion") != "1.2")
     if isinstance(bom.get("version"), int):
         bom["version"] += 1
     return bom

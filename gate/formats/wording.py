@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from licensestream.gate.manifests.manifest import printable
 from licensestream.gate.report import CheckedPackage, CheckedUnresolved
+from licensestream.schema.identity.ecosystems import NUGET
 
 
 class Line(NamedTuple):
@@ -38,7 +39,7 @@ def line(entry: CheckedPackage | CheckedUnresolved) -> Line:
         other = entry.nearest
         nearest = other.version + (f" ({other.license})" if other.license else "") if other else ""
     name = entry.name
-    if isinstance(entry, CheckedPackage) and entry.ecosystem != "nuget":
+    if isinstance(entry, CheckedPackage) and entry.ecosystem != NUGET.name:  # A name alone is NuGet's.
         name = f"{name} ({entry.ecosystem})"
     return Line(
         entry.outcome, printable(name), printable(version), printable(license), printable(why, 1000), printable(nearest)

@@ -12,7 +12,6 @@ from licensestream.gate.manifests.manifest import Manifest
 from licensestream.gate.manifests.read import NotAManifest, read_manifest
 from licensestream.gate.manifests.syntax import MAX_BYTES, decode
 from licensestream.schema.errors import Refused
-from licensestream.schema.identity.nuget import fold
 
 SKIPPED_FOLDERS = (".git", ".vs", "node_modules")
 
@@ -66,15 +65,15 @@ def _read(path: Path) -> Iterator[tuple[Path, Manifest]]:
 
 def _settle(project: Manifest, restored: list[Manifest]) -> Manifest:
     """A project's ranges and transitive packages are known where its restore's result is checked with it."""
-    chosen = {fold(package.name): result.path for result in restored for package in result.packages}
+    chosen = {package.key: result.path for result in restored for package in result.packages}
     settled = [
-        f"{entry.name} {entry.requested}".rstrip() + f" is checked at its version in {chosen[fold(entry.name)]}."
+        f"{entry.name} {entry.requested}".rstrip() + f" is checked at its version in {chosen[entry.key]}."
         for entry in project.unresolved
-        if fold(entry.name) in chosen
+        if entry.key in chosen
     ]
     return replace(
         project,
-        unresolved=tuple(entry for entry in project.unresolved if fold(entry.name) not in chosen),
+        unresolved=tuple(entry for entry in project.unresolved if entry.key not in chosen),
         transitive=bool(restored),
         notes=(*project.notes, *settled),
     )

@@ -7,7 +7,8 @@ from typing import Literal, NamedTuple
 
 from packageurl import PackageURL
 
-from licensestream.schema.identity.nuget import MAX_ID_LENGTH, fold, normalise_version, nuget_purl
+from licensestream.schema.identity.ecosystems import NUGET, Ecosystem, PackageKey, ecosystem_of
+from licensestream.schema.identity.purls import full_name
 
 Format = Literal[
     "packages.lock.json",
@@ -21,20 +22,29 @@ Format = Literal[
     "spdx-json",
 ]
 
-_ID = re.compile(rf"[\w.-]{{1,{MAX_ID_LENGTH}}}")
+_ID = re.compile(rf"[\w.-]{{1,{NUGET.max_name_length}}}")
 _MAX_PURL_LENGTH = 1000
 
 
 class Package(NamedTuple):
     """One exact version."""
 
-    purl: str
+    ecosystem: Ecosystem
     name: str
+    version: str
 
     @property
-    def key(self) -> str:
+    def purl(self) -> str:
+        return self.ecosystem.purl(self.name, self.version)
+
+    @property
+    def key(self) -> PackageKey:
+        return self.ecosystem.key(self.name)
+
+    @property
+    def version_key(self) -> str:
         """Equal for two spellings of one version."""
-        return fold(self.purl) if self.purl.startswith("pkg:nuget/") else self.purl
+        return self.ecosystem.purl(self.key.name, self.ecosystem.fold_version(self.version))
 
 
 class Unresolved(NamedTuple):
@@ -43,6 +53,13 @@ class Unresolved(NamedTuple):
     name: str
     requested: str
     problem: str
+    ecosystem: Ecosystem | None
+    """None for an SBOM's entry without a purl."""
+
+    @property
+    def key(self) -> PackageKey:
+        """An entry of no known ecosystem may be NuGet's, and counts as that."""
+        return (self.ecosystem or NUGET).key(self.name)
 
 
 Dependency = Package | Unresolved
@@ -75,8 +92,8 @@ def printable(text: str, length: int = 500) -> str:
     return "".join(letter if letter.isprintable() else "\ufffd" for letter in " ".join(text[:length].split()))
 
 
-def unresolved(name: str, requested: str, problem: str) -> Unresolved:
-    return Unresolved(printable(name) or "(no name)", printable(requested), printable(problem))
+def unresolved(name: str, requested: str, problem: str, ecosystem: Ecosystem | None = NUGET) -> Unresolved:
+    return Unresolved(printable(name) or "(no name)", printable(requested), printable(problem), ecosystem)
 
 
 def nuget(name: str | None, version: str | None) -> Dependency:
@@ -89,34 +106,38 @@ def nuget(name: str | None, version: str | None) -> Dependency:
         return unresolved(name, version, "no version is given")
     pinned = version[1:-1] if version[0] + version[-1] == "[]" else version
     try:
-        (exact,) = {normalise_version(bound) for bound in pinned.split(",")}
+        (exact,) = {NUGET.normalise(bound) for bound in pinned.split(",")}
     except ValueError:
         is_range = any(mark in version for mark in "*,<>")
         return unresolved(name, version, "a range, not one version" if is_range else "this is not a NuGet version")
-    return Package(nuget_purl(name, exact), name)
+    return Package(NUGET, name, exact)
+
+
+_READERS = {NUGET: nuget}
+"""An SBOM's entry is held to the same rules as one in its ecosystem's own manifests."""
 
 
 def component(purl: str | None, name: str | None, version: str | None) -> Dependency:
     """An SBOM's entry, of any ecosystem. Its own version counts only where the purl has none."""
     name, version = name or "", version or ""
     if not purl or not purl.strip():
-        return unresolved(name, version, "it has no purl")
+        return unresolved(name, version, "it has no purl", None)
     try:
         parts = PackageURL.from_string(purl.strip())
         version = parts.version or version.strip()
         canonical = PackageURL(parts.type, parts.namespace, parts.name, version or None).to_string()
     except ValueError:
-        return unresolved(name or purl, version, f"{purl} is not a purl")
-    name = f"{parts.namespace}/{parts.name}" if parts.namespace else parts.name
-    if parts.type == "nuget":
-        return nuget(name, version)
-    if len(canonical) > _MAX_PURL_LENGTH or not (name + version).isprintable():
-        return unresolved(name, version, f"{purl} is not a purl")
+        return unresolved(name or purl, version, f"{purl} is not a purl", None)
+    ecosystem, name = ecosystem_of(parts.type), full_name(parts)
+    if read := _READERS.get(ecosystem):
+        return read(name, version)
+    if len(canonical) > _MAX_PURL_LENGTH or not (name + version).isprintable() or name.endswith("/"):
+        return unresolved(name, version, f"{purl} is not a purl", ecosystem)
     if not version or version == "NOASSERTION":
-        return unresolved(name, "", "no version is given")
+        return unresolved(name, "", "no version is given", ecosystem)
     if version[0] in "^~<>=[(" or "*" in version:
-        return unresolved(name, version, "a range, not one version")
-    return Package(canonical, name)
+        return unresolved(name, version, "a range, not one version", ecosystem)
+    return Package(ecosystem, name, version)
 
 
 def left_out(what: str, names: Iterable[str]) -> list[str]:

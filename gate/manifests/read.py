@@ -78,7 +78,7 @@ def read_manifest(filename: str, content: bytes, *, path: Path | None = None) ->
     return Manifest(
         path=filename,
         format=contents.format,
-        packages=tuple({entry.key: entry for entry in found if isinstance(entry, Package)}.values()),
+        packages=tuple({entry.version_key: entry for entry in found if isinstance(entry, Package)}.values()),
         unresolved=tuple(dict.fromkeys(entry for entry in found if isinstance(entry, Unresolved))),
         transitive=contents.transitive,
         notes=tuple(map(printable, contents.notes)),

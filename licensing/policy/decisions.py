@@ -4,13 +4,15 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import date
-from fnmatch import fnmatchcase
 from functools import cache, cached_property, lru_cache
 from typing import Literal, NamedTuple
 
+from licensestream.licensing.policy.packages import excepted_ecosystem, matches, names, naming, spells, split
 from licensestream.licensing.spdx.expressions import BadExpression, Term, evaluate, parse, terms
 from licensestream.licensing.spdx.index import SpdxIndex, bundled_list
-from licensestream.schema.identity.nuget import VersionRange, fold
+from licensestream.schema.identity.ecosystems import NUGET, Ecosystem
+from licensestream.schema.identity.nuget import fold
+from licensestream.schema.identity.ranges import VersionRange
 from licensestream.schema.verdicts import FETCH_PENDING, Classification, Verdict
 
 Outcome = Literal["denied", "warned", "excepted", "ignored", "allowed"]
@@ -18,7 +20,6 @@ OnUnknown = Literal["deny", "warn", "allow"]
 
 _ON_UNKNOWN: dict[OnUnknown, Outcome] = {"deny": "denied", "warn": "warned", "allow": "allowed"}
 _GNU = re.compile(r"(.+?)(-only|-or-later)?")
-_range = lru_cache(maxsize=4096)(VersionRange)
 _CLASS_NAMES = {"open_source": "open-source", "proprietary": "proprietary"}
 
 
@@ -27,16 +28,22 @@ def spdx() -> SpdxIndex:
     return SpdxIndex(bundled_list())
 
 
+@lru_cache(maxsize=4096)
+def _range(ecosystem: Ecosystem, text: str) -> VersionRange:
+    return ecosystem.range(text)
+
+
+def _stem(name: str) -> str:
+    """Equal for names that any ecosystem takes for the same."""
+    return re.sub(r"[-_.:/]+", "-", fold(name))
+
+
 def canonical(term: Term) -> Term:
     """One spelling for `GPL-3.0+`, `gpl-3.0-or-later` and their like."""
     name, later = term.id.lower(), term.or_later
     if not term.is_reference and (parts := _GNU.fullmatch(name)):
         name, later = parts[1], later or parts[2] == "-or-later"
     return Term(name, later, term.exception and term.exception.lower())
-
-
-def matches(name: str, pattern: str) -> bool:
-    return fnmatchcase(fold(name), fold(pattern))
 
 
 @dataclass(frozen=True)
@@ -61,14 +68,18 @@ class Waiver:
     versions: str = "*"
     license: str | None = None
 
-    def covers(self, version: str | None, license: str | None) -> bool:
+    def is_for(self, ecosystem: Ecosystem | None) -> bool:
+        """An SBOM's entry without a purl has no ecosystem, and only its name to go by."""
+        return ecosystem is None or excepted_ecosystem(self.package) in (None, ecosystem)
+
+    def covers(self, ecosystem: Ecosystem | None, version: str | None, license: str | None) -> bool:
         if self.license and self.license.lower() != (license or "unknown").lower():
             return False
         if self.versions in ("*", version):
             return True
         try:
-            return version is not None and version in _range(self.versions)
-        except ValueError:  # Another ecosystem's version can only be named exactly.
+            return version is not None and version in _range(ecosystem or NUGET, self.versions)
+        except ValueError:  # A version that has no place in the order can only be named exactly.
             return False
 
 
@@ -116,10 +127,11 @@ class Policy:
 
     def decide(self, verdict: Verdict, today: date) -> Decision:
         verdict = self.counted(verdict)
-        return self._excuse(self.on_merit(verdict), verdict.name, verdict.version, verdict.license, today)
+        return self._excuse(self.on_merit(verdict), *verdict.wanted, verdict.license, today)
 
-    def decide_unresolved(self, name: str, requested: str, today: date) -> Decision:
-        return self._excuse(self._on_unknown("It names no exact version"), name, requested or None, None, today)
+    def decide_unresolved(self, name: str, requested: str, today: date, ecosystem: Ecosystem | None) -> Decision:
+        merit = self._on_unknown("It names no exact version")
+        return self._excuse(merit, ecosystem, name, requested or None, None, today)
 
     def on_merit(self, verdict: Verdict) -> Decision:
         """By the licence alone, without ignored packages and exceptions."""
@@ -140,20 +152,33 @@ class Policy:
 
     @cached_property
     def waivers(self) -> dict[str, list[Waiver]]:
-        """The exceptions by package, with the patterns under `*`."""
+        """The exceptions by the stem of their name, with the patterns under `*`."""
         found = defaultdict(list)
         for waiver in self.exceptions:
-            found["*" if re.search(r"[*?[]", waiver.package) else fold(waiver.package)].append(waiver)
+            name = split(waiver.package)[1]
+            found["*" if re.search(r"[*?[]", name) else _stem(name)].append(waiver)
         return dict(found)
 
-    def _excuse(self, merit: Decision, name: str, version: str | None, license: str | None, today: date) -> Decision:
-        if pattern := next((pattern for pattern in self.ignore if matches(name, pattern)), None):
+    def _excuse(
+        self,
+        merit: Decision,
+        ecosystem: Ecosystem | None,
+        name: str,
+        version: str | None,
+        license: str | None,
+        today: date,
+    ) -> Decision:
+        if pattern := next((pattern for pattern in self.ignore if names(pattern, ecosystem, name)), None):
             return Decision("ignored", f"The policy ignores {pattern}.")
         if merit.outcome == "allowed":
             return merit
-        patterns = [waiver for waiver in self.waivers.get("*", ()) if matches(name, waiver.package)]
-        fitting = [one for one in self.waivers.get(fold(name), []) + patterns if one.covers(version, license)]
-        if not fitting:
+        candidates = self.waivers.get(_stem(name), []) + self.waivers.get("*", [])
+        spelt = [waiver for waiver in candidates if spells(waiver.package, ecosystem, name)]
+        own = [waiver for waiver in spelt if waiver.is_for(ecosystem)]
+        if ecosystem and spelt and not own:
+            hint = f'is for another ecosystem. One for this package would say "{naming(ecosystem.name, name)}".'
+            return merit._replace(why=f"{merit.why} The exception for {spelt[0].package} {hint}")
+        if not (fitting := [waiver for waiver in own if waiver.covers(ecosystem, version, license)]):
             return merit
         waiver = max(fitting, key=lambda one: one.expires)
         if waiver.expires < today:

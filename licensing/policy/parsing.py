@@ -7,11 +7,12 @@ from collections.abc import Collection
 from datetime import date, datetime
 from typing import Any, cast, get_args
 
-from licensestream.licensing.policy.decisions import OnUnknown, Policy, Selection, Waiver, canonical, matches, spdx
+from licensestream.licensing.policy.decisions import OnUnknown, Policy, Selection, Waiver, canonical, spdx
+from licensestream.licensing.policy.packages import excepted_ecosystem, matches, split
 from licensestream.licensing.spdx.expressions import BadExpression, Term, parse
 from licensestream.licensing.spdx.flags import FLAGS
 from licensestream.licensing.spdx.index import bundled_list
-from licensestream.schema.identity.nuget import VersionRange
+from licensestream.schema.identity.ecosystems import NUGET
 from licensestream.schema.verdicts import FETCH_PENDING, Classification
 
 MAX_PATTERNS = 500
@@ -63,13 +64,14 @@ def _texts(where: str, value: object) -> list[str]:
     return [_text(f"each entry of {where}", entry) for entry in (value if isinstance(value, list) else [value])]
 
 
-def _patterns(where: str, value: object) -> tuple[str, ...]:
+def _patterns(where: str, value: object, *, purls: bool = False) -> tuple[str, ...]:
     patterns = _texts(where, value)
     if len(patterns) > MAX_PATTERNS:
         raise ValueError(f"{where} has more than {MAX_PATTERNS} patterns. Join some with *.")
     for pattern in patterns:
         # Such a pattern would match nothing, and the names that it was meant to hide would be sent out.
-        if len(pattern) > 256 or pattern.lower().startswith("pkg:") or re.search(r"[,;\s\\^$]|.@", pattern):
+        name = split(pattern)[1] if purls else pattern
+        if len(name) > 256 or name.lower().startswith("pkg:") or re.search(r"[,;\s\\^$]|.@", name):
             raise ValueError(f'{where} has {pattern[:100]!r}, which is no pattern of names. Write ["Acme.*", "Other"].')
     return tuple(patterns)
 
@@ -132,11 +134,14 @@ def _waiver(number: int, value: object) -> Waiver:
     texts = {key: _text(f"{key} of {where}", entry) for key, entry in table.items() if key != "expires"}
     if len(texts["package"]) > 512:
         raise ValueError(f"package of {where} is longer than any name.")
-    if re.search(r".@\d", texts["package"]):
+    name = split(texts["package"])[1]
+    if name.lower().startswith("pkg:"):
+        raise ValueError(f"package of {where} is no purl. Write a type and a name, as in pkg:npm/left-pad.")
+    if re.search(r".@v?\d", name):
         raise ValueError(f"package of {where} holds a version. Put that under the key versions.")
     if re.fullmatch(r"[\[(].*|[0-9.]+\*", texts.get("versions", "")):
         try:
-            VersionRange(texts["versions"])
+            (excepted_ecosystem(texts["package"]) or NUGET).range(texts["versions"])
         except ValueError as error:
             raise ValueError(f"in {where}, {error}.") from None
     return Waiver(expires=_date(f"expires of {where}", table["expires"]), **texts)
@@ -175,7 +180,7 @@ def parse_policy(text: str) -> Policy:
         allow=allow,
         deny=deny,
         unknown=unknown,
-        ignore=_patterns("ignore", table.get("ignore", [])),
+        ignore=_patterns("ignore", table.get("ignore", []), purls=True),
         private=_patterns("private", table.get("private", [])),
         exceptions=tuple(_waiver(number, entry) for number, entry in enumerate(exceptions, 1)),
     )

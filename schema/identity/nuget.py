@@ -73,26 +73,3 @@ def nuget_purl(name: str, version: str | None) -> str:
     """`version` is already normalised, so only the id can need quoting."""
     purl = f"pkg:nuget/{name if _PLAIN_ID.fullmatch(name) else quote(name, safe='')}"
     return f"{purl}@{version}" if version else purl
-
-
-class VersionRange:
-    """NuGet's interval notation, such as `[8.0,9.0)`. A bare version means that one alone, and `*` all."""
-
-    def __init__(self, text: str) -> None:
-        text = text.strip()
-        interval = re.fullmatch(r"([\[(])([^,]*),([^,]*)([\])])", "(,)" if text == "*" else text)
-        exact = text[1:-1] if text.startswith("[") and text.endswith("]") else text
-        opening, low, high, closing = interval.groups() if interval else ("[", exact, exact, "]")
-        try:
-            self._low, self._high = (None if interval and not v.strip() else version_order(v) for v in (low, high))
-        except ValueError:
-            raise ValueError(f"{text!r} is not a version or a range such as [8.0,9.0)") from None
-        self._with_low, self._with_high = opening == "[", closing == "]"
-        if self._low and self._high and self._low >= self._high and low not in self:
-            raise ValueError(f"the range {text!r} holds no version")
-
-    def __contains__(self, version: str) -> bool:
-        order = version_order(version)
-        above = self._low is None or order > self._low or (self._with_low and order == self._low)
-        below = self._high is None or order < self._high or (self._with_high and order == self._high)
-        return above and below

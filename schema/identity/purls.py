@@ -8,13 +8,12 @@ from typing import NamedTuple
 from packageurl import PackageURL
 
 from licensestream.schema.errors import Refused
-from licensestream.schema.identity.nuget import MAX_ID_LENGTH, fold, normalise_version, nuget_purl
-
-MAX_PURL_LENGTH = 2048
+from licensestream.schema.identity.ecosystems import MAX_PURL_LENGTH, NUGET, Ecosystem, PackageKey, ecosystem_of
+from licensestream.schema.identity.nuget import fold
 
 
 class Wanted(NamedTuple):
-    type: str
+    ecosystem: Ecosystem
     name: str
     """With its namespace, if it has one: `@angular/core`."""
     version: str | None
@@ -22,14 +21,15 @@ class Wanted(NamedTuple):
 
     @property
     def purl(self) -> str:
-        if self.type == "nuget":
-            return nuget_purl(self.name, self.version)
-        namespace, _, name = self.name.rpartition("/")
-        return PackageURL(self.type, namespace or None, name, self.version).to_string()
+        return self.ecosystem.purl(self.name, self.version)
+
+    @property
+    def key(self) -> PackageKey:
+        return self.ecosystem.key(self.name)
 
 
 def parse_purl(text: str) -> Wanted:
-    """Qualifiers and subpath are dropped, and a NuGet version is normalised."""
+    """Qualifiers and subpath are dropped, and the version is normalised."""
     try:
         return _parse(text.strip())
     except ValueError as error:
@@ -44,19 +44,21 @@ def _parse(text: str) -> Wanted:
         raise ValueError(f"it is longer than {MAX_PURL_LENGTH} characters")
     if text[:4].lower() == "pkg:":
         purl = PackageURL.from_string(f"pkg:{text[4:]}")
-        wanted = Wanted(purl.type, f"{purl.namespace}/{purl.name}" if purl.namespace else purl.name, purl.version)
+        wanted = Wanted(ecosystem_of(purl.type), full_name(purl), purl.version)
     else:
         name, _, version = text.partition("@")
         if re.search(r"[\s/:=,;]", name.strip()):
             raise ValueError("a NuGet package is a name and a version with an @ between them, and any other is a purl")
-        wanted = Wanted("nuget", name.strip(), version or None)
+        wanted = Wanted(NUGET, name.strip(), version or None)
     if not (wanted.name + (wanted.version or "")).isprintable():
         raise ValueError("it holds a control character")
-    if not 0 < len(wanted.name) <= (MAX_ID_LENGTH if wanted.type == "nuget" else MAX_PURL_LENGTH):
-        raise ValueError(f"its name is empty or longer than {MAX_ID_LENGTH} characters")
-    if wanted.type == "nuget" and wanted.version:
-        return wanted._replace(version=normalise_version(wanted.version))
-    return wanted
+    if not 0 < len(wanted.name) <= wanted.ecosystem.max_name_length:
+        raise ValueError(f"its name is empty or longer than {wanted.ecosystem.max_name_length} characters")
+    return wanted._replace(version=wanted.version and wanted.ecosystem.normalise(wanted.version))
+
+
+def full_name(purl: PackageURL) -> str:
+    return f"{purl.namespace}/{purl.name}" if purl.namespace else purl.name
 
 
 def private_among(wanted: Iterable[Wanted], patterns: Sequence[str]) -> set[Wanted]:

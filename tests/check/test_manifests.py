@@ -80,7 +80,7 @@ BOTH = {"acme.grid@2.0.0", "acme.core@1.5.0"}
 
 
 def found(*manifests):
-    return {package.key.removeprefix("pkg:nuget/") for manifest in manifests for package in manifest.packages}
+    return {package.version_key.removeprefix("pkg:nuget/") for manifest in manifests for package in manifest.packages}
 
 
 def project(items, properties=""):

@@ -9,6 +9,7 @@ from licensestream.gate.policies import read_policy
 from licensestream.licensing.policy.decisions import Policy
 from licensestream.licensing.policy.parsing import parse_policy
 from licensestream.schema.errors import Refused
+from licensestream.schema.identity.ecosystems import NUGET
 from tests.support.gate import verdict
 
 TODAY = date(2027, 3, 1)
@@ -96,7 +97,7 @@ def test_an_ended_exception_is_named_in_the_failure():
 def test_ranges_are_treated_as_unknown_and_can_be_ignored():
     policies = {"": "denied", 'unknown = "warn"': "warned", 'ignore = "ACME.*"': "ignored"}
     assert {
-        text: parse_policy(text).decide_unresolved("Acme.Grid", "2.*", TODAY).outcome for text in policies
+        text: parse_policy(text).decide_unresolved("Acme.Grid", "2.*", TODAY, NUGET).outcome for text in policies
     } == policies
 
 

@@ -16,6 +16,7 @@ from licensestream.gate.report import check_manifests, check_upload, today
 from licensestream.gate.starter import starter
 from licensestream.licensing.policy.decisions import Policy
 from licensestream.licensing.policy.parsing import parse_policy
+from licensestream.schema.identity.purls import parse_purl
 from tests.support.gate import lock_file, verdict
 
 HOSTILE = "=cmd() | [x](https://evil.example) <img src=x> @everyone \x1b[2J\nnext"
@@ -38,7 +39,7 @@ class Known:
         return [by_purl[purl.lower()] for purl in purls]
 
     def histories(self, names):
-        return [[one for one in VERDICTS if one.name.lower() == name.lower()] for name in names]
+        return [[one for one in VERDICTS if one.wanted.key == parse_purl(name).key] for name in names]
 
 
 def check(policy=""):
@@ -82,7 +83,7 @@ def test_the_nearest_passing_version(version, history, expected):
         verdict("BUSL-1.1" if word[0] == "!" else "MIT", version=word.lstrip("!~"), listed=word[0] != "~")
         for word in history.split()
     ]
-    choice = nearest(version, verdicts, Policy())
+    choice = nearest(verdict("?", version=version), verdicts, Policy())
     assert (choice and choice.version) == expected
 
 

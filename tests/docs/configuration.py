@@ -7,7 +7,7 @@ from pathlib import Path
 from licensestream.producers.license_db.settings import LicenseDbSettings
 from licensestream.producers.nuget.settings import CatalogSettings, WalkSettings
 from licensestream.producers.spdx.settings import SpdxSettings
-from licensestream.queries.answers.settings import ClientSettings, WaitSettings
+from licensestream.queries.answers.settings import ClientSettings, TokenSettings, WaitSettings
 from licensestream.registries.http.settings import FetchSettings, HttpSettings
 from licensestream.registries.nuget.settings import NuGetSettings
 from licensestream.runtime.kafka.cluster import Kafka
@@ -27,7 +27,7 @@ SECTIONS = {
     "Fetching": (HttpSettings, FetchSettings),
     "Licence database": (LicenseDbSettings,),
     "Stream and sink": (StreamSettings, SinkSettings, RejectSettings),
-    "Pages, API and clients": (WebSettings, ClientSettings, WaitSettings, WatchSettings),
+    "Pages, API and clients": (WebSettings, TokenSettings, ClientSettings, WaitSettings, WatchSettings),
     "Stages and upkeep": (StageSettings, UpkeepSettings, ReplaySettings),
     "Quality gates": (QualitySettings,),
 }

@@ -108,6 +108,12 @@ def test_changes_are_filtered_and_newest_first(run, flags, names):
     assert [one["name"] for one in lines(run("changes", "--json", *flags))] == names
 
 
+def test_a_namesake_in_another_ecosystem_has_no_changes_and_says_why(run):
+    assert lines(run("changes", "--json", "--package", "pkg:nuget/acme.grid"))
+    other = run("changes", "--json", "--package", "pkg:npm/acme.grid")
+    assert other.stdout == "" and "tracked for NuGet alone" in other.stderr
+
+
 def test_a_change_pairs_neighbours_in_version_order(run):
     assert re.search(r"2024-02-01 +Acme.Grid +1.10.0 +MIT +2.0.0 +LicenseRef-\S+ +tighter", run("changes").stdout)
 

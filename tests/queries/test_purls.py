@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from licensestream.licensing.policy.decisions import matches
 from licensestream.schema.errors import Refused
+from licensestream.schema.identity.ecosystems import NUGET, ecosystem_of
 from licensestream.schema.identity.purls import Wanted, parse_purl, private_among
 
 
@@ -21,7 +22,7 @@ from licensestream.schema.identity.purls import Wanted, parse_purl, private_amon
     ],
 )
 def test_every_spelling_names_the_same_version(text, wanted):
-    assert parse_purl(text) == wanted
+    assert parse_purl(text) == (ecosystem_of(wanted[0]), *wanted[1:])
 
 
 @pytest.mark.parametrize(
@@ -54,5 +55,5 @@ def test_a_parsed_purl_survives_the_trip_to_a_server(prefix, rest):
 
 @given(st.text("aAb.", min_size=1, max_size=4), st.lists(st.text("aAb.*?[]|", max_size=4), max_size=3))
 def test_private_names_are_those_that_the_policy_calls_private(name, patterns):
-    found = private_among([Wanted("nuget", name, None)], patterns)
+    found = private_among([Wanted(NUGET, name, None)], patterns)
     assert bool(found) == any(matches(name, pattern) for pattern in patterns)

@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from licensestream.schema.identity.nuget import VersionRange, fold, normalise_version, version_order
+from licensestream.schema.identity.ecosystems import NUGET
+from licensestream.schema.identity.nuget import fold, normalise_version, version_order
 from licensestream.schema.timestamps import from_datetime, from_ticks, pad, to_ticks
 
 NUMBERS = st.integers(-3, 300) | st.sampled_from([-(2**31) - 1, -(2**31), 2**31 - 1, 2**31, 9 * 10**9, 10**10, 10**30])
@@ -51,14 +52,14 @@ def test_normalising_changes_no_versions_place(version):
 def test_a_range_holds_what_lies_between_its_ends(a, b, version):
     low, high = sorted((a, b), key=version_order)
     inside = version_order(low) <= version_order(version) <= version_order(high)
-    assert (version in VersionRange(f"[{low}, {high}]")) == inside
-    assert (version in VersionRange(f"({low},)")) != (version in VersionRange(f"(,{low}]"))
+    assert (version in NUGET.range(f"[{low}, {high}]")) == inside
+    assert (version in NUGET.range(f"({low},)")) != (version in NUGET.range(f"(,{low}]"))
 
 
 @pytest.mark.parametrize("text", ["", "1.x", "[2.0,1.0]", "(1.0,1.0)", "[1.0", "1.2.3.4.5"])
 def test_a_bad_range_is_refused(text):
     with pytest.raises(ValueError, match=r"range"):
-        VersionRange(text)
+        NUGET.range(text)
 
 
 def test_the_kelvin_sign_is_not_a_k():

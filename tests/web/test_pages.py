@@ -38,6 +38,9 @@ def test_a_version_that_is_not_indexed_is_not_called_unknown(site):
 def test_empty_filters_are_no_filters(site):
     assert len(packages(site.get("/changes?package=&direction=&since=&until="))) == 3
     assert packages(site.get("/changes?direction=looser")) == ["Acme.Grid.Export"]
+    namesake = site.get("/changes?package=pkg:npm/acme.grid")
+    assert packages(namesake) == [] and "tracked for NuGet alone" in namesake.text
+    assert site.get("/api/v1/changes?package=pkg:npm/acme.grid").json()["changes"] == []
 
 
 def test_the_feed_is_atom_and_holds_markup_as_text(site):

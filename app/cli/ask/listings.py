@@ -25,7 +25,7 @@ def _way(change: Relicensing) -> str:
 
 @settings(*BACKEND)
 @click.command()
-@click.option("--package", metavar="NAME", help="Only this package.")
+@click.option("--package", metavar="NAME", help="Only this package: a NuGet name, or a purl.")
 @click.option("--since", metavar="WHEN", help="Only versions uploaded at or after this date or time.")
 @click.option("--until", metavar="WHEN", help="Only versions uploaded before this date or time.")
 @click.option("--direction", type=click.Choice(get_args(Direction), case_sensitive=False))
@@ -41,8 +41,12 @@ def changes(
     as_json: bool,
 ) -> None:
     """List the relicensings, newest first."""
+    wanted = ChangeFilter(package, since, until, direction)
+    if wanted.untracked:
+        err.print(wanted.untracked)
+        return
     with connect(config) as backend, backend.database() as db:
-        found = islice(all_changes(db, ChangeFilter(package, since, until, direction)), limit)
+        found = islice(all_changes(db, wanted), limit)
         if as_json:
             for change in found:
                 click.echo(change.model_dump_json().encode())

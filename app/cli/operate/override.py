@@ -16,7 +16,7 @@ from licensestream.queries.effects import Effect, effect_of
 from licensestream.runtime.config import Config
 from licensestream.runtime.kafka.rules import publish_rule, read_rules
 from licensestream.schema.errors import Refused
-from licensestream.schema.identity.nuget import VersionRange, fold, normalise_version
+from licensestream.schema.identity.nuget import fold
 from licensestream.schema.identity.purls import parse_purl
 from licensestream.schema.record import explain
 from licensestream.schema.rules import Override, Rules
@@ -38,18 +38,21 @@ def override() -> None:
 
 def _package(text: str, versions: str | None) -> dict[str, Any]:
     wanted = parse_purl(text)
-    if wanted.type != "nuget":
-        raise Refused(f"Overrides apply to NuGet alone. For a {wanted.type} package, put an exception in the policy.")
+    if not wanted.ecosystem.indexed:
+        raise Refused(f"Overrides apply to NuGet alone. For {wanted.ecosystem.name}, put an exception in the policy.")
     if "*" in wanted.name or "?" in wanted.name:
         raise Refused("An override names one package, not a pattern. Use `ignore` in the policy, or add one for each.")
     if wanted.version and versions:
         raise Refused("The version is given twice. Use Name@version or --versions, not both.")
     versions = "".join((wanted.version or versions or "*").split())
     try:
-        VersionRange(versions)
+        wanted.ecosystem.range(versions)
     except ValueError as error:
         raise Refused(f"{error}. Correct --versions.") from None
-    return {"package": wanted.name, "versions": normalise_version(versions) if versions[0].isdigit() else versions}
+    return {
+        "package": wanted.name,
+        "versions": wanted.ecosystem.normalise(versions) if versions[0].isdigit() else versions,
+    }
 
 
 def _target(package: str | None, versions: str | None, url: str | None, sha256: str | None) -> dict[str, Any]:

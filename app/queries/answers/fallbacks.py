@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from licensestream.gate.answers import NOT_INDEXED, PRIVATE
 from licensestream.runtime.postgres import Database
-from licensestream.schema.identity.nuget import fold
+from licensestream.schema.identity.ecosystems import NUGET
 from licensestream.schema.identity.purls import Wanted
 from licensestream.schema.verdicts import FETCH_PENDING, Finding, Verdict
 
@@ -18,8 +18,8 @@ def _not_found(reasoning: str, *flags: str) -> Finding:
 
 
 def absent(wanted: Wanted) -> Finding:
-    if wanted.type != "nuget":
-        return _not_found(f"No imported licence database has this {wanted.type} package version.")
+    if not wanted.ecosystem.indexed:
+        return _not_found(f"No imported licence database has this {wanted.ecosystem.name} package version.")
     return _not_found(f"nuget.org has no such {'package version' if wanted.version else 'package'}.")
 
 
@@ -33,20 +33,15 @@ def private() -> Finding:
 
 def about(wanted: Wanted, finding: Finding) -> Verdict:
     """A verdict on a version that the catalog lacks."""
-    subject = {"purl": wanted.purl, "ecosystem": wanted.type, "name": wanted.name, "version": wanted.version}
-    return Verdict.model_validate(dict(finding) | subject | {"listed": finding.unknown_reason != "not_found"})
+    return Verdict.of(wanted, finding, listed=finding.unknown_reason != "not_found")
 
 
 def overridden(db: Database, wanted: Iterable[Wanted]) -> dict[Wanted, Verdict]:
     """The stream applies overrides to what the catalog holds. This applies them to the rest."""
-    asked = [one for one in wanted if one.type == "nuget"]
-    if not asked:
-        return {}
-    names = {fold(one.name) for one in asked}
-    stored = db.execute(
-        "SELECT record->>'package', record FROM rules WHERE key LIKE 'override/%' ORDER BY rules_offset"
-    )
-    records = [record for package, record in stored if package and fold(package) in names]
+    asked = list(wanted)
+    keys = {one.key for one in asked}
+    stored = db.execute("SELECT rules_offset, record FROM rules WHERE key LIKE 'override/%'") if asked else ()
+    records = [(offset, record) for offset, record in stored if NUGET.key(record.get("package") or "") in keys]
     if not records:
         return {}
 
@@ -55,10 +50,10 @@ def overridden(db: Database, wanted: Iterable[Wanted]) -> dict[Wanted, Verdict]:
     from licensestream.schema.rules import Override, Rules, SpdxList
 
     row = db.execute("SELECT record FROM rules WHERE key = 'spdx'").fetchone()
-    spdx = SpdxList.model_validate(row[0]) if row else bundled_list()
-    overrides = {rule.id: rule for rule in map(Override.model_validate, records) if not rule.removed}
-    classifier = Classifier(Rules(spdx, overrides))
-    return {one: about(one, finding) for one in asked if (finding := classifier.override_for(one.name, one.version))}
+    rules = Rules(SpdxList.model_validate(row[0]) if row else bundled_list())
+    classifier = Classifier(rules.after((offset, Override.model_validate(record)) for offset, record in records))
+    findings = {one: classifier.override_for(one.name, one.version, one.ecosystem) for one in asked}
+    return {one: about(one, finding) for one, finding in findings.items() if finding}
 
 
 def _declares_unread_terms(verdict: Verdict) -> bool:
@@ -78,11 +73,11 @@ def with_license_db(db: Database, verdicts: Sequence[Verdict]) -> list[Verdict]:
         return filled
     from licensestream.queries import license_db
 
-    found = license_db.lookup(db, [(gap.ecosystem, gap.name, gap.version) for _, gap in gaps])
+    found = license_db.lookup(db, [gap.wanted for _, gap in gaps])
     for (place, gap), imported in zip(gaps, found, strict=True):
         if imported is None or (imported.classification == "open_source" and _declares_unread_terms(gap)):
             continue
-        if gap.ecosystem == "nuget" and imported.classification == "unknown":
+        if gap.wanted.ecosystem.indexed and imported.classification == "unknown":
             continue
         if gap.unknown_reason == "not_found" and not gap.deleted:
             filled[place] = imported.model_copy(update={"flags": imported.flags + gap.flags})

@@ -4,7 +4,6 @@ from collections.abc import Collection, Sequence
 
 from licensestream.runtime.postgres import Database
 from licensestream.schema.cursors import LIVE_CURSOR
-from licensestream.schema.identity.nuget import fold
 from licensestream.schema.identity.purls import Wanted
 from licensestream.schema.timestamps import BEGINNING
 
@@ -13,12 +12,12 @@ _ASKED = "unnest(%s::text[], %s::text[]) WITH ORDINALITY asked (package, scope, 
 
 
 def _absent_keys(wanted: Collection[Wanted]) -> list[list[str]]:
-    return [[fold(one.name) for one in wanted], [(one.version or "").lower() for one in wanted]]
+    return [[one.key.name for one in wanted], [(one.version or "").lower() for one in wanted]]
 
 
 def _listing_keys(wanted: Collection[Wanted], every: bool) -> list[list[str]]:
     scopes = ["all" if every else (one.version or "latest").lower() for one in wanted]
-    return [[fold(one.name) for one in wanted], scopes]
+    return [[one.key.name for one in wanted], scopes]
 
 
 def absent(db: Database, wanted: Sequence[Wanted]) -> set[Wanted]:

@@ -11,7 +11,7 @@ from licensestream.queries.answers.demand import Demand, Unanswered
 from licensestream.runtime.kafka.cluster import Kafka
 from licensestream.runtime.postgres import Database
 from licensestream.schema.errors import Refused, Unavailable
-from licensestream.schema.identity.nuget import fold
+from licensestream.schema.identity.ecosystems import PackageKey
 from licensestream.schema.identity.purls import Wanted, parse_purl, private_among
 from licensestream.schema.verdicts import FETCH_PENDING, Evidence, Finding, Verdict
 
@@ -28,7 +28,7 @@ class LocalAnswers:
         asked = [parse_purl(purl) for purl in purls]
         distinct = list(dict.fromkeys(asked))
         hidden = private_among(distinct, private)
-        public = [one for one in distinct if one.type == "nuget" and one not in hidden]
+        public = [one for one in distinct if one.ecosystem.indexed and one not in hidden]
         unanswered: dict[Wanted, Unanswered] = {}
 
         def lacking(one: Wanted) -> Finding:
@@ -61,7 +61,7 @@ class LocalAnswers:
 
     def histories(self, names: Sequence[str]) -> list[list[Verdict]]:
         asked = [parse_purl(name)._replace(version=None) for name in names]
-        if other := next((one for one in asked if one.type != "nuget"), None):
+        if other := next((one for one in asked if not one.ecosystem.indexed), None):
             raise Refused(f"Only NuGet packages have a list of versions here, and {other.purl[:100]} is not one.")
         if self.demand:
             with self.connection() as db:
@@ -69,11 +69,11 @@ class LocalAnswers:
                 due = [] if fetch_log.has_whole_catalog(db) else [one for one in asked if one not in settled]
             if due:
                 self.demand.fetch(list(dict.fromkeys(due)), every=True)
-        held: dict[str, list[Verdict]] = {fold(one.name): [] for one in asked}
+        held: dict[PackageKey, list[Verdict]] = {one.key: [] for one in asked}
         with self.connection() as db:
             for verdict in fallbacks.with_license_db(db, rows.versions_of(db, held)):
-                held[fold(verdict.name)].append(verdict)
-        return [held[fold(one.name)] for one in asked]
+                held[verdict.wanted.key].append(verdict)
+        return [held[one.key] for one in asked]
 
     def leaf(self, purl: str) -> bytes | None:
         from licensestream.queries.answers.sources import read_event
@@ -94,7 +94,7 @@ class LocalAnswers:
 
     def _source(self, purl: str) -> tuple[int, int, Evidence | None] | None:
         wanted = parse_purl(purl)
-        if wanted.type != "nuget":
+        if not wanted.ecosystem.indexed:
             return None
         with self.connection() as db:
             row = rows.find_rows(db, [wanted], "v.source_partition, v.source_offset, v.evidence").get(wanted)

@@ -1,0 +1,165 @@
+"""All that differs between ecosystems: when two names or versions are the same, which comes first, and their purls."""
+
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from packageurl import PackageURL
+
+from licensestream.schema.identity import nuget
+from licensestream.schema.identity.ranges import VersionRange
+
+MAX_PURL_LENGTH = 2048
+
+_LEADING_V = re.compile(r"^v(?=[0-9])")
+_MAX_ORDERED_LENGTH = 256
+_ONE_VERSION = re.compile(r"\w[\w.+!~:-]*")
+
+
+class PackageKey(NamedTuple):
+    """Equal for two spellings of one package, and never for namesakes in two ecosystems."""
+
+    ecosystem: str
+    name: str
+
+
+@dataclass(frozen=True)
+class Ecosystem:
+    """The rules of most purl types. One that departs from them is a subclass.
+
+    Version libraries are imported on first use: they are slow to load, and most lookups need none.
+    """
+
+    name: str
+    """The purl type."""
+    scheme: str = "SemverVersion"
+    """The class of `univers.versions` that orders its versions."""
+    ignores_case: bool = False
+    indexed: bool = False
+    """Whether we read its registry ourselves. For the others, only a licence database answers."""
+    max_name_length: int = MAX_PURL_LENGTH
+
+    def fold(self, name: str) -> str:
+        """The one spelling of `namespace/name`."""
+        return nuget.fold(name) if self.ignores_case else name
+
+    def key(self, name: str) -> PackageKey:
+        return PackageKey(self.name, self.fold(name))
+
+    def normalise(self, version: str) -> str:
+        """As the registry writes it. Raises ValueError for what cannot be a version here."""
+        return version
+
+    def fold_version(self, version: str) -> str:
+        """Equal for two normalised versions that the registry takes for one."""
+        return version
+
+    def spelling(self, version: str) -> str:
+        """Looser than `fold_version`: equal for the ways in which other people's data writes one version."""
+        return _LEADING_V.sub("", version)
+
+    def order(self, version: str) -> Any:
+        """A value that sorts as the ecosystem sorts versions, or None if it cannot read this one."""
+        if re.search("[0-9]", version) and len(version) <= _MAX_ORDERED_LENGTH:
+            with suppress(Exception):  # Each library has errors of its own for a version that it cannot read.
+                return self._place(_LEADING_V.sub("", version))
+        return None
+
+    def _place(self, version: str) -> Any:
+        from univers import versions
+
+        return getattr(versions, self.scheme)(version)
+
+    def highest(self, versions: Iterable[str]) -> str | None:
+        places = {version: place for version in sorted(versions) if (place := self.order(version)) is not None}
+        return max(places, key=places.__getitem__, default=None)
+
+    def range(self, text: str) -> VersionRange:
+        """Raises ValueError, as does asking it about a version that has no place in the order."""
+
+        def place(version: str) -> Any:
+            # The libraries make what they can of `1.*`, which would put it inside a range that it can leave.
+            if not _ONE_VERSION.fullmatch(version.strip()) or (found := self.order(version.strip())) is None:
+                raise ValueError(f"{version[:100]!r} is not a version of {self.name}")
+            return found
+
+        return VersionRange(text, place)
+
+    def purl(self, name: str, version: str | None = None) -> str:
+        namespace, _, name = name.rpartition("/")
+        return PackageURL(self.name, namespace or None, name, version).to_string()
+
+
+class _NuGet(Ecosystem):
+    def normalise(self, version: str) -> str:
+        return nuget.normalise_version(version)
+
+    def fold_version(self, version: str) -> str:
+        return version.lower()
+
+    def spelling(self, version: str) -> str:
+        version = super().spelling(version)
+        with suppress(ValueError):
+            return self.fold_version(self.normalise(version))
+        return version
+
+    def _place(self, version: str) -> bytes:
+        return nuget.version_order(version)
+
+    def range(self, text: str) -> VersionRange:
+        return VersionRange(text, nuget.version_order)
+
+    def purl(self, name: str, version: str | None = None) -> str:
+        return nuget.nuget_purl(name, version)
+
+
+class _PyPI(Ecosystem):
+    def fold(self, name: str) -> str:
+        return re.sub(r"[-_.]+", "-", super().fold(name))
+
+    def spelling(self, version: str) -> str:
+        from packaging.utils import canonicalize_version
+
+        return canonicalize_version(super().spelling(version))
+
+
+class _Maven(Ecosystem):
+    def fold(self, name: str) -> str:
+        return name.replace(":", "/")
+
+
+class _Conda(Ecosystem):
+    def _place(self, version: str) -> Any:
+        from rattler import Version
+
+        return Version(version)
+
+
+NUGET: Ecosystem = _NuGet("nuget", ignores_case=True, indexed=True, max_name_length=nuget.MAX_ID_LENGTH)
+"""What a name means where it stands without a purl type."""
+
+_KNOWN = {
+    one.name: one
+    for one in (
+        NUGET,
+        Ecosystem("apk", "AlpineLinuxVersion"),
+        Ecosystem("cbl-mariner", "RpmVersion"),
+        Ecosystem("composer", "ComposerVersion", ignores_case=True),
+        Ecosystem("conan", "ConanVersion"),
+        _Conda("conda"),
+        Ecosystem("deb", "DebianVersion"),
+        Ecosystem("gem", "RubygemsVersion"),
+        Ecosystem("golang", "GolangVersion", ignores_case=True),
+        _Maven("maven", "MavenVersion"),
+        _PyPI("pypi", "PypiVersion", ignores_case=True),
+        Ecosystem("rpm", "RpmVersion"),
+        Ecosystem("wolfi", "AlpineLinuxVersion"),
+    )
+}
+
+
+def ecosystem_of(purl_type: str) -> Ecosystem:
+    """Any other type, such as npm or cargo, has exact names and semantic versions."""
+    return _KNOWN.get(purl_type) or Ecosystem(purl_type)
