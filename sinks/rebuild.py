@@ -60,9 +60,5 @@ def begin_if_behind(
             _recall(db, kafka, run)  # The last start may have died while doing so.
         return
     log.info("The database is behind what was already published. Rebuilding it from Kafka")
-    db.cursor().executemany(
-        "UPDATE sink_offsets SET announced = greatest(announced, %s), rebuilt_at = %s "
-        "WHERE (topic, partition) = (%s, %s)",
-        [(announced[place], ends[place], place[0].value, place[1]) for place in sorted(stored)],
-    )
+    offsets.begin_rebuild(db, announced, ends)
     _recall(db, kafka, run)

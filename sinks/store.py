@@ -8,8 +8,11 @@ import structlog
 
 from licensestream.runtime.kafka.cluster import Kafka
 from licensestream.runtime.kafka.output import Output
-from licensestream.runtime.postgres import Database
-from licensestream.runtime.postgres.progress import CAN_SETTLE, REBUILDING
+from licensestream.runtime.postgres import Database, runs
+from licensestream.runtime.postgres.progress import (
+    can_settle,
+    is_rebuilding,
+)
 from licensestream.runtime.run import Run
 from licensestream.schema.rejects import Reject
 from licensestream.schema.topics import Topic
@@ -92,7 +95,7 @@ class Store:
                 unread = [e for e in batch.entries[topic] if e.offset >= before[topic, e.partition].next_offset]
                 self._write_or_reject(db, topic, unread, before, rejects)
             outbox.add(db, Topic.REJECTS, ((reject.key, reject.encode()) for reject in rejects))
-            db.execute("UPDATE runs SET heartbeat_at = now() WHERE id = %s", [self._run.id])
+            runs.beat(db, self._run)
         counts = {topic.value: len(entries) for topic, entries in batch.entries.items() if topic is not Topic.REJECTS}
         return counts | {"rejects": len(rejects)}
 
@@ -124,7 +127,7 @@ class Store:
         if topic is Topic.VERDICTS:
             staleness.check_verdicts(db, entries)
             rebuilding = any(p.next_offset < p.rebuilt_at for p in before.values())
-            rebuilding |= db.execute(f"SELECT {REBUILDING}").fetchone() == (True,)
+            rebuilding |= is_rebuilding(db)
             limits = {partition: position.announced for (t, partition), position in before.items() if t is topic}
             for announced in (True, False):
                 if rows := [e.item for e in entries if (e.offset < limits[e.partition]) is announced]:
@@ -136,7 +139,7 @@ class Store:
             _MIRRORS[topic](db, entries)
 
     def _settle(self, db: Database) -> None:
-        if db.execute(f"SELECT {CAN_SETTLE}").fetchone() == (True,):
+        if can_settle(db):
             with db.transaction():
                 offsets.lock(db, [place for place in offsets.read(db) if place[0] is Topic.VERDICTS])
                 relicensings.settle(db)

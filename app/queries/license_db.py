@@ -50,6 +50,10 @@ class _Answer(NamedTuple):
     why_none: str = ""
 
 
+def is_empty(db: Database) -> bool:
+    return not db.execute("SELECT FROM license_db_versions UNION ALL SELECT FROM license_db_packages LIMIT 1").rowcount
+
+
 def sources(db: Database) -> list[SourceStatus]:
     rows = db.execute(_SOURCES, [CHECKPOINT_PREFIX])
     return [SourceStatus(**dict(zip(SourceStatus.model_fields, row, strict=True))) for row in rows]

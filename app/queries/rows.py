@@ -1,11 +1,12 @@
 """Verdicts as the catalog's tables hold them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from licensestream.runtime.postgres import Database
-from licensestream.schema.identity.ecosystems import PackageKey
-from licensestream.schema.identity.nuget import nuget_purl, version_order
+from licensestream.schema.identity.ecosystems import NUGET, PackageKey
+from licensestream.schema.identity.nuget import nuget_purl, version_key, version_order
 from licensestream.schema.identity.purls import Wanted
 from licensestream.schema.verdicts import Verdict
 
@@ -62,3 +63,32 @@ def versions_of(db: Database, packages: Iterable[PackageKey]) -> list[Verdict]:
         [[package.name for package in packages]],
     )
     return [verdict(row) for row in rows.fetchall()]
+
+
+def listed_states(db: Database, packages: Iterable[PackageKey]) -> dict[str, bool]:
+    """By `version_key`: the indexed versions of these packages, and whether each is listed."""
+    query = "SELECT package, version, listed FROM versions WHERE package = ANY(%s)"
+    found = db.execute(query, [[package.name for package in packages]])
+    return {version_key(package, version): listed for package, version, listed in found}
+
+
+def unindexed(db: Database, packages: Sequence[PackageKey]) -> list[PackageKey]:
+    found = db.execute("SELECT package FROM packages WHERE package = ANY(%s)", [[one.name for one in packages]])
+    known = {NUGET.key(package) for (package,) in found}
+    return [package for package in packages if package not in known]
+
+
+@contextmanager
+def event_places(
+    db: Database, packages: Sequence[PackageKey], reasons: Sequence[str]
+) -> Iterator[tuple[int, Iterable[tuple[int, int]]]]:
+    """How many versions are of these packages and unknown for these reasons, and their events' sorted places.
+
+    An empty list narrows nothing.
+    """
+    chosen = """FROM versions WHERE NOT deleted AND (%(names)s::text[] = '{}' OR package = ANY(%(names)s))
+                AND (%(reasons)s::text[] = '{}' OR unknown_reason = ANY(%(reasons)s))"""
+    values = {"names": [package.name for package in packages], "reasons": list(reasons)}
+    [(count,)] = db.execute(f"SELECT count(*) {chosen}", values)
+    with db.cursor("places", withhold=True) as places:
+        yield count, places.execute(f"SELECT source_partition, source_offset {chosen} ORDER BY 1, 2", values)

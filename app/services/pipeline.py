@@ -10,7 +10,14 @@ import psycopg
 from licensestream.runtime import logs
 from licensestream.runtime.kafka.offsets import Offsets
 from licensestream.runtime.postgres import Database
-from licensestream.runtime.postgres.progress import CAN_SETTLE, REPLAYING, Positions, behind, sink_positions
+from licensestream.runtime.postgres.progress import (
+    Positions,
+    behind,
+    is_replaying,
+    sink_positions,
+    unannounced,
+)
+from licensestream.runtime.postgres.runs import running_stages
 from licensestream.runtime.run import Run
 from licensestream.runtime.settings import StageSettings
 from licensestream.runtime.ticking import ticking
@@ -22,7 +29,6 @@ from licensestream.services.supervisor import Supervisor
 from licensestream.sinks.settings import SinkSettings, topics_read
 from licensestream.streams.replay.replayer import Replayer
 from licensestream.streams.settings import GROUP as STREAM
-from licensestream.upkeep.audit import running_stages
 
 _failures: dict[str, Refused] = {}
 
@@ -76,11 +82,8 @@ def stream_and_sink(backend: Backend) -> Iterator[None]:
 
 def drain(backend: Backend, run: Run | None = None) -> None:
     """Returns when Postgres holds all that the topics held and has published its changes, or `run` must stop."""
-    run, cluster, patience = (
-        run or Run("drain"),
-        Offsets(backend.kafka),
-        backend.config.get(StageSettings).stall_seconds,
-    )
+    run, cluster = run or Run("drain"), Offsets(backend.kafka)
+    patience = backend.config.get(StageSettings).stall_seconds
     db: Database | None = None
 
     def database() -> Database:
@@ -114,16 +117,10 @@ def drain(backend: Backend, run: Run | None = None) -> None:
 
         wait(stage, left)
 
-    def unannounced() -> int:
-        counts = (
-            f"(SELECT count(*) FROM outbox) + CASE WHEN {CAN_SETTLE} THEN (SELECT count(*) FROM unsettled) ELSE 0 END"
-        )
-        return int(database().execute(f"SELECT {counts}").fetchall()[0][0])
-
     try:
         wait_for("stream", list(VERDICT_TOPICS), lambda: cluster.committed(STREAM))
         wait_for("sink", topics_read(backend.config.get(SinkSettings).keep_raw), lambda: sink_positions(database()))
-        wait("sink", unannounced)
+        wait("sink", lambda: unannounced(database()))
     finally:
         if db:
             db.close()
@@ -140,5 +137,5 @@ def catch_up(backend: Backend, run: Run | None = None) -> None:
             while replayer.step(db) and not run.stopping.is_set():
                 raise_if_failed(backend)
             drain(backend, run)
-            if run.stopping.is_set() or db.execute(f"SELECT {REPLAYING}").fetchone() == (False,):
+            if run.stopping.is_set() or not is_replaying(db):
                 return

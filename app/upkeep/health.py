@@ -9,18 +9,8 @@ from licensestream.schema.record import Model
 from licensestream.schema.timestamps import BEGINNING
 from licensestream.services.backend import Backend
 from licensestream.services.settings import QualitySettings, UpkeepSettings
+from licensestream.upkeep import tables
 
-UNKNOWN_SHARE = """(
-    SELECT (100 * coalesce(sum(count) FILTER (WHERE classification = 'unknown'), 0) / nullif(sum(count), 0))::float8
-    FROM tallies WHERE scope = 'version'
-)"""
-
-_STAGES = """
-SELECT DISTINCT ON (stage) stage, CASE WHEN dead THEN 'failed' ELSE status END, heartbeat_at, done, total, watermark,
-       CASE WHEN dead THEN 'Its heartbeat stopped.' ELSE error END
-FROM (SELECT *, status = 'running' AND heartbeat_at < now() - make_interval(secs => %s) AS dead FROM runs) r
-ORDER BY stage, status = 'running' AND NOT dead DESC, heartbeat_at DESC
-"""
 _ALWAYS_SHOWN = ("produce-nuget", "produce-spdx", "stream", "sink", "maintain")
 
 
@@ -68,9 +58,7 @@ def duration(seconds: float) -> str:
 
 
 def _content_gates(db: Database, limits: QualitySettings) -> Iterator[Gate]:
-    [(version, approved)] = db.execute(
-        "SELECT max(list_version), count(*) FILTER (WHERE osi_approved) FROM spdx_licenses"
-    )
+    version, approved, share, earlier, rejects = tables.content(db)
     yield Gate(
         name="spdx_list",
         level="blocking",
@@ -78,11 +66,6 @@ def _content_gates(db: Database, limits: QualitySettings) -> Iterator[Gate]:
         detail=f"List {version} has {approved} OSI-approved licences; {limits.min_osi_approved} are needed."
         if version
         else "There is no SPDX list. Run `licensestream produce spdx --once`, with a sink running.",
-    )
-    [(share, earlier, rejects)] = db.execute(
-        f"SELECT {UNKNOWN_SHARE}, "
-        "(SELECT unknown_share FROM replays WHERE unknown_share IS NOT NULL ORDER BY id DESC LIMIT 1), "
-        "(SELECT count(DISTINCT origin) FROM rejects WHERE at > now() - interval '1 hour')"
     )
     yield Gate(
         name="unknown_share",
@@ -121,14 +104,10 @@ def _freshness_gates(ages: dict[str, timedelta], limits: QualitySettings) -> Ite
         yield Gate(name=name, level="freshness", passed=age is not None and age <= limit, detail=detail)
 
 
-def _stages(
-    db: Database, ages: dict[str, timedelta], measured: dict[str, tuple[int, float]], dead_seconds: float
-) -> list[Stage]:
-    recent = db.execute("SELECT stage, events, seconds FROM lags WHERE measured_at > now() - interval '1 minute'")
-    lags: dict[str, tuple[int | None, float | None]] = {stage: (events, seconds) for stage, events, seconds in recent}
-    lags |= measured
+def _stages(db: Database, ages: dict[str, timedelta], measured: tables.Lags, dead_seconds: float) -> list[Stage]:
+    lags: dict[str, tuple[int | None, float | None]] = {**tables.lags_of_last_minute(db), **measured}
     stages = {name: Stage(stage=name) for name in _ALWAYS_SHOWN}
-    for name, status, beat, done, total, watermark, error in db.execute(_STAGES, [dead_seconds]):
+    for name, status, beat, done, total, watermark, error in tables.last_runs(db, dead_seconds):
         stages[name] = Stage(stage=name, status=status, heartbeat_at=beat, watermark=watermark, error=error)
         if name == "produce-nuget" and name in ages:
             lags[name] = max(0, total - done), ages[name].total_seconds()
@@ -142,10 +121,7 @@ def _stages(
 
 def _coverage(db: Database) -> list[Span]:
     spans: list[Span] = []
-    cursors = db.execute(
-        "SELECT record ->> 'start', record ->> 'position' FROM cursors WHERE record ->> 'kind' = 'catalog'"
-    )
-    for start, end in sorted(row for row in cursors if all(row) and row[0] < row[1]):
+    for start, end in sorted(row for row in tables.catalog_cursors(db) if all(row) and row[0] < row[1]):
         if spans and start <= spans[-1].end:
             spans[-1] = Span(start=spans[-1].start, end=max(end, spans[-1].end))
         else:
@@ -153,11 +129,10 @@ def _coverage(db: Database) -> list[Span]:
     return spans
 
 
-def health(backend: Backend, db: Database, lags: dict[str, tuple[int, float]] | None = None) -> Health:
+def health(backend: Backend, db: Database, lags: tables.Lags | None = None) -> Health:
     """Without `lags`, it gives those that `maintain` measured within the last minute."""
     limits = backend.config.get(QualitySettings)
-    checks = "SELECT stage, greatest(now() - max(checked_at), '0') FROM runs WHERE checked_at IS NOT NULL GROUP BY 1"
-    ages = {stage: age for stage, age in db.execute(checks)}  # noqa: C416
+    ages = tables.time_since_checks(db)
     gates = [*_content_gates(db, limits), *_freshness_gates(ages, limits)]
     ok = all(gate.passed for gate in gates if gate.level == "blocking")
     stages = _stages(db, ages, lags or {}, backend.config.get(UpkeepSettings).dead_run_seconds)

@@ -10,11 +10,7 @@ from licensestream.runtime.postgres import Database
 from licensestream.runtime.postgres.progress import Positions, sink_positions
 from licensestream.schema.topics import VERDICT_TOPICS, Topic
 from licensestream.streams.settings import GROUP as STREAM
-
-_KEEP = """
-INSERT INTO lags VALUES (%s, %s, %s, now())
-ON CONFLICT (stage) DO UPDATE SET events = excluded.events, seconds = excluded.seconds, measured_at = now()
-"""
+from licensestream.upkeep import tables
 
 
 class LagMeter:
@@ -51,5 +47,4 @@ class LagMeter:
         }
 
     def record(self, db: Database) -> None:
-        for stage, (events, seconds) in self.measure(db).items():
-            db.execute(_KEEP, [stage, events, seconds])
+        tables.keep_lags(db, self.measure(db))

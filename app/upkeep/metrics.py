@@ -11,10 +11,8 @@ from prometheus_client.registry import Collector
 from licensestream.runtime.postgres import Database
 from licensestream.runtime.run import Run
 from licensestream.services.backend import Backend
+from licensestream.upkeep import tables
 from licensestream.upkeep.health import health
-
-_RECORDS = "SELECT stage, key, sum(value::numeric) FROM runs, jsonb_each_text(counts) GROUP BY 1, 2"
-_VERDICTS = "SELECT scope, classification, signal, sum(count) FROM tallies GROUP BY 1, 2, 3"
 
 
 @dataclass
@@ -58,7 +56,11 @@ def render(backend: Backend, db: Database) -> bytes:
         _metric("stage_running", "1 if a run of the stage has a heartbeat.", "stage", running),
         _metric("lag_events", "Events that wait for the stage.", "stage", events),
         _metric("lag_seconds", "How long the oldest of them has waited.", "stage", seconds),
-        _metric("records_total", "Records handled, over the runs that are kept.", "stage kind", db.execute(_RECORDS)),
-        _metric("verdicts", "Versions and packages, by verdict.", "scope classification signal", db.execute(_VERDICTS)),
+        _metric(
+            "records_total", "Records handled, over the runs that are kept.", "stage kind", tables.records_handled(db)
+        ),
+        _metric(
+            "verdicts", "Versions and packages, by verdict.", "scope classification signal", tables.verdict_counts(db)
+        ),
     ]
     return generate_latest(_Fixed(metrics))

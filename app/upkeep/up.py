@@ -16,11 +16,7 @@ from licensestream.schema.errors import Refused
 from licensestream.services.backend import Backend, BackendSettings
 from licensestream.services.pipeline import catch_up, drain, raise_if_failed, supervising
 from licensestream.services.supervisor import Supervisor
-
-_PRODUCING = """
-SELECT done, total, checked_at IS NOT NULL FROM runs WHERE stage = 'produce-nuget' AND started_at > now() - %s
-ORDER BY started_at DESC LIMIT 1
-"""
+from licensestream.upkeep import tables
 
 
 @contextmanager
@@ -53,7 +49,8 @@ class Up:
 
             revive(self._home)
         with suppress(psycopg.OperationalError), self._backend.database() as db:
-            for done, total, checked in db.execute(_PRODUCING, [datetime.now(UTC) - self._started_at]):
+            if progress := tables.catalog_progress(db, datetime.now(UTC) - self._started_at):
+                done, total, checked = progress
                 if self._following:
                     self._run.done, self._run.total = done, total
                 if checked and done >= total:
@@ -65,9 +62,8 @@ class Up:
 
     @contextmanager
     def _stages(self, suffix: str, *others: str) -> Iterator[None]:
-        producers = ["spdx", "nuget"] + ["license-db"] * bool(
-            self._backend.config.get(LicenseDbSettings).license_db_source
-        )
+        imports = self._backend.config.get(LicenseDbSettings).license_db_source
+        producers = ["spdx", "nuget"] + ["license-db"] * bool(imports)
         with alone_in(self._home):
             self._backend.migrate()
             for command in (*(f"produce {name}{suffix}" for name in producers), "stream", "sink", *others):

@@ -7,6 +7,7 @@ from fastapi import APIRouter, HTTPException, Query, Response
 from prometheus_client import CONTENT_TYPE_LATEST
 
 from licensestream.gate.answers import NOT_INDEXED
+from licensestream.queries import rows
 from licensestream.queries import stats as shares
 from licensestream.queries.answers.wire import (
     WAIT_SECONDS_A_REQUEST,
@@ -136,7 +137,7 @@ def stats(index: TheIndex) -> shares.Stats:
 def healthz(index: TheIndex) -> dict[str, str]:
     """200 if this server can answer, and 503 if not. `/metrics` has the pipeline's health."""
     with index.connection() as db:
-        db.execute("SELECT FROM packages LIMIT 0")
+        rows.unindexed(db, [])  # It fails unless the tables can be read.
     return {"status": "ok"}
 
 

@@ -3,16 +3,15 @@
 from importlib.resources import files
 
 from licensestream.runtime.postgres import Database
+from licensestream.runtime.postgres.locks import Lock
 from licensestream.schema.errors import Refused
-
-_LOCK = 0x6C73_0001
 
 
 def migrate(db: Database) -> list[str]:
     """Returns the names applied. A second caller waits for the first, and then finds nothing to do."""
     scripts = {path.name: path for path in (files("licensestream.schema") / "migrations").iterdir()}
     with db.transaction():
-        db.execute("SELECT pg_advisory_xact_lock(%s)", [_LOCK])
+        Lock.MIGRATE.hold(db)
         if db.execute("SELECT to_regclass('migrations')").fetchone() == (None,):
             db.execute("CREATE TABLE migrations (name text PRIMARY KEY, applied_at timestamptz DEFAULT now())")
         applied = {name for (name,) in db.execute("SELECT name FROM migrations")}

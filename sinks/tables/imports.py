@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from pydantic_core import to_json
 
 from licensestream.runtime.postgres import Database
+from licensestream.runtime.postgres.locks import Lock
 from licensestream.schema.imports import SliceVerdict
-
-_LOCK = 0x6C73_0005
 
 _TERMS = """
 INSERT INTO license_db_terms AS held
@@ -55,7 +54,7 @@ def write(db: Database, records: Sequence[SliceVerdict]) -> None:
     if not records:
         return
     # Slices of different partitions share rows, so two sinks would deadlock if they did not take turns.
-    db.execute("SELECT pg_advisory_xact_lock(%s)", [_LOCK])
+    Lock.IMPORTS.hold(db)
     terms = [
         {"term": term, "generation": record.generation, **verdict.model_dump()}
         for record in records

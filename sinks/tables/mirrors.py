@@ -58,6 +58,10 @@ def write_rejects(db: Database, entries: Sequence[Entry]) -> None:
     db.cursor().executemany(_REJECT, rows)
 
 
+def purge_rejects(db: Database, older_than_seconds: float) -> None:
+    db.execute("DELETE FROM rejects WHERE at < now() - make_interval(secs => %s)", [older_than_seconds])
+
+
 def leaf(value: bytes) -> str | None:
     """None for what is no leaf event, which the stream rejects."""
     return storable(raw_leaf(value)).decode(errors="replace") or None

@@ -66,3 +66,12 @@ def advance(db: Database, batch: Batch) -> dict[Place, Position]:
         [(end, topic.value, partition, end) for (topic, partition), end in batch.ends.items()],
     )
     return before
+
+
+def begin_rebuild(db: Database, announced: Mapping[Place, int], ends: Mapping[Place, int]) -> None:
+    """Verdicts before `announced` publish no change, and the rebuild lasts until the sink reaches `ends`."""
+    db.cursor().executemany(
+        "UPDATE sink_offsets SET announced = greatest(announced, %s), rebuilt_at = %s "
+        "WHERE (topic, partition) = (%s, %s)",
+        [(announced[place], ends[place], place[0].value, place[1]) for place in sorted(announced)],
+    )

@@ -4,11 +4,11 @@ from collections.abc import Iterable
 
 from licensestream.runtime.kafka.output import Output
 from licensestream.runtime.postgres import Database
+from licensestream.runtime.postgres.locks import Lock
 from licensestream.schema.changes import Change
 from licensestream.schema.identity.nuget import fold
 from licensestream.schema.topics import Topic
 
-_LOCK = 0x6C73_0003
 _CHUNK = 2000
 
 
@@ -28,7 +28,7 @@ def publish(db: Database, output: Output) -> int:
     published = 0
     while db.execute("SELECT FROM outbox LIMIT 1").rowcount:
         with db.transaction():
-            if db.execute("SELECT pg_try_advisory_xact_lock(%s)", [_LOCK]).fetchone() == (False,):
+            if not Lock.OUTBOX.try_hold(db):
                 break
             rows = db.execute("SELECT id, topic, key, value FROM outbox ORDER BY id LIMIT %s", [_CHUNK]).fetchall()
             for _, topic, key, value in rows:

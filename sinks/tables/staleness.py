@@ -4,7 +4,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from licensestream.runtime.postgres import Database
-from licensestream.runtime.postgres.progress import IMPORTS, REPLAY_START_LOCK
+from licensestream.runtime.postgres.locks import Lock
+from licensestream.runtime.postgres.progress import (
+    IMPORTS,
+    mark_stale,
+)
 from licensestream.schema.topics import Topic
 from licensestream.schema.verdicts import Generation
 from licensestream.sinks.batches import Entry
@@ -19,7 +23,7 @@ class _Replay(NamedTuple):
 
 def _later_than(db: Database, generation: tuple[int, int]) -> list[_Replay]:
     # Under the lock, a replay either sees this batch's rows, or is seen here.
-    db.execute("SELECT pg_advisory_xact_lock_shared(%s)", [REPLAY_START_LOCK])
+    Lock.REPLAY_START.hold(db, shared=True)
     rows = db.execute(
         "SELECT revision, rules_offset, scope, packages, ends FROM replays "
         "WHERE complete AND (revision, rules_offset) > (%s, %s) "
@@ -27,11 +31,6 @@ def _later_than(db: Database, generation: tuple[int, int]) -> list[_Replay]:
         generation,
     )
     return [_Replay(Generation(*row[:2]), row[2], frozenset(row[3]), row[4]) for row in rows]
-
-
-def _mark(db: Database, packages: set[str]) -> None:
-    if packages:
-        db.execute("INSERT INTO stale_packages SELECT unnest(%s::text[]) ON CONFLICT DO NOTHING", [sorted(packages)])
 
 
 def check_verdicts(db: Database, entries: Sequence[Entry]) -> None:
@@ -45,7 +44,7 @@ def check_verdicts(db: Database, entries: Sequence[Entry]) -> None:
                 else row.source_offset >= replay.ends.get(f"{Topic.LEAVES}/{row.source_partition}", 0)
             ):
                 stale.add(row.package)
-    _mark(db, stale)
+    mark_stale(db, stale)
 
 
 def check_imports(db: Database, entries: Sequence[Entry]) -> None:
@@ -53,4 +52,4 @@ def check_imports(db: Database, entries: Sequence[Entry]) -> None:
     if floor := max((replay.generation for replay in later if replay.scope == "all"), default=None):
         terms = list({term for entry in entries for term in entry.item.terms})
         outdated = "SELECT FROM license_db_terms WHERE term = ANY(%s) AND generation < %s::numeric[] LIMIT 1"
-        _mark(db, {IMPORTS} if db.execute(outdated, [terms, list(floor)]).rowcount else set())
+        mark_stale(db, {IMPORTS} if db.execute(outdated, [terms, list(floor)]).rowcount else set())

@@ -15,7 +15,16 @@ from licensestream.runtime.kafka.cluster import Kafka
 from licensestream.runtime.kafka.offsets import Offsets
 from licensestream.runtime.kafka.rules import RulesLog
 from licensestream.runtime.postgres import Database
-from licensestream.runtime.postgres.progress import IMPORTS, REBUILDING, REPLAYING, behind, sink_positions
+from licensestream.runtime.postgres.locks import Lock
+from licensestream.runtime.postgres.progress import (
+    IMPORTS,
+    any_stale,
+    behind,
+    is_rebuilding,
+    is_replaying,
+    sink_positions,
+    take_stale,
+)
 from licensestream.runtime.run import Run
 from licensestream.schema.errors import Refused
 from licensestream.schema.identity.nuget import fold, version_order
@@ -29,28 +38,10 @@ from licensestream.streams.replay.sources import Chunk, Sources
 from licensestream.streams.replay.tables import Moves, Replay
 from licensestream.streams.settings import ReplaySettings
 
-_STEP_LOCK = 0x6C73_0004
 _STEP_SECONDS = 3
 _MOST_PACKAGES = 1000
 """With more stale packages than this, reading everything is quicker."""
 
-_TAKE_TURN = f"SELECT CASE WHEN {REBUILDING} THEN false ELSE pg_try_advisory_lock(%s) END"
-_OUTDATED = """
-SELECT EXISTS (SELECT FROM versions WHERE (revision, rules_offset) < (%(revision)s, %(rules_offset)s))
-    OR EXISTS (SELECT FROM license_db_terms WHERE generation < ARRAY[%(revision)s, %(rules_offset)s]::numeric[])
-"""
-_EVENTS = """
-SELECT source_partition, array_agg(source_offset ORDER BY source_offset)
-FROM versions WHERE package = ANY(%s) GROUP BY 1
-"""
-_WOULD_MOVE = """
-SELECT v.classification, e.classification, count(*)
-FROM unnest(%b::text[], %b::bytea[], %b::bigint[], %b::text[])
-    e (package, version_order, source_offset, classification),
-LATERAL (SELECT * FROM versions v WHERE (v.package, v.version_order) = (e.package, e.version_order) LIMIT 1) v
-WHERE (v.source_partition, v.source_offset) = (%s, e.source_offset) AND v.classification <> e.classification
-GROUP BY 1, 2
-"""
 
 log = structlog.get_logger()
 
@@ -102,16 +93,14 @@ class Replayer:
             if newest := tables.newest(db):
                 scope = scope_since(self._rules, newest[1], tables.spdx_of(db, newest[0]))
                 self._add(db, scope, judge, complete=True)
-            elif db.execute(_OUTDATED, judge.generation._asdict()).fetchone() == (True,):
+            elif tables.has_older_verdicts(db, judge.generation):
                 self._add(db, Scope("all"), judge, complete=True)
             else:  # It reads nothing, so the sink marks every older verdict that still arrives.
                 tables.add(db, Scope("all"), judge.rules, {}, complete=True)
 
     def _add_stale(self, db: Database, judge: Judge) -> None:
         with tables.starting(db):
-            taken = db.execute("DELETE FROM stale_packages RETURNING package")
-            packages = tuple(package for (package,) in taken.fetchmany(_MOST_PACKAGES))
-            if taken.rowcount > _MOST_PACKAGES:
+            if (packages := take_stale(db, _MOST_PACKAGES)) is None:
                 self._add(db, Scope("all"), judge, complete=True)
                 return
             if named := tuple(package for package in packages if package != IMPORTS):
@@ -132,13 +121,13 @@ class Replayer:
 
     def _chunks(self, db: Database, replay: Replay) -> Iterator[Chunk]:
         if replay.scope.kind == "packages":
-            for partition, offsets in db.execute(_EVENTS, [list(replay.scope.packages)]).fetchall():
+            for partition, offsets in tables.events_of(db, replay.scope.packages):
                 start = replay.positions.get(f"{Topic.LEAVES}/{partition}", 0)
                 yield from self._sources.at(partition, [offset for offset in offsets if offset >= start])
         for key, end in replay.ends.items():
             if (start := replay.positions.get(key, 0)) < end:
-                source, partition = key.split("/")
-                chunks = self._sources.between(Topic(source), int(partition), start, end)
+                source, number = key.split("/")
+                chunks = self._sources.between(Topic(source), int(number), start, end)
                 yield from matching(chunks, replay.scope) if replay.scope.kind == "matches" else chunks
 
     def _note(self, replay: Replay, chunk: Chunk) -> None:
@@ -179,19 +168,19 @@ class Replayer:
         """Works for a few seconds at most, and says whether work is left."""
         if (judge := self._current_judge()) is None:
             return False
-        if db.execute(_TAKE_TURN, [_STEP_LOCK]).fetchone() == (False,):
+        if is_rebuilding(db) or not Lock.REPLAY_STEP.try_keep(db):
             self._run.rest(0.2)
             return True
         try:
             self._add_due(db, judge)
-            if not tables.unfinished(db) and db.execute("SELECT FROM stale_packages LIMIT 1").rowcount:
+            if not tables.unfinished(db) and any_stale(db):
                 self._add_stale(db, judge)
             for replay in tables.unfinished(db)[:1]:
                 self._advance(db, replay, self._required_judge())  # No older than the rules that it was added under.
         finally:
             if not db.closed:
-                db.execute("SELECT pg_advisory_unlock(%s)", [_STEP_LOCK])
-        return db.execute(f"SELECT {REPLAYING}").fetchone() == (True,)
+                Lock.REPLAY_STEP.release(db)
+        return is_replaying(db)
 
     def rehearse(self, db: Database, package: str | None) -> Moves:
         """What a replay would move. It writes nothing."""
@@ -208,8 +197,6 @@ class Replayer:
                     continue
                 order, classification = version_order(event.facts.version), judge.finding(event).classification
                 found.append((fold(event.facts.id), order, offset, classification))
-            if found:
-                rows = db.execute(_WOULD_MOVE, [*map(list, zip(*found, strict=True)), chunk.partition])
-                moves.update({(before, after): count for before, after, count in rows})
+            moves.update(tables.would_move(db, chunk.partition, found))
             self._note(replay, chunk)
         return moves

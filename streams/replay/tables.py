@@ -1,19 +1,38 @@
-"""The `replays` table: what is due, how far it has come, and what it moved."""
+"""A replay's side of Postgres: what is due, where its events lie, how far it has come, and what it moved."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
 from psycopg.types.json import Jsonb
 
 from licensestream.runtime.postgres import Database
-from licensestream.runtime.postgres.progress import REPLAY_START_LOCK
+from licensestream.runtime.postgres.locks import Lock
+from licensestream.runtime.postgres.progress import (
+    UNKNOWN_SHARE,
+)
 from licensestream.schema.rules import Override, Rules, SpdxList
 from licensestream.schema.verdicts import Generation
 from licensestream.streams.judge import generation_of
 from licensestream.streams.replay.scope import Scope
-from licensestream.upkeep.health import UNKNOWN_SHARE
+
+_OUTDATED = """
+SELECT EXISTS (SELECT FROM versions WHERE (revision, rules_offset) < (%(revision)s, %(rules_offset)s))
+    OR EXISTS (SELECT FROM license_db_terms WHERE generation < ARRAY[%(revision)s, %(rules_offset)s]::numeric[])
+"""
+_EVENTS = """
+SELECT source_partition, array_agg(source_offset ORDER BY source_offset)
+FROM versions WHERE package = ANY(%s) GROUP BY 1
+"""
+_WOULD_MOVE = """
+SELECT v.classification, e.classification, count(*)
+FROM unnest(%b::text[], %b::bytea[], %b::bigint[], %b::text[])
+    e (package, version_order, source_offset, classification),
+LATERAL (SELECT * FROM versions v WHERE (v.package, v.version_order) = (e.package, e.version_order) LIMIT 1) v
+WHERE (v.source_partition, v.source_offset) = (%s, e.source_offset) AND v.classification <> e.classification
+GROUP BY 1, 2
+"""
 
 Moves = Counter[tuple[str, str]]
 """How many versions went from one class to another."""
@@ -31,7 +50,7 @@ class Replay:
 def starting(db: Database) -> Iterator[None]:
     """No sink writes verdicts meanwhile."""
     with db.transaction():
-        db.execute("SELECT pg_advisory_xact_lock(%s)", [REPLAY_START_LOCK])
+        Lock.REPLAY_START.hold(db)
         yield
 
 
@@ -99,3 +118,18 @@ def moves_before_unfinished(db: Database) -> Moves:
     """`moves` as it stood when the oldest unfinished replay began, or as it stands if there is none."""
     row = db.execute("SELECT moves_before FROM replays WHERE finished_at IS NULL ORDER BY id LIMIT 1").fetchone()
     return Counter({(before, after): count for before, after, count in row[0]}) if row else moves(db)
+
+
+def has_older_verdicts(db: Database, generation: Generation) -> bool:
+    return db.execute(_OUTDATED, generation._asdict()).fetchone() == (True,)
+
+
+def events_of(db: Database, packages: Sequence[str]) -> list[tuple[int, list[int]]]:
+    """Each partition, with the sorted offsets of the events behind these packages' verdicts."""
+    return db.execute(_EVENTS, [list(packages)]).fetchall()
+
+
+def would_move(db: Database, partition: int, judged: Sequence[tuple[str, bytes, int, str]]) -> Moves:
+    """`judged` has each event's package, version order, offset and new class."""
+    rows = db.execute(_WOULD_MOVE, [*map(list, zip(*judged, strict=True)), partition]) if judged else ()
+    return Counter({(before, after): count for before, after, count in rows})

@@ -11,8 +11,8 @@ import pytest
 from licensestream.cli.ask.check import check
 from licensestream.cli.operate.override import override
 from licensestream.queries.answers.wire import Verdicts
+from licensestream.runtime.postgres.runs import running_stages
 from licensestream.schema.errors import Refused, Unavailable
-from licensestream.upkeep.audit import running_stages
 from tests.support.cli import Cli
 from tests.support.config import config
 from tests.support.gate import lock_file, verdict

@@ -157,7 +157,7 @@ def test_a_folder_is_searched_and_a_restore_settles_its_projects_ranges(tmp_path
 def test_other_ecosystems_keep_their_purls_and_a_component_without_one_is_reported():
     components = [{"purl": "pkg:npm/%40acme/hooks@1.0.0"}, {"type": "library", "name": "Loose", "version": "3"}]
     manifest = read_manifest("bom", json.dumps(BOM | {"components": components}).encode())
-    assert manifest.packages == (("pkg:npm/%40acme/hooks@1.0.0", "@acme/hooks"),)
+    assert [(one.purl, one.name) for one in manifest.packages] == [("pkg:npm/%40acme/hooks@1.0.0", "@acme/hooks")]
     assert manifest.unresolved == (("Loose", "3", "it has no purl"),)
 
 

@@ -5,6 +5,7 @@ import pytest
 
 from licensestream.runtime.kafka.admin import ensure_topics
 from licensestream.runtime.kafka.offsets import Offsets
+from licensestream.runtime.postgres.locks import Lock
 from licensestream.schema.errors import Refused
 from licensestream.schema.topics import Topic
 from tests.support.config import configured
@@ -134,7 +135,7 @@ def test_an_empty_database_is_rebuilt_without_announcing_anything_again(backend,
 def test_killing_the_sink_between_its_commit_and_its_publish_loses_no_change(backend, cli):
     put_verdicts(backend, [leaf("A", "1.0"), leaf("A", "2.0", "BUSL-1.1")])
     with backend.database() as db:
-        db.execute("SELECT pg_advisory_lock(%s)", [0x6C73_0003])  # The outbox's, so that the sink gets no further.
+        Lock.OUTBOX.seize(db)  # So that the sink gets no further.
         sink = cli.start("sink")
         eventually(lambda: query(backend, "SELECT 1 FROM outbox"))
         sink.kill()

@@ -8,6 +8,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from licensestream.runtime.logs import redact
+from licensestream.runtime.postgres import runs
 from licensestream.runtime.run import Run
 from licensestream.schema.cursors import CatalogCursor
 from licensestream.schema.topics import Topic
@@ -16,7 +17,7 @@ from licensestream.streams.replay.replayer import Replayer
 from licensestream.streams.settings import ReplaySettings
 from licensestream.upkeep.health import health
 from licensestream.upkeep.lag import LagMeter
-from licensestream.upkeep.maintain import close_dead_runs, purge
+from licensestream.upkeep.maintain import purge
 from licensestream.upkeep.stage import running
 from tests.support.config import config, configured
 from tests.support.topics import leaf, put, put_spdx, put_verdicts, query, sink_all, transaction
@@ -83,7 +84,7 @@ def test_runs_are_recorded_closed_and_purged(backend):
     ]
     query(backend, "UPDATE runs SET status = 'running', ended_at = NULL, heartbeat_at = now() - interval '40 days'")
     with backend.database() as db:
-        close_dead_runs(db, UpkeepSettings())
+        runs.close_dead(db, 30)
         assert query(backend, "SELECT DISTINCT status FROM runs") == [("failed",)]
         purge(db, UpkeepSettings())
     assert query(backend, "SELECT watermark FROM runs") == [("here",)]  # It holds the last successful check.

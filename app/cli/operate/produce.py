@@ -12,12 +12,13 @@ from licensestream.cli.options import BACKEND, settings
 from licensestream.cli.terminal import err, plain, progress
 from licensestream.producers.nuget.settings import CatalogSettings, WalkSettings, moment
 from licensestream.producers.spdx.settings import SpdxSettings
+from licensestream.queries import rows
 from licensestream.registries.nuget.settings import NuGetSettings
 from licensestream.runtime.config import Config
 from licensestream.runtime.run import Run
 from licensestream.runtime.settings import StageSettings
 from licensestream.schema.errors import Refused
-from licensestream.schema.identity.nuget import fold
+from licensestream.schema.identity.ecosystems import NUGET
 from licensestream.schema.timestamps import BEGINNING
 from licensestream.schema.verdicts import UnknownReason
 from licensestream.services.backend import Backend, connect
@@ -121,19 +122,16 @@ def refetch(config: Config, names: tuple[str, ...], packages: tuple[str, ...], r
     from licensestream.producers.nuget.refetch import refetch as fetch_again
     from licensestream.services.pipeline import drain, stream_and_sink
 
-    wanted = [fold(name.strip()) for name in names + packages]
+    wanted = [NUGET.key(name.strip()) for name in names + packages]
     if not (wanted or reasons):
         raise click.UsageError("Name a package, or give --reason.")
-    chosen = """FROM versions WHERE NOT deleted AND (%(names)s::text[] = '{}' OR package = ANY(%(names)s))
-                AND (%(reasons)s::text[] = '{}' OR unknown_reason = ANY(%(reasons)s))"""
-    values = {"names": wanted, "reasons": list(reasons)}
     with connect(config) as backend, backend.database() as db:
-        known = {row[0] for row in db.execute("SELECT package FROM packages WHERE package = ANY(%s)", [wanted])}
-        if absent := [name for name in wanted if name not in known]:
-            raise Refused(f"There is no package {plain(absent[0])} yet. Check the name; `lookup` fetches a new one.")
-        with _job("refetch", backend, "Documents") as run, db.cursor("places", withhold=True) as places:
-            run.total = db.execute(f"SELECT count(*) {chosen}", values).fetchall()[0][0]
-            places.execute(f"SELECT source_partition, source_offset {chosen} ORDER BY 1, 2", values)
+        if absent := rows.unindexed(db, wanted):
+            raise Refused(
+                f"There is no package {plain(absent[0].name)} yet. Check the name; `lookup` fetches a new one."
+            )
+        with _job("refetch", backend, "Documents") as run, rows.event_places(db, wanted, reasons) as (count, places):
+            run.total = count
             fetch_again(backend.kafka, config.get(CatalogSettings), places, run)
         if run.counts["leaves"]:
             with stream_and_sink(backend):

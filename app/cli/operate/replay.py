@@ -7,12 +7,13 @@ import click
 
 from licensestream.cli.options import BACKEND, settings
 from licensestream.cli.terminal import following, out, table
+from licensestream.queries import rows
 from licensestream.runtime.config import Config
 from licensestream.runtime.kafka.admin import verify_topics
 from licensestream.runtime.run import Run
 from licensestream.runtime.settings import StageSettings
 from licensestream.schema.errors import Refused
-from licensestream.schema.identity.nuget import fold
+from licensestream.schema.identity.ecosystems import NUGET
 from licensestream.services.backend import Backend, connect
 from licensestream.services.pipeline import catch_up, drain, stream_and_sink
 from licensestream.services.settings import UpkeepSettings
@@ -24,7 +25,7 @@ from licensestream.upkeep.stage import running
 
 def _require(backend: Backend, package: str | None) -> None:
     with backend.database() as db:
-        if package and not db.execute("SELECT FROM packages WHERE package = %s", [fold(package)]).rowcount:
+        if package and rows.unindexed(db, [NUGET.key(package)]):
             raise Refused(
                 f"The index has no package {package}. Check the name, or fetch it with `licensestream lookup`."
             )

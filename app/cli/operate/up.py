@@ -9,6 +9,7 @@ from licensestream.cli.terminal import err, following
 from licensestream.producers.license_db.settings import LicenseDbSettings
 from licensestream.producers.nuget.settings import CatalogSettings
 from licensestream.producers.spdx.settings import SpdxSettings
+from licensestream.queries.stats import stats
 from licensestream.runtime.config import Config
 from licensestream.runtime.run import Run
 from licensestream.runtime.settings import StageSettings
@@ -48,5 +49,5 @@ def up(config: Config, once: bool) -> None:
         run_up(backend, once=once)
         if once:
             with backend.database() as db:
-                [(count,)] = db.execute("SELECT coalesce(sum(count), 0) FROM tallies WHERE scope = 'version'")
+                count = stats(db).versions.total
             err.print(f"Up to date, with {count:,} versions. `licensestream stats` shows their licences.")

@@ -10,13 +10,13 @@ from typing import NamedTuple
 
 from licensestream.producers.nuget.settings import CatalogSettings
 from licensestream.producers.spdx.settings import SpdxSettings
-from licensestream.queries import rows
+from licensestream.queries import rows, rules
 from licensestream.queries.answers import fetch_log
 from licensestream.registries.http.rests import Rests
 from licensestream.runtime.postgres import Database
 from licensestream.runtime.run import Run
 from licensestream.schema.errors import Unavailable
-from licensestream.schema.identity.nuget import fold, version_key
+from licensestream.schema.identity.nuget import version_key
 from licensestream.schema.identity.purls import Wanted
 from licensestream.schema.timestamps import to_ticks
 from licensestream.schema.verdicts import FETCH_PENDING
@@ -133,7 +133,7 @@ class Demand:
         logs.configure(self._backend.config)  # Or the producer would log to standard output.
         # The stored event is completed, not fetched anew, so that it keeps the documents that it has.
         awaited, _ = self._complete(db, wanted, _ONE_TRY_SECONDS, 0, lambda _done: None)
-        have = _held(db, wanted)
+        have = rows.listed_states(db, (one.key for one in wanted))
         wants = {one: Want(one.name, one.version, every) for one in wanted}
         seconds = min(30 + len(wanted) / 20, 100)
         settings = self._backend.config.get(CatalogSettings)
@@ -187,7 +187,7 @@ class Demand:
 
         with self._lock:
             if not self._waiting:
-                if db.execute("SELECT FROM rules WHERE key = 'spdx'").fetchone() is None:
+                if not rules.has_spdx(db):
                     settings = self._backend.config.get(SpdxSettings)  # The stream waits for a list.
                     produce_spdx(self._backend.kafka, settings, Run("produce-spdx"), once=True)
                 self._stages.enter_context(stream_and_sink(self._backend))
@@ -199,11 +199,3 @@ class Demand:
                 self._waiting -= 1
                 if not self._waiting:
                     self._stages.close()
-
-
-def _held(db: Database, wanted: Sequence[Wanted]) -> dict[str, bool]:
-    """The indexed versions of these packages, and whether each is listed."""
-    found = db.execute(
-        "SELECT package, version, listed FROM versions WHERE package = ANY(%s)", [[fold(one.name) for one in wanted]]
-    )
-    return {version_key(package, version): listed for package, version, listed in found}

@@ -3,12 +3,11 @@
 from collections.abc import Iterable, Sequence
 
 from licensestream.gate.answers import NOT_INDEXED, PRIVATE
+from licensestream.queries import license_db
+from licensestream.queries.rules import overriding
 from licensestream.runtime.postgres import Database
-from licensestream.schema.identity.ecosystems import NUGET
 from licensestream.schema.identity.purls import Wanted
 from licensestream.schema.verdicts import FETCH_PENDING, Finding, Verdict
-
-_ANY_IMPORT = "SELECT FROM license_db_versions UNION ALL SELECT FROM license_db_packages LIMIT 1"
 
 
 def _not_found(reasoning: str, *flags: str) -> Finding:
@@ -39,19 +38,11 @@ def about(wanted: Wanted, finding: Finding) -> Verdict:
 def overridden(db: Database, wanted: Iterable[Wanted]) -> dict[Wanted, Verdict]:
     """The stream applies overrides to what the catalog holds. This applies them to the rest."""
     asked = list(wanted)
-    keys = {one.key for one in asked}
-    stored = db.execute("SELECT rules_offset, record FROM rules WHERE key LIKE 'override/%'") if asked else ()
-    records = [(offset, record) for offset, record in stored if NUGET.key(record.get("package") or "") in keys]
-    if not records:
+    if (rules := overriding(db, {one.key for one in asked})) is None:
         return {}
-
     from licensestream.licensing.classifier import Classifier
-    from licensestream.licensing.spdx.index import bundled_list
-    from licensestream.schema.rules import Override, Rules, SpdxList
 
-    row = db.execute("SELECT record FROM rules WHERE key = 'spdx'").fetchone()
-    rules = Rules(SpdxList.model_validate(row[0]) if row else bundled_list())
-    classifier = Classifier(rules.after((offset, Override.model_validate(record)) for offset, record in records))
+    classifier = Classifier(rules)
     findings = {one: classifier.override_for(one.name, one.version, one.ecosystem) for one in asked}
     return {one: about(one, finding) for one, finding in findings.items() if finding}
 
@@ -69,10 +60,8 @@ def with_license_db(db: Database, verdicts: Sequence[Verdict]) -> list[Verdict]:
         if verdict.classification == "unknown" and verdict.signal != "override" and PRIVATE not in verdict.flags
     ]
     filled = list(verdicts)
-    if not gaps or db.execute(_ANY_IMPORT).fetchone() is None:
+    if not gaps or license_db.is_empty(db):
         return filled
-    from licensestream.queries import license_db
-
     found = license_db.lookup(db, [gap.wanted for _, gap in gaps])
     for (place, gap), imported in zip(gaps, found, strict=True):
         if imported is None or (imported.classification == "open_source" and _declares_unread_terms(gap)):

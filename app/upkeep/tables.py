@@ -1,0 +1,87 @@
+"""What upkeep reads from Postgres, and `lags`, which it writes."""
+
+from collections.abc import Mapping
+from datetime import timedelta
+from typing import Any, NamedTuple
+
+from licensestream.runtime.postgres import Database
+from licensestream.runtime.postgres.progress import UNKNOWN_SHARE
+
+Lags = Mapping[str, tuple[int, float]]
+"""For each stage, the events that wait and how many seconds the oldest has."""
+
+_KEEP_LAG = """
+INSERT INTO lags VALUES (%s, %s, %s, now())
+ON CONFLICT (stage) DO UPDATE SET events = excluded.events, seconds = excluded.seconds, measured_at = now()
+"""
+_STAGES = """
+SELECT DISTINCT ON (stage) stage, CASE WHEN dead THEN 'failed' ELSE status END, heartbeat_at, done, total, watermark,
+       CASE WHEN dead THEN 'Its heartbeat stopped.' ELSE error END
+FROM (SELECT *, status = 'running' AND heartbeat_at < now() - make_interval(secs => %s) AS dead FROM runs) r
+ORDER BY stage, status = 'running' AND NOT dead DESC, heartbeat_at DESC
+"""
+_PRODUCING = """
+SELECT done, total, checked_at IS NOT NULL FROM runs WHERE stage = 'produce-nuget' AND started_at > now() - %s
+ORDER BY started_at DESC LIMIT 1
+"""
+_CONTENT = f"""
+SELECT max(list_version), count(*) FILTER (WHERE osi_approved), {UNKNOWN_SHARE},
+       (SELECT unknown_share FROM replays WHERE unknown_share IS NOT NULL ORDER BY id DESC LIMIT 1),
+       (SELECT count(DISTINCT origin) FROM rejects WHERE at > now() - interval '1 hour')
+FROM spdx_licenses
+"""
+
+
+class Content(NamedTuple):
+    list_version: str | None
+    osi_approved: int
+    unknown_percent: float | None
+    unknown_percent_at_replay: float | None
+    rejects_in_hour: int
+
+
+def content(db: Database) -> Content:
+    [row] = db.execute(_CONTENT)
+    return Content(*row)
+
+
+def keep_lags(db: Database, lags: Lags) -> None:
+    for stage, (events, seconds) in lags.items():
+        db.execute(_KEEP_LAG, [stage, events, seconds])
+
+
+def lags_of_last_minute(db: Database) -> Lags:
+    rows = db.execute("SELECT stage, events, seconds FROM lags WHERE measured_at > now() - interval '1 minute'")
+    return {stage: (events, seconds) for stage, events, seconds in rows}
+
+
+def time_since_checks(db: Database) -> dict[str, timedelta]:
+    query = "SELECT stage, greatest(now() - max(checked_at), '0') FROM runs WHERE checked_at IS NOT NULL GROUP BY 1"
+    return dict(db.execute(query).fetchall())
+
+
+def last_runs(db: Database, dead_seconds: float) -> list[tuple[Any, ...]]:
+    """For each stage: its name, status, heartbeat, done, total, watermark and error. A living run comes first."""
+    return db.execute(_STAGES, [dead_seconds]).fetchall()
+
+
+def catalog_progress(db: Database, started_within: timedelta) -> tuple[int, int, bool] | None:
+    """The catalog producer's done and total, and whether it has heard from the catalog."""
+    return db.execute(_PRODUCING, [started_within]).fetchone()
+
+
+def catalog_cursors(db: Database) -> list[tuple[str, str]]:
+    """Each one's start and position."""
+    query = "SELECT record ->> 'start', record ->> 'position' FROM cursors WHERE record ->> 'kind' = 'catalog'"
+    return db.execute(query).fetchall()
+
+
+def records_handled(db: Database) -> list[tuple[Any, ...]]:
+    """By stage and kind."""
+    query = "SELECT stage, key, sum(value::numeric) FROM runs, jsonb_each_text(counts) GROUP BY 1, 2"
+    return db.execute(query).fetchall()
+
+
+def verdict_counts(db: Database) -> list[tuple[Any, ...]]:
+    """By scope, class and signal."""
+    return db.execute("SELECT scope, classification, signal, sum(count) FROM tallies GROUP BY 1, 2, 3").fetchall()
