@@ -35,7 +35,7 @@ class Stats(Model):
     sources: list[license_db.SourceStatus] = Field(description="The imported licence databases. No split counts them.")
 
 
-class Lead(Model):
+class UnknownDocument(Model):
     """A URL or a text that leaves packages unknown. One override settles them all."""
 
     kind: Literal["url", "text"]
@@ -92,27 +92,28 @@ def stats(db: Database) -> Stats:
     )
 
 
-def leads(db: Database, limit: int) -> list[Lead]:
+def unknown_documents(db: Database, limit: int) -> list[UnknownDocument]:
     """Those that leave most packages' latest versions unknown."""
     found = db.execute(
         """
-        SELECT top.lead, top.packages, min(p.unknown_reason), array_agg(p.name || '@' || p.version ORDER BY p.name)
+        SELECT top.document, top.packages, min(p.unknown_reason),
+               array_agg(p.name || '@' || p.version ORDER BY p.name)
         FROM (
-            SELECT lead, sum(count)::bigint AS packages FROM lead_tallies
+            SELECT unknown_document AS document, sum(count)::bigint AS packages FROM unknown_document_tallies
             GROUP BY 1 HAVING sum(count) > 0 ORDER BY 2 DESC, 1 LIMIT %s
         ) top,
-        LATERAL (SELECT * FROM packages WHERE lead = top.lead AND NOT deleted LIMIT %s) p
+        LATERAL (SELECT * FROM packages WHERE unknown_document = top.document AND NOT deleted LIMIT %s) p
         GROUP BY 1, 2 ORDER BY 2 DESC, 1
         """,
         [limit, _EXAMPLES],
     )
     return [
-        Lead(
-            kind="text" if lead.startswith("sha256:") else "url",
-            target=lead.removeprefix("sha256:"),
+        UnknownDocument(
+            kind="text" if document.startswith("sha256:") else "url",
+            target=document.removeprefix("sha256:"),
             packages=count,
             unknown_reason=reason,
             examples=examples,
         )
-        for lead, count, reason, examples in found
+        for document, count, reason, examples in found
     ]

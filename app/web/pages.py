@@ -85,7 +85,8 @@ def feed(request: Request, index: TheIndex, wanted: Filter) -> Response:
 @router.get("/unknowns")
 def unknowns(request: Request, index: TheIndex) -> Response:
     with index.connection() as db:
-        return page(request, "unknowns.html", leads=stats.leads(db, _ROWS), packages=stats.stats(db).packages)
+        documents = stats.unknown_documents(db, _ROWS)
+        return page(request, "unknowns.html", documents=documents, packages=stats.stats(db).packages)
 
 
 @router.get("/health")

@@ -24,7 +24,7 @@ _SPANS = """
 SELECT package, (array_agg(version_order ORDER BY version_order))[1],
        (array_agg(version_order ORDER BY version_order DESC))[1], by_rules
 FROM moved GROUP BY package, by_rules
-HAVING (SELECT sole_terms IS NULL FROM packages p WHERE p.package = moved.package)
+HAVING (SELECT unchanged_terms_digest IS NULL FROM packages p WHERE p.package = moved.package)
 """
 
 

@@ -36,7 +36,7 @@ DECLARATIONS = [
 # All but what depends on the way that an event came: its offset, its generation, and whether it was live.
 TABLES = {
     "versions": "SELECT * FROM package_versions",
-    "packages": "SELECT to_jsonb(p) - 'sole_terms' - 'source_partition' FROM packages p",
+    "packages": "SELECT to_jsonb(p) - 'unchanged_terms_digest' - 'source_partition' FROM packages p",
     "relicensings": "SELECT id, before_order, direction, published_at FROM relicensings WHERE NOT withdrawn",
     "tallies": "SELECT scope, classification, signal, license, sum(count) FROM tallies GROUP BY 1, 2, 3, 4 "
     "HAVING sum(count) <> 0",

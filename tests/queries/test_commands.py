@@ -136,7 +136,7 @@ def test_unknowns_are_ranked_by_the_packages_that_they_hold_up(run):
     first, *rest = lines(run("stats", "--unknown", "--json"))
     assert (first["target"], first["packages"]) == ("https://example.com/terms", 2)
     assert first["examples"] == ["Linked.One@1.0.0", "Linked.Two@1.0.0"]
-    assert [(lead["kind"], lead["examples"]) for lead in rest] == [
+    assert [(one["kind"], one["examples"]) for one in rest] == [
         ("url", ["Scripted@2.0.0"]),
         ("text", ["Puzzle@1.0.0"]),
     ]

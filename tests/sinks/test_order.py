@@ -23,9 +23,9 @@ LATER = Judge(Rules(spdx_with(MIT=False), offset=1))
 PENDING = (MissingDocument(origin="declared_file", location="LICENSE", state="pending", detail="404"),)
 SNAPSHOT = (
     "SELECT * FROM versions ORDER BY package, version_order",
-    "SELECT to_jsonb(p) - 'sole_terms' FROM packages p ORDER BY package",
+    "SELECT to_jsonb(p) - 'unchanged_terms_digest' FROM packages p ORDER BY package",
     "SELECT * FROM tallies WHERE count <> 0 ORDER BY 1, 2, 3, 4, 5, 6, 7",
-    "SELECT * FROM lead_tallies WHERE count <> 0 ORDER BY 1, 2",
+    "SELECT * FROM unknown_document_tallies WHERE count <> 0 ORDER BY 1, 2",
     "SELECT package, before_order, after_order, direction, record -> 'across_unknown', record -> 'unconfirmed' "
     "FROM relicensings WHERE NOT withdrawn ORDER BY 1, 2, 3",
 )

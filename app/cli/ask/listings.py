@@ -98,12 +98,12 @@ def stats(config: Config, unknown: bool, limit: int, as_json: bool) -> None:
         if not unknown:
             found = shares.stats(db)
             return click.echo(found.model_dump_json().encode()) if as_json else show_stats(found)
-        leads = shares.leads(db, limit)
+        documents = shares.unknown_documents(db, limit)
     if as_json:
-        for lead in leads:
-            click.echo(lead.model_dump_json().encode())
-    elif leads:
-        rows = [(f"{lead.packages:,}", lead.target, lead.unknown_reason, lead.examples[0]) for lead in leads]
+        for one in documents:
+            click.echo(one.model_dump_json().encode())
+    elif documents:
+        rows = [(f"{one.packages:,}", one.target, one.unknown_reason, one.examples[0]) for one in documents]
         table(["Packages", "URL, or SHA-256 of the text", "Unknown because", "Example"], rows)
         err.print(
             "Read one with `licensestream lookup --text EXAMPLE`, and settle it with `licensestream override add`."
