@@ -8,10 +8,10 @@ from licensestream.licensing.texts.documents.unreadable import Unreadable
 from licensestream.licensing.texts.licences import family, usual_id
 from licensestream.licensing.texts.segments import Kind, Segment
 from licensestream.licensing.texts.standards import templates
+from licensestream.licensing.texts.standards.between import Between, Typed
 from licensestream.licensing.texts.standards.insertions import alterations
 from licensestream.licensing.texts.vendors import known_eula
 from licensestream.licensing.texts.wording import prose
-from licensestream.licensing.texts.wording.between import Between, Typed
 from licensestream.licensing.texts.wording.mentions import Mentions
 from licensestream.licensing.texts.wording.sentences import MAX_SENTENCE, is_unfinished, sentences
 

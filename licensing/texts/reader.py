@@ -15,8 +15,8 @@ from licensestream.licensing.texts.documents.readable import markup_by_name, pla
 from licensestream.licensing.texts.documents.unreadable import Unreadable
 from licensestream.licensing.texts.licences import Licences
 from licensestream.licensing.texts.segments import Kind, Segment
+from licensestream.licensing.texts.standards.between import Typed
 from licensestream.licensing.texts.wording import names, prose
-from licensestream.licensing.texts.wording.between import Typed
 from licensestream.licensing.texts.wording.mentions import Mentions, without_addresses
 from licensestream.licensing.urls.table import UrlTable
 from licensestream.schema.leaves import Document

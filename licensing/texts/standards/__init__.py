@@ -1,1 +1,1 @@
-"""Standard licence texts, and what was inserted into them."""
+"""Standard licence texts, and what stands inside and between them."""

@@ -1,1 +1,1 @@
-"""The sentences that stand beside the standard texts."""
+"""What a sentence that is no part of a standard text says."""
