@@ -2,14 +2,17 @@ PYTHON ?= python3
 BIN := .venv/bin
 TREE := build/tree/licensestream
 
-.PHONY: demo test lint types cases models validate faults bench compose-smoke
+.PHONY: demo test quick lint types cases models validate faults bench compose-smoke
 
 demo: .venv/installed
 	$(BIN)/licensestream demo --once
 
 test: lint
-	$(BIN)/python -m tests.web.chromium
+	$(BIN)/python -m tests.support.chromium
 	$(BIN)/pytest -n 3 --dist worksteal
+
+quick: .venv/dev-installed
+	$(BIN)/pytest -n 2 --dist worksteal -m 'not servers and not faults'
 
 cases: .venv/dev-installed
 	$(BIN)/python -m tests.licensing.case_files

@@ -24,8 +24,8 @@ import httpx
 from licensestream.runtime.postgres import Database
 from licensestream.schema.identity.nuget import version_order
 from licensestream.services.backend import Backend
-from tests.queries.seed import EULA, Seed
 from tests.support.cli import Cli
+from tests.support.seed import EULA, Seed
 from tests.support.servers import fresh_backend, shared_servers
 
 LARGEST = 5000

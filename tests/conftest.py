@@ -5,6 +5,7 @@ from hypothesis import HealthCheck, settings
 
 from tests.support.cli import Cli
 from tests.support.config import OFFLINE
+from tests.support.mirror import Mirror
 from tests.support.nuget import FakeNuGet
 from tests.support.servers import fresh_backend, fresh_database, shared_servers
 
@@ -20,6 +21,12 @@ for _name in list(os.environ):
         del os.environ[_name]
 os.environ.pop("GITHUB_TOKEN", None)
 os.environ.update(OFFLINE)
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "servers" in item.fixturenames:
+            item.add_marker("servers")
 
 
 @pytest.fixture(scope="session")
@@ -78,3 +85,13 @@ def site():
     """A host that licence URLs name."""
     with FakeNuGet() as server:
         yield server
+
+
+@pytest.fixture
+def mirror(backend, tmp_path):
+    return Mirror(tmp_path / "mirror", backend)
+
+
+@pytest.fixture(scope="module")
+def module_mirror(module_backend, tmp_path_factory):
+    return Mirror(tmp_path_factory.mktemp("license-db") / "mirror", module_backend)

@@ -16,7 +16,7 @@ from licensestream.schema.verdicts import FETCH_PENDING, VerdictRecord
 from licensestream.sinks.rows import verdict_of
 from licensestream.sinks.tables import relicensings, verdicts
 from licensestream.streams.judge import Judge
-from tests.queries.seed import EULA, MIT
+from tests.support.seed import EULA, MIT
 from tests.support.topics import JUDGE, deletion, leaf, spdx_with
 
 LATER = Judge(Rules(spdx_with(MIT=False), offset=1))

@@ -5,8 +5,12 @@ import re
 import signal
 import time
 
+import pytest
+
 from licensestream.demo.sample import SECONDS_BETWEEN_RELEASES
 from tests.support.waiting import eventually
+
+pytestmark = pytest.mark.servers
 
 # Settings of a real installation, which the demo must leave alone. Nothing listens on port 1.
 THEIRS = {"LICENSESTREAM_KAFKA": "127.0.0.1:1", "LICENSESTREAM_DATABASE_URL": "postgresql://127.0.0.1:1/theirs"}

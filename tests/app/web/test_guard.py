@@ -12,8 +12,8 @@ from licensestream.web import server
 from licensestream.web.guard import MAX_BODY_BYTES
 from licensestream.web.settings import WebSettings
 from tests.support.config import config
+from tests.support.site import serving
 from tests.support.waiting import eventually
-from tests.web.site import serving
 
 
 def test_the_token_guards_everything(module_backend, sample):

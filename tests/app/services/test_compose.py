@@ -24,7 +24,7 @@ from tests.support.nuget import FakeNuGet
 from tests.support.servers import fresh_backend
 from tests.support.waiting import eventually
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 
 
 def services(**variables):

@@ -11,7 +11,7 @@ from examples.subscriber import merge
 from licensestream.schema.verdicts import VerdictRecord
 from licensestream.sinks import rows
 from licensestream.sinks.tables import verdicts
-from tests.subscribing.contract import FOLDER, deletion, files, record
+from tests.schema.contract import FOLDER, deletion, files, record
 
 VECTORS = json.loads((FOLDER / "verdicts.vectors.json").read_text())
 FIELDS = ("license", "listed", "deleted")
@@ -23,7 +23,7 @@ def orders(case):
 
 def test_the_published_files_are_those_that_the_models_give():
     published = {path.name: json.loads(path.read_text()) for path in FOLDER.iterdir()}
-    assert published == files(), "Run `python -m tests.subscribing.contract`."
+    assert published == files(), "Run `python -m tests.schema.contract`."
     validator = jsonschema.Draft202012Validator(published["verdicts.schema.json"])
     assert all(validator.is_valid(one) for case in VECTORS for one in case["records"])
     assert not validator.is_valid(VECTORS[0]["records"][0] | {"classification": "free"})

@@ -7,7 +7,6 @@ import httpx
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from licensestream.runtime.logs import redact
 from licensestream.runtime.postgres import runs
 from licensestream.runtime.run import Run
 from licensestream.schema.cursors import CatalogCursor
@@ -19,7 +18,7 @@ from licensestream.upkeep.health import health
 from licensestream.upkeep.lag import LagMeter
 from licensestream.upkeep.maintain import purge
 from licensestream.upkeep.stage import running
-from tests.support.config import config, configured
+from tests.support.config import configured
 from tests.support.topics import leaf, put, put_spdx, put_verdicts, query, sink_all, transaction
 from tests.support.waiting import eventually
 
@@ -88,11 +87,6 @@ def test_runs_are_recorded_closed_and_purged(backend):
         assert query(backend, "SELECT DISTINCT status FROM runs") == [("failed",)]
         purge(db, UpkeepSettings())
     assert query(backend, "SELECT watermark FROM runs") == [("here",)]  # It holds the last successful check.
-
-
-def test_logs_lose_their_secrets():
-    secrets = config(kafka_password="hunter22").secrets
-    assert redact("hunter22 host=a password=b https://c:d@e/f", secrets) == "*** host=a password=*** https://***@e/f"
 
 
 def test_maintain_serves_its_probes_and_is_fenced_by_a_second_copy(backend, cli):

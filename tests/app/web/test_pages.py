@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from licensestream.web.package import highlighted
-from tests.queries.seed import MARKUP_NAME, Seed
-from tests.web.site import serving
+from tests.support.seed import MARKUP_NAME, Seed
+from tests.support.site import serving
 
 ATOM = {"": "http://www.w3.org/2005/Atom"}
 LOCK = json.dumps({"version": 1, "dependencies": {"net8.0": {"Acme.Grid": {"type": "Direct", "resolved": "2.0.0"}}}})

@@ -20,7 +20,7 @@ from tests.support.loopback import serving
 from tests.support.nuget import FakeNuGet
 from tests.support.waiting import eventually
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 
 
 @pytest.fixture(scope="module")

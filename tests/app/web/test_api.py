@@ -6,7 +6,7 @@ import pytest
 
 from licensestream.queries.answers.remote import RemoteAnswers
 from licensestream.schema.errors import Unavailable
-from tests.queries.seed import EULA
+from tests.support.seed import EULA
 
 
 def test_one_verdict(site):

@@ -4,11 +4,26 @@ import json
 import re
 
 import pytest
+from click.testing import CliRunner
 
+from licensestream.cli.main import cli as main
 from licensestream.schema.errors import Refused
 from licensestream.schema.identity.nuget import nuget_purl
-from tests.queries.seed import EULA, MARKUP_NAME
 from tests.support.cli import Cli
+from tests.support.config import OFFLINE
+from tests.support.seed import EULA, MARKUP_NAME
+
+
+@pytest.fixture
+def run(module_backend, sample):
+    """Runs a command on the sample, in this process. An error of the product's is raised."""
+
+    def invoke(*args):
+        result = CliRunner().invoke(main, args, env=OFFLINE | module_backend.environ(), catch_exceptions=False)
+        assert result.exit_code == 0, result.output
+        return result
+
+    return invoke
 
 
 def lines(result):

@@ -1,4 +1,4 @@
-"""Finds the browser that the tests drive. `python -m tests.web.chromium` installs one if there is none."""
+"""Finds the browser that the tests drive. `python -m tests.support.chromium` installs one if there is none."""
 
 import os
 import shutil

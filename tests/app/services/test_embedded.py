@@ -18,6 +18,8 @@ from licensestream.services.postgres import PostgresServer
 from tests.support.nuget import FakeNuGet
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.servers
+
 
 def using(home, *, kafka=False, on_start=lambda _: None):
     return embedded.embedded(home, kafka=kafka, postgres=True, on_start=on_start)

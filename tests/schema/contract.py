@@ -1,4 +1,4 @@
-"""The schemas and test vectors in docs/schemas. `python -m tests.subscribing.contract` writes them again."""
+"""The schemas and test vectors in docs/schemas. `python -m tests.schema.contract` writes them again."""
 
 import json
 from pathlib import Path

@@ -14,10 +14,10 @@ from licensestream.schema.errors import Unavailable
 from licensestream.schema.rules import Override
 from licensestream.schema.timestamps import BEGINNING, now
 from licensestream.services.pipeline import drain, stream_and_sink
-from tests.queries.seed import EULA, MIT
 from tests.support.config import configured
 from tests.support.nuget import FakeNuGet
-from tests.web.site import serving
+from tests.support.seed import EULA, MIT
+from tests.support.site import serving
 
 
 @pytest.fixture(scope="module")

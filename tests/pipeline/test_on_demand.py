@@ -8,10 +8,10 @@ import json
 import pytest
 from aiohttp import web
 
-from tests.queries.seed import EULA, MIT
 from tests.support.gate import lock_file
 from tests.support.github import NO_NAME_RESOLVES, RAW, fake_github
-from tests.web.site import serving
+from tests.support.seed import EULA, MIT
+from tests.support.site import serving
 
 TOKEN = "ghp_0123456789secret"
 

@@ -4,8 +4,8 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from licensestream.web.rendering import package_address
-from tests.queries.seed import MARKUP, MARKUP_NAME, Seed
-from tests.web import chromium
+from tests.support import chromium
+from tests.support.seed import MARKUP, MARKUP_NAME, Seed
 
 expect.set_options(timeout=30_000)
 

@@ -1,8 +1,6 @@
 import json
 import os
 
-import pytest
-
 from licensestream.licensing.classifier import Classifier
 from licensestream.licensing.imports import judge_slice
 from licensestream.producers.license_db import open_source
@@ -59,13 +57,3 @@ class Mirror:
     def lookup(self, purl):
         with self.backend.database() as db:
             return lookup(db, [parse_purl(purl)])[0]
-
-
-@pytest.fixture
-def mirror(backend, tmp_path):
-    return Mirror(tmp_path / "mirror", backend)
-
-
-@pytest.fixture(scope="module")
-def module_mirror(module_backend, tmp_path_factory):
-    return Mirror(tmp_path_factory.mktemp("license-db") / "mirror", module_backend)

@@ -18,13 +18,13 @@ from licensestream.schema.topics import Topic
 from licensestream.schema.verdicts import VerdictRecord
 from licensestream.services.pipeline import drain
 from licensestream.sinks.tables import verdicts
-from tests.queries.seed import EULA, MIT
 from tests.support import loopback
 from tests.support.gate import lock_file
+from tests.support.seed import EULA, MIT
 from tests.support.servers import fresh_database
+from tests.support.site import serving
 from tests.support.topics import query, records
 from tests.support.waiting import eventually
-from tests.web.site import serving
 
 
 @pytest.fixture

@@ -158,7 +158,7 @@ def test_other_ecosystems_keep_their_purls_and_a_component_without_one_is_report
     components = [{"purl": "pkg:npm/%40acme/hooks@1.0.0"}, {"type": "library", "name": "Loose", "version": "3"}]
     manifest = read_manifest("bom", json.dumps(BOM | {"components": components}).encode())
     assert [(one.purl, one.name) for one in manifest.packages] == [("pkg:npm/%40acme/hooks@1.0.0", "@acme/hooks")]
-    assert manifest.unresolved == (("Loose", "3", "it has no purl"),)
+    assert manifest.unresolved == (("Loose", "3", "it has no purl", None),)
 
 
 def test_a_failed_restore_does_not_pass_for_a_complete_one():

@@ -9,7 +9,7 @@ from licensestream.runtime.kafka.cluster import Kafka
 from licensestream.runtime.kafka.reading import read_all
 from licensestream.schema.errors import Refused
 from licensestream.schema.topics import Topic
-from tests.services.secured import PASSWORD, secured_broker
+from tests.app.services.secured import PASSWORD, secured_broker
 from tests.support.config import config
 from tests.support.nuget import FakeNuGet
 from tests.support.waiting import eventually
