@@ -44,7 +44,7 @@ _JAVA_OPTIONS = (
     "-Xms128m",
     "-Xmx512m",
     "-XX:+UseSerialGC",
-    "-XX:TieredStopAtLevel=1",
+    "-XX:TieredStopAtLevel=1",  # The optimising compiler makes the pipeline no faster.
     "-XX:-UsePerfData",
     "-XX:+VerifySharedSpaces",
     "-XX:+ExitOnOutOfMemoryError",

@@ -1,16 +1,19 @@
 """The docs stay true to the code."""
 
 import re
+import tomllib
 
 import click
 import psycopg
 
 from licensestream.cli.main import COMMANDS, cli
+from licensestream.licensing.classifier import Classifier, Declaration, Document
+from licensestream.licensing.policy.decisions import Policy
 from licensestream.schema.record import Model
 from licensestream.schema.topics import Topic
 from tests.docs.configuration import DOCS, page
 
-PAGES = [DOCS.parent / "README.md", *DOCS.glob("*.md")]
+PAGES = [*DOCS.parent.glob("*.md"), *DOCS.glob("*.md")]
 
 
 def descendants(base):
@@ -50,3 +53,17 @@ def test_every_link_leads_somewhere():
             if not target.exists() or (anchor and anchor not in anchors):
                 broken.append(f"{source.name}: {path}#{anchor}")
     assert broken == []
+
+
+def test_every_file_that_a_page_names_exists():
+    folders = "|".join(path.name for path in DOCS.parent.iterdir() if (path / "__init__.py").exists())
+    named = {path for page in PAGES for path in re.findall(rf"`((?:{folders}|tests)/[\w./]*)`", page.read_text())}
+    assert named and [path for path in named if not (DOCS.parent / path).exists()] == []
+
+
+def test_the_project_would_pass_its_own_gate():
+    project = tomllib.loads((DOCS.parent / "pyproject.toml").read_text())["project"]
+    [name] = project["license-files"]
+    text = Document(origin="declared_file", location=name, text=(DOCS.parent / name).read_text())
+    verdict = Classifier.bundled().verdict(Declaration(id=project["name"], version="1.0", licenseFile=name), [text])
+    assert verdict.license == project["license"] and Policy().on_merit(verdict).outcome == "allowed"
