@@ -16,7 +16,8 @@ WAIT_SECONDS_A_REQUEST = 20
 
 
 class Batch(Model):
-    model_config = ConfigDict(extra="forbid")  # A misspelt `private` would send those names to nuget.org.
+    # A misspelt `private` would send those names to nuget.org. FastAPI warns of a body whose build is deferred.
+    model_config = ConfigDict(extra="forbid", defer_build=False)
 
     purls: list[str] = Field(max_length=MAX_BATCH, examples=[["pkg:nuget/Newtonsoft.Json@13.0.3"]])
     private: list[Annotated[str, Field(max_length=MAX_ID_LENGTH)]] = Field(
@@ -41,7 +42,7 @@ class Versions(Model):
 
 
 class Names(Model):
-    model_config = ConfigDict(extra="forbid")
+    model_config = ConfigDict(extra="forbid", defer_build=False)
 
     names: list[str] = Field(max_length=MAX_NAMES, examples=[["Serilog", "Polly"]])
     offline: bool = Field(False, description="Answer from the index alone.")
