@@ -80,9 +80,11 @@ class UrlTable:
         exact, patterns = _curated()
         if page in exact:
             return exact[page]
+        if curated := next((name for pattern, name in patterns if pattern.fullmatch(page)), None):
+            return curated
         if named := _NAMED_BY_ID.fullmatch(page):
             slug = re.sub(r"[.-]", "", named[1].lower())
             return self._slugs.get(slug) or self._slugs.get(re.sub(r"(?:license)?(?:php|html|txt)?$", "", slug))
         if commons := _CREATIVE_COMMONS.fullmatch(page):
             return self._slugs.get("cc" + re.sub(r"[/.-]", "", commons[1]))
-        return next((name for pattern, name in patterns if pattern.fullmatch(page)), None)
+        return None

@@ -6,6 +6,8 @@ from importlib.resources import files
 from pathlib import Path
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from licensestream.licensing import classifier as module
 from licensestream.licensing.classifier import Classifier, Declaration, Document, same_effect
@@ -17,6 +19,7 @@ from tests.licensing.samples import BSD, EULA, MIT, classifier
 
 LINK = "https://github.com/acme/grid/blob/main/LICENSE"
 MIT_LINK = "https://opensource.org/licenses/MIT"
+CURATED = tomllib.loads((files("licensestream.licensing") / "data/urls.toml").read_text("utf-8"))["row"]
 DOCS = Path(__file__).parents[2] / "docs/classification.md"
 
 
@@ -32,6 +35,7 @@ def judge(by=None, missing=(), version="1.0", declared=None, root=None, linked=N
     [
         ("HTTP://WWW.OpenSource.org/licenses/mit-license.php", "MIT"),
         ("https://opensource.org/license/apache-2-0/", "Apache-2.0"),
+        ("http://www.opensource.org/licenses/bsd-license.php", "BSD-2-Clause"),
         ("http://www.apache.org/licenses/LICENSE-2.0.txt", "Apache-2.0"),
         ("https://www.gnu.org/licenses/lgpl-3.0.en.html", "LGPL-3.0-only"),
         ("https://creativecommons.org/licenses/by-nc/4.0/legalcode", "CC-BY-NC-4.0"),
@@ -47,11 +51,16 @@ def test_a_url_names_a_licence(url, expected):
     assert judge(licenseUrl=url).license == expected
 
 
-def test_every_curated_row_has_evidence_and_takes_effect():
-    for row in tomllib.loads((files("licensestream.licensing") / "data/urls.toml").read_text("utf-8"))["row"]:
-        assert row["evidence"]
-        assert classifier().expression(row["license"]).license == row["license"]
-        assert {judge(licenseUrl=f"https://{url}").license for url in row.get("urls", ())} <= {row["license"]}
+@pytest.mark.parametrize("row", CURATED, ids=lambda row: row["license"])
+@settings(max_examples=15)
+@given(data=st.data())
+def test_every_curated_row_has_evidence_and_takes_effect(row, data):
+    assert row["evidence"]
+    assert classifier().expression(row["license"]).license == row["license"]
+    urls = list(row.get("urls", ()))
+    if "pattern" in row:
+        urls.append(data.draw(st.from_regex(row["pattern"], fullmatch=True, alphabet=st.characters(codec="ascii"))))
+    assert {judge(licenseUrl=f"https://{url}").license for url in urls} == {row["license"]}
 
 
 def changed(ids, **fields):
