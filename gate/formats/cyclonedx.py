@@ -34,7 +34,7 @@ def _fill(component: dict[str, Any], package: CheckedPackage, with_properties: b
 
 def _filled_in(bom: dict[str, Any], report: Report) -> dict[str, Any]:
     """The user's own document, so that its hashes, suppliers and dependency graph survive."""
-    packages = {Package(one.wanted.ecosystem, one.name, one.version or "").version_key: one for one in report.packages}
+    packages = {Package(*one.wanted).version_key: one for one in report.packages}
     waiting = list(bom.get("components") or ())
     while waiting:
         component = waiting.pop()

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from packageurl import PackageURL
 
 from licensestream.schema.identity.ecosystems import NUGET, Ecosystem, PackageKey, ecosystem_of
-from licensestream.schema.identity.purls import full_name
+from licensestream.schema.identity.purls import Wanted, full_name
 
 Format = Literal[
     "packages.lock.json",
@@ -26,20 +26,10 @@ _ID = re.compile(rf"[\w.-]{{1,{NUGET.max_name_length}}}")
 _MAX_PURL_LENGTH = 1000
 
 
-class Package(NamedTuple):
+class Package(Wanted):
     """One exact version."""
 
-    ecosystem: Ecosystem
-    name: str
     version: str
-
-    @property
-    def purl(self) -> str:
-        return self.ecosystem.purl(self.name, self.version)
-
-    @property
-    def key(self) -> PackageKey:
-        return self.ecosystem.key(self.name)
 
     @property
     def version_key(self) -> str:

@@ -5,14 +5,13 @@ from contextlib import nullcontext
 
 import pytest
 
-from licensestream.licensing.spdx.index import bundled_list
 from licensestream.queries.answers.demand import Demand
 from licensestream.queries.answers.local import LocalAnswers
-from licensestream.runtime.kafka.rules import publish_rule
-from licensestream.services.pipeline import drain, stream_and_sink
+from licensestream.services.pipeline import drain
 from tests.support.cli import Cli
 from tests.support.config import configured
 from tests.support.nuget import FakeNuGet
+from tests.support.topics import pipeline_running
 
 FOLLOWING = {"LICENSESTREAM_FOLLOW_URLS": "true", "LICENSESTREAM_LINK_ALLOWED_NETWORKS": "127.0.0.1/32"}
 
@@ -25,10 +24,9 @@ def nuget():
 
 @pytest.fixture(scope="module")
 def module_backend(module_backend, nuget, tmp_path_factory):
-    backend = configured(module_backend, nuget.environ() | FOLLOWING, home=tmp_path_factory.mktemp("home"), since="all")
-    publish_rule(backend.kafka, bundled_list())
-    with stream_and_sink(backend):
-        drain(backend)
+    with pipeline_running(
+        configured(module_backend, nuget.environ() | FOLLOWING, home=tmp_path_factory.mktemp("home"), since="all")
+    ) as backend:
         yield backend
 
 

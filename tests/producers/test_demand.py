@@ -5,15 +5,13 @@ import asyncio
 import pytest
 
 from licensestream.producers.nuget.demand import Outcome, Want, fetch_packages
-from tests.support.nuget import FakeNuGet
+from tests.support.nuget import with_six_versions
 from tests.support.waiting import eventually
 
 
 @pytest.fixture
 def nuget():
-    with FakeNuGet(registration_page_size=2) as server:
-        for major in range(1, 7):
-            server.push("Acme.A", f"{major}.0.0", file=f"Terms {major}")
+    with with_six_versions() as server:
         yield server
 
 

@@ -8,14 +8,12 @@ from licensestream.registries.nuget.registry import open_nuget
 from licensestream.registries.nuget.settings import NuGetSettings
 from licensestream.schema.errors import Unavailable
 from tests.support.config import config
-from tests.support.nuget import FakeNuGet
+from tests.support.nuget import with_six_versions
 
 
 @pytest.fixture
 def nuget():
-    with FakeNuGet(registration_page_size=2) as server:
-        for major in range(1, 7):
-            server.push("Acme.A", f"{major}.0.0", file=f"Terms {major}")
+    with with_six_versions() as server:
         yield server
 
 

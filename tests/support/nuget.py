@@ -211,3 +211,12 @@ class FakeNuGet(CatalogServer):
             if request.transport:
                 request.transport.close()
         return response
+
+
+@contextmanager
+def with_six_versions():
+    """Acme.A 1.0.0 to 6.0.0, each with a licence file, on three pages of the registration."""
+    with FakeNuGet(registration_page_size=2) as server:
+        for major in range(1, 7):
+            server.push("Acme.A", f"{major}.0.0", file=f"Terms {major}")
+        yield server

@@ -13,6 +13,7 @@ from licensestream.schema.leaves import Document, Leaf, LeafEvent
 from licensestream.schema.rules import Override, Rules
 from licensestream.schema.timestamps import now
 from licensestream.schema.topics import Topic
+from licensestream.services.pipeline import drain, stream_and_sink
 from licensestream.sinks.settings import SinkSettings, topics_read
 from licensestream.sinks.sink import run_sink
 from licensestream.streams.judge import Judge
@@ -122,3 +123,12 @@ def sink_running(backend):
 def sink_all(backend):
     with sink_running(backend) as caught_up:
         caught_up(lambda: not query(backend, "SELECT 1 FROM unsettled"))
+
+
+@contextmanager
+def pipeline_running(backend):
+    """With an SPDX list, and the stream and the sink as processes."""
+    put_spdx(backend)
+    with stream_and_sink(backend):
+        drain(backend)
+        yield backend

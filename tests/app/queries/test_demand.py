@@ -3,21 +3,19 @@ from contextlib import nullcontext
 
 import pytest
 
-from licensestream.licensing.spdx.index import bundled_list
 from licensestream.queries.answers import demand
 from licensestream.queries.answers.demand import Demand
 from licensestream.queries.answers.local import LocalAnswers
 from licensestream.queries.answers.remote import RemoteAnswers
-from licensestream.runtime.kafka.rules import publish_rule
 from licensestream.schema.cursors import LIVE_CURSOR
 from licensestream.schema.errors import Unavailable
 from licensestream.schema.rules import Override
 from licensestream.schema.timestamps import BEGINNING, now
-from licensestream.services.pipeline import drain, stream_and_sink
 from tests.support.config import configured
 from tests.support.nuget import FakeNuGet
 from tests.support.seed import EULA, MIT
 from tests.support.site import serving
+from tests.support.topics import pipeline_running
 
 
 @pytest.fixture(scope="module")
@@ -29,10 +27,7 @@ def nuget():
 @pytest.fixture(scope="module")
 def module_backend(module_backend, nuget, tmp_path_factory):
     """With the stream and the sink running."""
-    backend = configured(module_backend, nuget.environ(), home=tmp_path_factory.mktemp("home"))
-    publish_rule(backend.kafka, bundled_list())
-    with stream_and_sink(backend):
-        drain(backend)
+    with pipeline_running(configured(module_backend, nuget.environ(), home=tmp_path_factory.mktemp("home"))) as backend:
         yield backend
 
 
