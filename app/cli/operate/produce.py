@@ -141,9 +141,7 @@ def refetch(config: Config, names: tuple[str, ...], packages: tuple[str, ...], r
 
 @settings(NuGetSettings, StageSettings, *BACKEND)
 @click.command("retry-rejects")
-def retry_rejects(
-    config: Config,
-) -> None:
+def retry_rejects(config: Config) -> None:
     """Asks again for the catalog leaves that were rejected. One that still fails is rejected anew."""
     from licensestream.producers.nuget.refetch import retry_rejects as ask_again
     from licensestream.services.pipeline import drain, stream_and_sink

@@ -15,9 +15,7 @@ from licensestream.web.settings import WebSettings
 
 @settings(WebSettings, NuGetSettings, SpdxSettings, StageSettings, *BACKEND)
 @click.command()
-def serve(
-    config: Config,
-) -> None:
+def serve(config: Config) -> None:
     """Serve the web pages and the HTTP API."""
     from licensestream.upkeep.stage import running
     from licensestream.web import server

@@ -16,9 +16,7 @@ from licensestream.upkeep.stage import running
 
 @settings(StreamSettings, StageSettings, *BACKEND)
 @click.command()
-def stream(
-    config: Config,
-) -> None:
+def stream(config: Config) -> None:
     """Classify events, as one worker of the Faust stream."""
     with connect(config) as backend, running("stream", backend) as run:
         from licensestream.streams.worker import run_stream
@@ -28,9 +26,7 @@ def stream(
 
 @settings(SinkSettings, StageSettings, *BACKEND)
 @click.command()
-def sink(
-    config: Config,
-) -> None:
+def sink(config: Config) -> None:
     """Write verdicts to Postgres, and publish the changes."""
     with connect(config) as backend, running("sink", backend) as run:
         from licensestream.sinks.sink import run_sink
@@ -40,9 +36,7 @@ def sink(
 
 @settings(UpkeepSettings, QualitySettings, StageSettings, *BACKEND)
 @click.command()
-def maintain(
-    config: Config,
-) -> None:
+def maintain(config: Config) -> None:
     """Replay when the rules change, measure lag, and tidy the audit."""
     with connect(config) as backend, running("maintain", backend) as run:
         from licensestream.upkeep import maintain as upkeep
