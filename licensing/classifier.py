@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 __all__ = ["REVISION", "Classifier", "Declaration", "Document", "Finding", "Verdict", "same_effect"]
 
-REVISION = 2
+REVISION = 3
 """Raise it with any change that can alter a verdict, so that stored verdicts are replayed."""
 
 

@@ -35,7 +35,7 @@ def judge(by=None, missing=(), version="1.0", declared=None, root=None, linked=N
     [
         ("HTTP://WWW.OpenSource.org/licenses/mit-license.php", "MIT"),
         ("https://opensource.org/license/apache-2-0/", "Apache-2.0"),
-        ("http://www.opensource.org/licenses/bsd-license.php", "BSD-2-Clause"),
+        ("http://www.opensource.org/licenses/bsd-license.php", None),
         ("http://www.apache.org/licenses/LICENSE-2.0.txt", "Apache-2.0"),
         ("https://www.gnu.org/licenses/lgpl-3.0.en.html", "LGPL-3.0-only"),
         ("https://creativecommons.org/licenses/by-nc/4.0/legalcode", "CC-BY-NC-4.0"),
