@@ -3,13 +3,27 @@
 from collections.abc import Callable, Sequence
 from typing import Protocol
 
-from licensestream.schema.verdicts import Verdict
+from licensestream.schema.identity.purls import Wanted
+from licensestream.schema.verdicts import Finding, Verdict
 
 NOT_INDEXED = "not_indexed"
 """The flag of a `not_found` verdict that nuget.org has not confirmed: it was not asked, or the answer is on its way."""
 
 PRIVATE = "private"
 """The flag of a `not_found` verdict for a private name, which no public source was asked about."""
+
+
+class SourcedVerdict(Verdict):
+    """On a package that is not the public source's."""
+
+    source: str
+
+
+def not_found(wanted: Wanted, reasoning: str, *flags: str) -> Verdict:
+    finding = Finding(
+        classification="unknown", signal="none", reasoning=reasoning, flags=flags, unknown_reason="not_found"
+    )
+    return Verdict.of(wanted, finding, listed=False)
 
 
 class Answers(Protocol):

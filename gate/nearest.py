@@ -42,16 +42,16 @@ def nearest(used: Verdict, history: Sequence[Verdict], policy: Policy) -> Neares
     return None
 
 
-def find_nearest(answers: Answers, failed: Sequence[Verdict], policy: Policy) -> dict[str, Nearest]:
+def find_nearest(answers: Answers, failed: Sequence[tuple[Verdict, Policy]]) -> dict[str, Nearest]:
     """By purl. Only public packages that we index have a history to search."""
     public = [
-        verdict
-        for verdict in failed
+        (verdict, policy)
+        for verdict, policy in failed
         if verdict.wanted.ecosystem.indexed
         and verdict.unknown_reason != "not_found"
         and not any(matches(verdict.name, pattern) for pattern in policy.private)
     ]
-    packages = {one.wanted.key: one.wanted.ecosystem.purl(one.wanted.key.name) for one in public}
+    packages = {one.wanted.key: one.wanted.ecosystem.purl(one.wanted.key.name) for one, _ in public}
     histories = dict(zip(packages, answers.histories(list(packages.values())), strict=True)) if packages else {}
-    found = {one.purl: nearest(one, histories[one.wanted.key], policy) for one in public}
+    found = {one.purl: nearest(one, histories[one.wanted.key], policy) for one, policy in public}
     return {purl: choice for purl, choice in found.items() if choice}

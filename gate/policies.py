@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from licensestream.gate.manifests.syntax import decode
 from licensestream.licensing.policy.decisions import Policy
 from licensestream.licensing.policy.parsing import parse_policy
+from licensestream.registries.syntax import decode
 from licensestream.schema.errors import Refused
 
 DEFAULT_FILE = Path("licensestream.toml")
@@ -15,7 +15,10 @@ def read_policy(label: str, content: bytes) -> Policy:
     try:
         if len(content) > MAX_BYTES:
             raise ValueError(f"it is larger than {MAX_BYTES // 2**20} MiB. Join its exceptions with patterns.")
-        return parse_policy(decode(content))
+        text = decode(content)
+        if all(line.lstrip().startswith("#") for line in text.splitlines() if line.strip()):
+            raise ValueError("it is empty. Remove it, or write one with `licensestream init-policy --force`.")
+        return parse_policy(text)
     except ValueError as error:
         raise Refused(f"Cannot use {label}: {error}") from None
 

@@ -15,11 +15,17 @@ _TEMPLATE = """\
 # What happens to a package whose licence is unknown, or that names no exact version: "deny", "warn" or "allow".
 unknown = "deny"
 
+# What happens to a manifest of a kind that is not read, such as Cargo.lock: "deny", "warn" or "allow".
+unread = "warn"
+
+# What happens to a project that is not restored, so that its transitive packages are not known: "deny" or "warn".
+unrestored = "warn"
+
 # Packages that pass whatever their licence, such as your own. * and ? are wildcards, and letter case does not count.
 ignore = []
 
 # Names that are never sent to nuget.org, nor given the licence of a public package of the same name.
-# Their licence is unknown unless an override gives it, so list your own packages under `ignore` too.
+# The source mapping of nuget.config does the same. List your own packages under `ignore` too.
 private = {private}
 
 # A licence passes only if [allow] covers it. An OR passes if one choice does, and an AND if all do.
@@ -34,10 +40,18 @@ classes = ["open_source"]
 licenses = []
 flags = []
 
+# Under strong copyleft, such as the GPL or the RPL, your own program must be shared on the same terms.
+# To allow one such licence, add its id to `licenses` under [allow]. To allow them all, remove the flag here.
 [deny]
 classes = []
 licenses = []
-flags = []
+flags = ["strong_copyleft"]
+
+# Test and build-only packages do not ship. Each key or table given here takes the place of the one above, for them.
+#
+# [development]
+# unknown = "warn"
+# deny = {{ flags = [] }}
 
 # An exception lets one package through until the end of a day, in UTC. `versions` and `license` are optional.
 # A plain name is a NuGet package. Name any other by its purl, such as "pkg:npm/left-pad".

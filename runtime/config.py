@@ -36,7 +36,9 @@ class Config:
 
     def get(self, group: type[M]) -> M:
         """Raises `Refused`, with the name of the variable that is wrong."""
-        given = {name: value for name in group.model_fields if (value := self.variables.get(variable(name)))}
+        kept = getattr(group, "kept_when_empty", ())
+        values = {name: self.variables.get(variable(name)) for name in group.model_fields}
+        given = {name: value for name, value in values.items() if value or (value is not None and name in kept)}
         try:
             return group.model_validate(given)
         except ValidationError as error:

@@ -1,16 +1,18 @@
 """The `licensestream` command: finds the subcommand, and turns errors into sentences."""
 
 import importlib
+import io
 import os
 import signal
 import sys
 
 import click
-import psycopg
 
 from licensestream.runtime.config import Config
 from licensestream.runtime.exits import EXIT_CRASHED, EXIT_NO_ANSWER, EXIT_UNAVAILABLE
 from licensestream.schema.errors import Refused, Unavailable
+
+_EXIT_BROKEN_PIPE = 141  # As a shell reports SIGPIPE, which Windows lacks.
 
 COMMANDS = {
     "up": "operate.up:up",
@@ -59,6 +61,7 @@ def cli() -> None:
 
 
 def _passing() -> tuple[type[Exception], ...]:
+    import psycopg
     from confluent_kafka import KafkaException
 
     return Unavailable, psycopg.OperationalError, KafkaException, OSError
@@ -66,12 +69,15 @@ def _passing() -> tuple[type[Exception], ...]:
 
 def describe(error: BaseException) -> str | None:
     """The cause and the cure of an error that is no bug of ours."""
+    line = str(error).strip().partition("\n")[0].rstrip(".")
+    if isinstance(error, Refused | Unavailable):
+        return str(error)
+    if isinstance(error, OSError):
+        return f"{line}."
+    import psycopg
     from confluent_kafka import KafkaException
 
-    line = str(error).strip().partition("\n")[0].rstrip(".")
     match error:
-        case Refused() | Unavailable():
-            return str(error)
         case psycopg.errors.UndefinedTable():
             return "The database lacks licensestream's tables. Run `licensestream migrate`."
         case psycopg.errors.UndefinedColumn():
@@ -82,13 +88,13 @@ def describe(error: BaseException) -> str | None:
             return f"Postgres did not answer: {line}. Check the server and LICENSESTREAM_DATABASE_URL."
         case KafkaException():
             return f"Kafka failed: {line}. Check the broker and LICENSESTREAM_KAFKA."
-        case OSError():
-            return f"{line}."
     return None
 
 
 def main() -> None:
     supervised = Config.of_process().supervised
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
+        sys.stdout.reconfigure(errors="backslashreplace")  # A pipe on Windows has a code page, and not UTF-8.
     # SIGTERM unwinds like Ctrl-C, so that a command that started the embedded services stops them.
     signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(128 + number))
     try:
@@ -99,7 +105,7 @@ def main() -> None:
     except click.Abort:
         sys.exit(128 + signal.SIGINT)
     except BrokenPipeError:
-        os._exit(128 + signal.SIGPIPE)
+        os._exit(_EXIT_BROKEN_PIPE)
     except Exception as error:
         from licensestream.cli.terminal import err, plain
 

@@ -1,6 +1,6 @@
 """Makes each setting a flag of the commands that it affects."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any, TypeVar
 
 import click
@@ -12,11 +12,16 @@ from licensestream.runtime.kafka.cluster import Kafka
 from licensestream.services.backend import BackendSettings
 
 BACKEND = (BackendSettings, Kafka)
-_QUIET = ("lookup", "check", "classify")  # They start quickly, and set logs up only if they come to need them.
+_QUIET = (
+    "lookup",
+    "check",
+    "init-policy",
+    "classify",
+)  # They start quickly, and set logs up only if they come to need them.
 
 
 class SettingOption(click.Option):
-    def __init__(self, name: str, field: FieldInfo) -> None:
+    def __init__(self, name: str, field: FieldInfo, *, hidden: bool = False) -> None:
         flag = name.replace("_", "-")
         switch = field.annotation is bool
         default = field.default
@@ -24,6 +29,7 @@ class SettingOption(click.Option):
         super().__init__(
             [f"--{flag}/--no-{flag}" if switch else f"--{flag}", name],
             default=None,
+            hidden=hidden,
             metavar=None if switch else "VALUE",
             help=f"{field.description}  [default: {default}]" if shown else field.description,
         )
@@ -32,15 +38,34 @@ class SettingOption(click.Option):
 C = TypeVar("C", bound=click.Command)
 
 
-def settings(*groups: type[BaseModel]) -> Callable[[C], C]:
+def _help_all(context: click.Context, _option: click.Parameter, wanted: bool) -> None:
+    if wanted:
+        for option in context.command.params:
+            if isinstance(option, SettingOption):
+                option.hidden = False
+        click.echo(context.get_help())
+        context.exit()
+
+
+def settings(*groups: type[BaseModel], shown: Collection[str] | None = None) -> Callable[[C], C]:
     """Goes above `@click.command`, whose function then takes a `Config` first, with the flags laid over it.
 
-    A command that runs another passes its own as that one's `obj`.
+    A command that runs another passes its own as that one's `obj`. With `shown`, `--help` lists only those
+    settings, and `--help-all` the rest.
     """
 
     def add(command: C) -> C:
         fields = {name: field for group in groups for name, field in group.model_fields.items()}
-        command.params += [SettingOption(name, field) for name, field in fields.items()]
+        command.params += [
+            SettingOption(name, field, hidden=name not in (shown or fields)) for name, field in fields.items()
+        ]
+        if shown:
+            what = "Show every setting too, such as --cache."
+            command.params.append(
+                click.Option(
+                    ["--help-all"], is_flag=True, is_eager=True, expose_value=False, callback=_help_all, help=what
+                )
+            )
         callback = command.callback
         assert callback is not None
 

@@ -1,6 +1,6 @@
 """Output for people. A package's text is shown as text: never as markup or control codes."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 
 from rich import box
@@ -18,20 +18,32 @@ out = Console(markup=False, highlight=False, emoji=False)
 err = Console(markup=False, highlight=False, emoji=False, stderr=True, soft_wrap=True)
 
 
-def table(headers: Iterable[str], rows: Iterable[Iterable[object]], title: str | None = None) -> None:
+def _table(
+    headers: Iterable[str], rows: Iterable[Iterable[object]], title: str | None, whole: Collection[str]
+) -> Table:
     shown = Table(box=box.SIMPLE_HEAD, title=title and plain(title), title_justify="left", pad_edge=False)
     for header in headers:
-        shown.add_column(header, overflow="fold")
+        shown.add_column(header, overflow="fold", no_wrap=header in whole)
     for row in rows:
         shown.add_row(*(Text(text, _COLOURS.get(text, "")) for text in map(plain, row)))
-    if out.is_terminal:
-        out.print(shown)
-        return
-    # In a pipe or a build log, a name must stay on one line for grep to find it.
-    wide = Console(width=240)
+    return shown
+
+
+def table_text(
+    headers: Iterable[str], rows: Iterable[Iterable[object]], title: str | None = None, whole: Collection[str] = ()
+) -> str:
+    """For a pipe or a build log, where a name must stay on one line for grep to find it. `whole` names such columns."""
+    wide = Console(width=240, force_terminal=False)
     with wide.capture() as captured:
-        wide.print(shown)
-    print("\n".join(line.rstrip() for line in captured.get().splitlines() if line.strip()), end="\n\n", flush=True)
+        wide.print(_table(headers, rows, title, whole))
+    return "".join(f"{line.rstrip()}\n" for line in captured.get().splitlines() if line.strip())
+
+
+def table(headers: Iterable[str], rows: Iterable[Iterable[object]], title: str | None = None) -> None:
+    if out.is_terminal:
+        out.print(_table(headers, rows, title, ()))
+    else:
+        print(table_text(headers, rows, title), flush=True)
 
 
 @contextmanager

@@ -4,15 +4,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import platformdirs
-import psycopg
 from pydantic import Field, SecretStr
 
 from licensestream.runtime.config import Config
 from licensestream.runtime.kafka.cluster import Kafka
-from licensestream.runtime.postgres import Database
 from licensestream.schema.record import Model
+
+if TYPE_CHECKING:
+    from licensestream.runtime.postgres import Database
 
 
 class BackendSettings(Model):
@@ -32,8 +34,10 @@ class Backend:
     config: Config
     """The settings of the command, which the stages that it starts are given too."""
 
-    def database(self) -> Database:
+    def database(self) -> "Database":
         """A new connection in autocommit mode."""
+        import psycopg  # Not above, since a command with --direct or --server reads this module's settings.
+
         return psycopg.connect(self.database_url, autocommit=True, connect_timeout=5, client_encoding="utf8")
 
     def environ(self) -> dict[str, str]:

@@ -79,6 +79,7 @@ def install(programs: Iterable[str]) -> None:
         missing = [program for program in programs if not receipt(program).exists()]
         if not missing:
             return
+        console.print("`check`, `lookup` and `init-policy` need no servers, and no download of them, with --direct.")
         for folder in [downloads, *map(location, missing)]:
             shutil.rmtree(folder, ignore_errors=True)
             folder.mkdir()

@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
-from licensestream.gate.manifests.manifest import Manifest, printable
+from licensestream.gate.manifests.dependencies import printable
+from licensestream.gate.manifests.manifest import Manifest
 from licensestream.licensing.policy.decisions import Policy
 from licensestream.licensing.policy.packages import names
 from licensestream.schema.changes import Change

@@ -6,8 +6,8 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Form, Request, Response, UploadFile
 
 from licensestream.gate.answers import NOT_INDEXED
+from licensestream.gate.checking import check_upload
 from licensestream.gate.formats.render import render
-from licensestream.gate.report import check_upload
 from licensestream.queries.answers.wire import WAIT_SECONDS_A_REQUEST
 from licensestream.schema.errors import Refused, Unavailable
 from licensestream.web.guard import MAX_BODY_BYTES

@@ -30,6 +30,7 @@ class WebSettings(TokenSettings):
 
     @model_validator(mode="after")
     def _is_guarded(self) -> Self:
+        self.refuse_empty_token()
         if not (is_loopback(self.host) or self.token or self.allow_anonymous):
             raise ValueError("Listening beyond loopback needs --token, or --allow-anonymous to let anyone in")
         return self

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from importlib.metadata import version
 from typing import Any
 
-from licensestream.gate.manifests.manifest import Package
+from licensestream.gate.manifests.dependencies import Package
 from licensestream.gate.manifests.sbom import Component
 from licensestream.gate.report import CheckedPackage, Report
 from licensestream.licensing.policy.decisions import spdx
@@ -35,7 +35,8 @@ def _fill(component: dict[str, Any], package: CheckedPackage, with_properties: b
 def _filled_in(bom: dict[str, Any], report: Report) -> dict[str, Any]:
     """The user's own document, so that its hashes, suppliers and dependency graph survive."""
     packages = {Package(*one.wanted).version_key: one for one in report.packages}
-    waiting = list(bom.get("components") or ())
+    product = (bom.get("metadata") or {}).get("component") or {}
+    waiting = [*(bom.get("components") or ()), *(product.get("components") or ())]
     while waiting:
         component = waiting.pop()
         waiting += component.get("components") or ()
@@ -50,10 +51,27 @@ def _filled_in(bom: dict[str, Any], report: Report) -> dict[str, Any]:
 def _component(package: CheckedPackage) -> dict[str, Any]:
     group, _, name = package.name.rpartition("/")
     fields = {"bom-ref": package.purl, "group": group, "name": name, "version": package.version, "purl": package.purl}
+    fields["scope"] = "excluded" if package.scope == "development" else None
     return _fill({"type": "library"} | {key: value for key, value in fields.items() if value}, package)
 
 
+def _with_unread(bom: dict[str, Any], report: Report) -> dict[str, Any]:
+    if report.unread and bom.get("specVersion") == "1.2":  # It has no properties.
+        files = [{"type": "file", "name": one.path, "version": "", "description": "Not read."} for one in report.unread]
+        bom["components"] = [*(bom.get("components") or ()), *files]
+    elif report.unread:
+        metadata = bom["metadata"] = bom.get("metadata") or {}
+        held = metadata.get("properties")
+        others = [one for one in held if _PREFIX not in str(one)] if isinstance(held, list) else []
+        metadata["properties"] = others + [{"name": f"{_PREFIX}unread", "value": one.path} for one in report.unread]
+    return bom
+
+
 def cyclonedx(report: Report) -> dict[str, Any]:
+    return _with_unread(_document(report), report)
+
+
+def _document(report: Report) -> dict[str, Any]:
     if [manifest.format for manifest in report.manifests] == ["cyclonedx-json"]:
         return _filled_in(json.loads(report.manifests[0].text), report)
     components = {package.purl: _component(package) for package in sorted(report.packages, key=lambda one: one.purl)}
@@ -68,7 +86,7 @@ def cyclonedx(report: Report) -> dict[str, Any]:
         for entry in report.unresolved
     ]
     tool = {"type": "application", "name": "licensestream", "version": version("licensestream")}
-    complete = not unresolved and all(file.transitive for file in report.files)
+    complete = not (unresolved or report.unread or report.base) and all(file.transitive for file in report.files)
     return {
         "$schema": "http://cyclonedx.org/schema/bom-1.6.schema.json",
         "bomFormat": "CycloneDX",

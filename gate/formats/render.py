@@ -4,17 +4,18 @@ import csv
 import io
 import json
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
 
 from licensestream.gate.formats.cyclonedx import cyclonedx
 from licensestream.gate.formats.sarif import sarif
-from licensestream.gate.formats.wording import HEADINGS, line
-from licensestream.gate.manifests.manifest import printable
+from licensestream.gate.formats.wording import HEADINGS, filled, line, notable, unread_lines
+from licensestream.gate.manifests.dependencies import printable
 from licensestream.gate.report import CheckedPackage, Report
 
 _COLUMNS = (
     "purl", "name", "version", "allowed", "outcome", "classification", "license", "flags", "why", "reasoning",
-    "nearest_version", "files",
+    "nearest_version", "files", "scope", "direct", "path", "source",
 )  # fmt: skip
 _MARKUP = re.compile(r"[\\`*_\[\]<>|&~$!]")
 _AUTOLINK = re.compile(r"(?<=@)|(?<=#)(?=\d)|(?<=:)(?=//)|(?<=www)(?=\.)", re.IGNORECASE)
@@ -24,17 +25,25 @@ def _json(document: object) -> str:
     return json.dumps(document, indent=2) + "\n"
 
 
+def _csv_rows(report: Report) -> Iterator[dict[str, Any]]:
+    for entry in report.entries:
+        fields = dict(entry) | {"files": "; ".join(entry.files), "path": " > ".join(entry.path)}
+        if isinstance(entry, CheckedPackage):
+            yield fields | {"flags": " ".join(entry.flags), "nearest_version": entry.nearest and entry.nearest.version}
+        else:
+            yield fields | {"version": entry.requested, "classification": "unknown", "reasoning": entry.problem}
+    for one in report.unread:
+        said = {"classification": "unknown", "reasoning": f"The manifest is not read ({one.kind})."}
+        yield dict(one) | said | {"name": one.path, "files": one.path, "path": ""}
+
+
 def _csv(report: Report) -> str:
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow(_COLUMNS)
-    for entry in report.entries:
-        fields = dict(entry) | {"allowed": str(entry.allowed).lower(), "files": "; ".join(entry.files)}
-        if isinstance(entry, CheckedPackage):
-            fields |= {"flags": " ".join(entry.flags), "nearest_version": entry.nearest and entry.nearest.version}
-        else:
-            fields |= {"version": entry.requested, "classification": "unknown", "reasoning": entry.problem}
-        cells = (printable(fields.get(name) or "", 10_000) for name in _COLUMNS)
+    for fields in _csv_rows(report):
+        values = (str(value).lower() if isinstance(value, bool) else value or "" for value in map(fields.get, _COLUMNS))
+        cells = (printable(value, 10_000) for value in values)
         writer.writerow(f"'{cell}" if cell.startswith(("=", "+", "-", "@")) else cell for cell in cells)
     return text.getvalue()
 
@@ -50,12 +59,14 @@ def _markdown_table(headings: Iterable[str], rows: Iterable[Iterable[str]]) -> l
 
 
 def _markdown(report: Report) -> str:
-    lines = ["## Licence check", "", f"**{report.summary}**", ""]
-    if notable := [line(entry) for entry in report.entries if entry.outcome in ("denied", "warned", "excepted")]:
-        lines += _markdown_table(HEADINGS, notable)
-    if report.notes:
-        lines += [*(f"- {_escape(printable(note, 1000))}" for note in report.notes), ""]
-    if rest := [line(entry)[:4] for entry in report.entries if entry.outcome in ("allowed", "ignored")]:
+    against = f" against {_escape(printable(report.base))}" if report.base else ""
+    lines = [f"## Licence check{against}", "", f"**{report.summary}**", ""]
+    if rows := notable(report):
+        lines += _markdown_table(*filled(rows))
+    if notes := [*unread_lines(report), *(printable(note, 2000) for note in report.notes)]:
+        lines += [*(f"- {_escape(note)}" for note in notes), ""]
+    rest = [line(entry)[:4] for entry in report.entries if entry.outcome in ("allowed", "ignored")]
+    if rest and not report.base:
         lines += [f"<details><summary>{len(rest)} allowed or ignored</summary>", ""]
         lines += [*_markdown_table(HEADINGS[:4], rest), "</details>", ""]
     return "\n".join(lines)
@@ -66,6 +77,7 @@ FORMATS: dict[str, Callable[[Report], str]] = {
     "csv": _csv,
     "markdown": _markdown,
     "sarif": lambda report: _json(sarif(report)),
+    "sarif-per-file": lambda report: _json(sarif(report, per_file=True)),
     "cyclonedx": lambda report: _json(cyclonedx(report)),
 }
 

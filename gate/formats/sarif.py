@@ -2,84 +2,171 @@
 
 import hashlib
 import re
+from collections.abc import Iterator
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from licensestream.gate.formats.wording import line
+from licensestream.gate.formats.wording import Line, line, origin
+from licensestream.gate.inventory import Found
+from licensestream.gate.manifests.disk import absolute
+from licensestream.gate.manifests.manifest import Manifest
 from licensestream.gate.report import CheckedPackage, CheckedUnresolved, Report
 from licensestream.schema.identity.nuget import fold
 
 _RULES = {
-    "license-not-allowed": "The policy does not allow the package's licence.",
-    "license-unknown": "The package's licence is unknown.",
-    "version-unresolved": "The dependency names no exact version, so its licence cannot be looked up.",
+    "license-not-allowed": (
+        "The policy does not allow the package's licence.",
+        "Move to a version that passes, replace the package, or add an exception to the policy.",
+    ),
+    "license-unknown": (
+        "The package's licence is unknown.",
+        "Read its terms, and then add an override or an exception.",
+    ),
+    "version-unresolved": (
+        "The dependency names no exact version, so its licence cannot be looked up.",
+        "Restore the project before the check, or mend the cause that the message gives.",
+    ),
+    "manifest-unread": (
+        "The manifest is of a kind that is not read, so its packages are not checked.",
+        "Check an SBOM of it, or set `unread` in the policy.",
+    ),
 }
 _LEVELS = {"denied": "error", "warned": "warning", "excepted": "note"}
 _WORD = re.compile(r"[\w.-]+")
 _DECLARATION = re.compile(r'":\s*\{|\b(?:include|id)\s*=|pkg:', re.IGNORECASE)
+_BUILT = ("project.assets.json", "deps.json")
 
-
-def _lines_of(text: str, names: set[str]) -> dict[str, int]:
-    """Where each name is declared, or else first mentioned. A lock file also names it under what depends on it."""
-    declared: dict[str, int] = {}
-    mentioned: dict[str, int] = {}
-    for number, content in enumerate(re.split(r"\r\n?|\n", text), 1):
-        for name in names.intersection(_WORD.findall(fold(content))):
-            (declared if _DECLARATION.search(content) else mentioned).setdefault(name, number)
-    return mentioned | declared
+_Entry = CheckedPackage | CheckedUnresolved
 
 
 def _word(name: str) -> str:
     return fold(name).rpartition("/")[2]
 
 
-def _uri(label: str) -> str:
-    """Code scanning wants a path from the repository's root, which is where a build runs."""
-    path = Path(label)
-    if path.is_relative_to(Path.cwd()):
-        path = path.relative_to(Path.cwd())
+class _Lines:
+    """Where each name is declared, or else first mentioned. A lock file also names it under what depends on it."""
+
+    def __init__(self, names: set[str]) -> None:
+        self._names = set(map(_word, names))
+        self._found: dict[str, dict[str, int]] = {}
+
+    def of(self, manifest: Manifest, name: str) -> int | None:
+        if manifest.path not in self._found:
+            declared: dict[str, int] = {}
+            mentioned: dict[str, int] = {}
+            for number, content in enumerate(re.split(r"\r\n?|\n", manifest.text), 1):
+                for word in self._names.intersection(_WORD.findall(fold(content))):
+                    (declared if _DECLARATION.search(content) else mentioned).setdefault(word, number)
+            self._found[manifest.path] = mentioned | declared
+        return self._found[manifest.path].get(_word(name))
+
+
+def _uri(path: Path, root: Path) -> str:
+    if path.is_relative_to(root):
+        path = path.relative_to(root)
     return path.as_uri() if path.is_absolute() else quote(path.as_posix())
 
 
-def _rule(entry: CheckedPackage | CheckedUnresolved) -> str:
+def _rule(entry: _Entry) -> str:
     if isinstance(entry, CheckedUnresolved):
         return "version-unresolved"
     return "license-unknown" if entry.classification == "unknown" else "license-not-allowed"
 
 
-def _result(entry: CheckedPackage | CheckedUnresolved, path: str, number: int) -> dict[str, Any]:
+def _result(rule: str, outcome: str, text: str, uri: str, number: int | None) -> dict[str, Any]:
+    return {
+        "ruleId": rule,
+        "level": _LEVELS[outcome],
+        "message": {"text": re.sub(r"[\\\[\]]", r"\\\g<0>", text)},  # Brackets would make a link.
+        "locations": [{"physicalLocation": {"artifactLocation": {"uri": uri}, "region": {"startLine": number or 1}}}],
+    }
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()
+
+
+def _identity(words: Line) -> str:
+    return f"{fold(words.name)}@{words.version}"
+
+
+def _fingerprints(identity: str) -> dict[str, Any]:
+    """GitHub reads only the first, and would otherwise make it from the line's text."""
+    return {
+        "partialFingerprints": {"primaryLocationLineHash": f"{_digest(identity)[:16]}:1", "use/v1": _digest(identity)}
+    }
+
+
+def _per_file(entry: _Entry, lines: _Lines) -> Iterator[dict[str, Any]]:
     words = line(entry)
-    place = {"artifactLocation": {"uri": _uri(path)}, "region": {"startLine": number}}
-    identity = f"{fold(words.name)}@{words.version}".encode()
-    result = {
-        "ruleId": _rule(entry),
-        "level": _LEVELS[entry.outcome],
-        "message": {"text": re.sub(r"[\\\[\]]", r"\\\g<0>", words.sentence)},  # Brackets would make a link.
-        "locations": [{"physicalLocation": place}],
-        "partialFingerprints": {"package/v1": hashlib.sha256(identity).hexdigest()},
-    }
-    if entry.outcome == "excepted":
-        result["suppressions"] = [{"kind": "external", "justification": entry.why}]
-    return result
+    for manifest, _ in entry.found:
+        uri = _uri(Path(manifest.path), Path.cwd())
+        result = _result(_rule(entry), entry.outcome, words.sentence, uri, lines.of(manifest, entry.name))
+        result["partialFingerprints"] = {"package/v1": _digest(_identity(words))}
+        if entry.outcome == "excepted":
+            result["suppressions"] = [{"kind": "external", "justification": entry.why}]
+        yield result
 
 
-def sarif(report: Report) -> dict[str, Any]:
-    entries = [entry for entry in report.entries if entry.outcome in _LEVELS]
-    names = {_word(entry.name) for entry in entries}
-    lines = {manifest.path: _lines_of(manifest.text, names) for manifest in report.manifests}
-    driver = {
-        "name": "licensestream",
-        "version": version("licensestream"),
-        "rules": [{"id": rule, "shortDescription": {"text": text}} for rule, text in _RULES.items()],
-    }
-    notes = [{"level": "note", "message": {"text": note}} for note in report.notes]
+def _top(found: Found) -> str:
+    """The name of the direct dependency that brings it in."""
+    use = found.use
+    while use.parent:
+        use = use.parent
+    return use.node.dependency.name if use.node.dependency else f"{use.node.label}.csproj"
+
+
+def _tracked(manifest: Manifest) -> Path:
+    """What a build writes is not in the repository, so code scanning cannot show it."""
+    if manifest.format in _BUILT and manifest.file and manifest.restored_for:
+        project = absolute(manifest.file.parent / manifest.restored_for)
+        return project if project.is_file() else manifest.file
+    return manifest.file or Path(manifest.path)
+
+
+def _per_project(entry: _Entry, lines: _Lines, root: Path) -> Iterator[dict[str, Any]]:
+    projects: dict[Path, list[Found]] = {}
+    for found in entry.found:
+        projects.setdefault(_tracked(found.project), []).append(found)
+    for project, uses in projects.items():
+        first = min(uses, key=lambda one: (one.use.scope != "runtime", len(one.use.chain) or 1000))
+        scope, direct = first.use.scope, first.use.node.direct
+        words = line(entry)
+        if entry.path:
+            path = (first.project.path, *first.use.chain) if first.use.chain else ()
+            words = words._replace(origin=origin(direct, path, scope))
+        places = [(first.project, _top(first)), *((one.manifest, entry.name) for one in uses)]
+        tracked = ((manifest, lines.of(manifest, name)) for manifest, name in places if manifest.format not in _BUILT)
+        file, number = next(((_tracked(one), number) for one, number in tracked if number), (project, None))
+        if first.project.format in _BUILT and project == first.project.file:
+            number = lines.of(first.project, entry.name)
+        result = _result(_rule(entry), entry.outcome, words.sentence, _uri(file, root), number)
+        yield result | _fingerprints(f"{_identity(words)} {_uri(project, root)}")
+
+
+def sarif(report: Report, *, per_file: bool = False) -> dict[str, Any]:
+    """`per_file` gives a result for every file that names a package, and an excepted one with a suppression."""
+    shown = ("denied", "warned", "excepted") if per_file else ("denied", "warned")
+    entries = [entry for entry in report.entries if entry.outcome in shown]
+    lines = _Lines({name for entry in entries for name in (entry.name, *map(_top, entry.found))})
+    root = next((one for one in (Path.cwd(), *Path.cwd().parents) if (one / ".git").exists()), Path.cwd())
+    results = [one for e in entries for one in (_per_file(e, lines) if per_file else _per_project(e, lines, root))]
+    notes = list(report.notes)
+    for one in report.unread:
+        text, uri = f"{one.path} is not read ({one.kind}). {one.why}", _uri(absolute(one.path), root)
+        notes.append(text)
+        if one.outcome in ("denied", "warned"):
+            results.append(_result("manifest-unread", one.outcome, text, uri, None) | _fingerprints(uri))
+    rules = [
+        {"id": rule, "shortDescription": {"text": text}, "fullDescription": {"text": text}, "help": {"text": cure}}
+        for rule, (text, cure) in _RULES.items()
+    ]
+    notifications = [{"level": "note", "message": {"text": note}} for note in notes]
     run = {
-        "tool": {"driver": driver},
-        "invocations": [{"executionSuccessful": True, "toolExecutionNotifications": notes}],
-        "results": [
-            _result(entry, path, lines[path].get(_word(entry.name), 1)) for entry in entries for path in entry.files
-        ],
+        "tool": {"driver": {"name": "licensestream", "version": version("licensestream"), "rules": rules}},
+        "invocations": [{"executionSuccessful": True, "toolExecutionNotifications": notifications}],
+        "results": results,
     }
     return {"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [run]}

@@ -1,99 +1,162 @@
-"""Reads the manifests at some paths, searching those that are folders."""
+"""Reads the manifests at some paths, with the projects and restores that they lead to."""
 
 import os
-import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass
 from pathlib import Path
 
+from licensestream.gate.manifests.dependencies import printable, unresolved_file
+from licensestream.gate.manifests.disk import absolute
+from licensestream.gate.manifests.exclusions import Exclusions
+from licensestream.gate.manifests.graph import Node
 from licensestream.gate.manifests.manifest import Manifest
+from licensestream.gate.manifests.msbuild.files import Files
 from licensestream.gate.manifests.read import NotAManifest, read_manifest
-from licensestream.gate.manifests.syntax import MAX_BYTES, decode
+from licensestream.gate.manifests.search import SBOM_NAME, search
+from licensestream.gate.manifests.settling import Settling
+from licensestream.gate.manifests.unread import Unread
+from licensestream.registries.syntax import MAX_BYTES, content_of
 from licensestream.schema.errors import Refused
 
-SKIPPED_FOLDERS = (".git", ".vs", "node_modules")
-
-_USUAL_NAME = re.compile(
-    r"packages(\..+)?\.(lock\.json|config)|project\.assets\.json|directory\.packages\.props|.+\.(cs|fs|vb|vcx|sql)proj"
-    r"|.+\.(deps|spdx)\.json|(s?bom|.+\.cdx)\.(json|xml)",
-    re.IGNORECASE,
-)
-_SIGN = re.compile(
-    r'"(bomFormat|spdxVersion|topLevelPackages|contentHash|runtimeTarget|projectFileDependencyGroups)"\s*:'
-    r'|xmlns(:\w+)?="http://cyclonedx\.org/schema/bom/|"https://spdx\.org/rdf/3'
-)
+_LINKS = {
+    "broken link": "it is a link to nothing, and might stand for projects; mend it, or use --exclude",
+    "link above": "it is a link to a folder above the one that is checked; check that folder, or use --exclude",
+}
 
 
-def _content(file: Path) -> bytes:
-    with file.open("rb") as stream:
-        return stream.read(MAX_BYTES + 1)
+@dataclass(frozen=True)
+class Survey:
+    manifests: Sequence[Manifest]
+    unread: Sequence[Unread] = ()
+    notes: Sequence[str] = ()
+    is_partial: bool = False
 
 
-def _fail(error: OSError) -> None:
-    raise error
+class Surveyor:
+    """`outputs` are the files that the report goes to, which a search passes over."""
 
+    def __init__(
+        self,
+        exclude: Sequence[str] = (),
+        outputs: Sequence[os.stat_result] = (),
+        on_read: Callable[[int], None] = lambda _count: None,
+        working_folder: Path | None = None,
+        may_be_empty: bool = False,
+    ) -> None:
+        self._outputs, self._on_read, self._may_be_empty = outputs, on_read, may_be_empty
+        self._here = working_folder or Path.cwd()
+        self._files, self._excluded = Files(), Exclusions(exclude, self._here)
+        self._found: dict[Path, Manifest] = {}
+        """By real path."""
+        self._named: set[Path] = set()
+        self._waiting: deque[tuple[Manifest, bool]] = deque()
+        """Those whose projects and restores are still to be read, each with whether its lock file is among them."""
+        self._unread: dict[Path, Unread] = {}
+        self._notes: list[str] = []
+        self._whole_labels = False
 
-def _search(folder: Path) -> Iterator[tuple[Path, Manifest]]:
-    for parent, folders, names in os.walk(folder, onerror=_fail):
-        folders[:] = sorted(name for name in folders if name not in SKIPPED_FOLDERS)
-        for file in (Path(parent, name) for name in sorted(names)):
-            if _USUAL_NAME.fullmatch(file.name) and file.is_file():
-                yield file, read_manifest(str(file), _content(file), path=file)
-            elif file.suffix.lower() in (".json", ".xml") and file.is_file():
-                content = _content(file)
-                head = decode(content[:MAX_BYTES])
-                if head.lstrip().startswith(("{", "<")) and _SIGN.search(head):
-                    with suppress(NotAManifest):
-                        yield file, read_manifest(str(file), content, path=file)
+    def survey(self, paths: Iterable[Path]) -> Survey:
+        """Each manifest once. `-` is standard input."""
+        try:
+            for path in paths:
+                self._read_path(path)
+            while self._waiting:
+                self._follow(*self._waiting.popleft())
+            manifests = Settling(self._found, self._named, self._files, bool(self._excluded.paths)).settled()
+        except OSError as error:
+            raise Refused(f"Cannot read {self._label(error.filename)}: {error.strerror}. Check the path.") from None
+        if not manifests and not self._may_be_empty:
+            raise Refused("--exclude leaves no manifest to check. Exclude less.")
+        notes = self._notes + self._excluded.notes(self._label)
+        return Survey(manifests, list(self._unread.values()), notes, bool(self._excluded.paths))
 
+    def _label(self, path: Path | str | None) -> str:
+        """From the working folder, unless the user wrote whole paths."""
+        with suppress(ValueError):  # Another drive.
+            path = path if self._whole_labels or not path else os.path.relpath(path, self._here)
+        return printable(Path(path or "a file").as_posix())
 
-def _read(path: Path) -> Iterator[tuple[Path, Manifest]]:
-    if str(path) == "-":
-        yield path, read_manifest("standard input", sys.stdin.buffer.read(MAX_BYTES + 1))
-    elif path.is_dir():
-        if not (found := list(_search(path))):
-            raise Refused(f"{path} holds no manifest. Run `dotnet restore` there, or name a lock file or an SBOM.")
-        yield from found
-    else:
-        manifest = read_manifest(str(path), _content(path), path=path)
-        yield path, manifest
-        if manifest.format == "msbuild" and (old := path.with_name("packages.config")).is_file():
-            yield from _read(old)
+    def _read_path(self, written: Path) -> None:
+        if str(written) == "-":
+            self._found[written] = read_manifest("standard input", sys.stdin.buffer.read(MAX_BYTES + 1))
+            return
+        self._whole_labels = written.is_absolute()
+        path = absolute(self._here / written)
+        if ".." in written.parts and self._files.real(path) != (real := (self._here / written).resolve()):
+            path = real  # A shell's `..` is the system's, which differs behind a link.
+        self._excluded.roots.append(path)
+        if path.is_dir():
+            self._read_folder(path)
+        elif not path.is_file():  # A pipe, or nothing.
+            self._found[path] = read_manifest(self._label(path), content_of(path))
+        elif not self._excluded(path, False):
+            self._named.add(self._files.real(path))
+            self._read(path, with_lock=False)
 
+    def _read_folder(self, folder: Path) -> None:
+        count, unread = 0, []
+        for file, kind in search(folder, self._files, self._excluded):
+            if kind in _LINKS:
+                entry = Node(unresolved_file(self._label(file), _LINKS[kind]))
+                self._found[file] = Manifest(self._label(file), "link", [entry])
+            elif kind not in ("manifest", "perhaps"):
+                unread.append(Unread(self._label(file), kind, file))
+            elif any(os.path.samestat(file.stat(), output) for output in self._outputs):
+                if file.stat().st_size:
+                    self._notes.append(f"{self._label(file)} was not read, because the report replaces it.")
+            elif SBOM_NAME.fullmatch(file.name) and not file.stat().st_size:  # It may be on its way, through `tee`.
+                unread.append(Unread(self._label(file), "empty", file))
+            else:
+                with suppress(*[NotAManifest] * (kind == "perhaps")):
+                    self._read(file, with_lock=True)
+                    count += 1
+        self._unread |= {self._files.real(one.file): one for one in unread if one.file}
+        if not count and not self._may_be_empty:
+            others = f" of a kind that is read, only {', '.join(one.path for one in unread[:5])}" if unread else ""
+            raise Refused(
+                f"{self._label(folder)} holds no manifest{others}. "
+                "Run `dotnet restore` there, or name a lock file or an SBOM."
+            )
 
-def _settle(project: Manifest, restored: list[Manifest]) -> Manifest:
-    """A project's ranges and transitive packages are known where its restore's result is checked with it."""
-    chosen = {package.key: result.path for result in restored for package in result.packages}
-    settled = [
-        f"{entry.name} {entry.requested}".rstrip() + f" is checked at its version in {chosen[entry.key]}."
-        for entry in project.unresolved
-        if entry.key in chosen
-    ]
-    return replace(
-        project,
-        unresolved=tuple(entry for entry in project.unresolved if entry.key not in chosen),
-        transitive=bool(restored),
-        notes=(*project.notes, *settled),
-    )
+    def _read(self, file: Path, *, with_lock: bool) -> None:
+        if (real := self._files.real(file)) not in self._found:
+            self._found[real] = read_manifest(self._label(file), content_of(file), path=file, files=self._files)
+            self._waiting.append((self._found[real], with_lock))
+            self._on_read(len(self._found))
+        elif with_lock and real in self._named:
+            self._waiting.append((self._found[real], with_lock))
 
+    def _follow(self, manifest: Manifest, with_lock: bool) -> None:
+        for file in self._led_to(manifest, with_lock):
+            if not self._excluded(file, False):
+                try:
+                    self._read(file, with_lock=True)
+                except Refused as error:
+                    if not file.suffix.lower().endswith("proj"):
+                        raise
+                    # Solutions also list kinds of project that are not MSBuild's.
+                    entry = Node(unresolved_file(self._label(file), str(error).partition(". Give")[0]))
+                    self._found[self._files.real(file)] = Manifest(self._label(file), "link", [entry])
 
-def read_paths(paths: Iterable[Path]) -> list[Manifest]:
-    """Each manifest once. `-` is standard input."""
-    try:
-        found = {file.resolve(): manifest for path in paths for file, manifest in _read(path)}
-    except OSError as error:
-        raise Refused(f"Cannot read {error.filename}: {error.strerror}. Check the path.") from None
-    restored: dict[Path, list[Manifest]] = {}
-    for file, manifest in found.items():
-        if manifest.format in ("packages.lock.json", "project.assets.json", "packages.config"):
-            folder = file.parent.parent if file.parent.name == "obj" else file.parent
-            restored.setdefault(folder, []).append(manifest)
-    for file, manifest in found.items():
+    def _led_to(self, manifest: Manifest, with_lock: bool) -> Iterator[Path]:
+        if not (file := manifest.file):
+            return
+        beside: list[str] = []
+        if manifest.project:
+            yield from manifest.project.projects
+            yield from (one for one in manifest.project.results if with_lock or one.name == "project.assets.json")
         if manifest.format == "msbuild":
-            # Central versions govern every project below them.
-            is_props = file.suffix.lower() == ".props"
-            folders = [f for f in restored if f.is_relative_to(file.parent)] if is_props else [file.parent]
-            found[file] = _settle(manifest, [result for folder in folders for result in restored.get(folder, ())])
-    return list(found.values())
+            beside = ["packages.config", f"packages.{file.stem.replace(' ', '_')}.config", "paket.references"]
+            beside.append(f"{file.name}.paket.references")
+        elif manifest.format in ("paket.lock", "paket.dependencies"):
+            beside = ["paket.lock", "paket.dependencies"]
+        elif manifest.format == "paket.references":
+            yield from filter(None, [self._files.above(file.parent, "paket.lock")])
+        yield from filter(None, (self._files.file(file.parent, name) for name in beside))
+
+
+def read_paths(paths: Iterable[Path]) -> Sequence[Manifest]:
+    return Surveyor().survey(paths).manifests

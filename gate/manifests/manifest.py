@@ -1,14 +1,16 @@
-"""What a manifest says that a project depends on."""
+"""What a file says that a project depends on."""
 
-import re
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
 from typing import Literal, NamedTuple
 
-from packageurl import PackageURL
-
-from licensestream.schema.identity.ecosystems import NUGET, Ecosystem, PackageKey, ecosystem_of
-from licensestream.schema.identity.purls import Wanted, full_name
+from licensestream.gate.manifests.dependencies import Dependency, Key, Package, Unresolved
+from licensestream.gate.manifests.graph import Node, Use, trace
+from licensestream.licensing.policy.decisions import Scope
+from licensestream.registries.nuget.config import Overrides
+from licensestream.registries.syntax import content_of, decode
 
 Format = Literal[
     "packages.lock.json",
@@ -17,42 +19,64 @@ Format = Literal[
     "dotnet-list",
     "packages.config",
     "msbuild",
+    "solution",
+    "program",
+    "script",
+    "dotnet-tools",
+    "global.json",
+    "paket.lock",
+    "paket.dependencies",
+    "paket.references",
     "cyclonedx-json",
     "cyclonedx-xml",
     "spdx-json",
+    "link",
 ]
 
-_ID = re.compile(rf"[\w.-]{{1,{NUGET.max_name_length}}}")
-_MAX_PURL_LENGTH = 1000
+
+class Note(NamedTuple):
+    """A report joins the notes of one text, from however many files."""
+
+    text: str
+    names: tuple[str, ...] = ()
 
 
-class Package(Wanted):
-    """One exact version."""
-
-    version: str
-
-    @property
-    def version_key(self) -> str:
-        """Equal for two spellings of one version."""
-        return self.ecosystem.purl(self.key.name, self.ecosystem.fold_version(self.version))
+def left_out(what: str, names: Iterable[str]) -> list[Note]:
+    """A note that names what was not checked, if there is any."""
+    distinct = tuple(dict.fromkeys(names))
+    return [Note(f"Not checked, {what}", distinct)] if distinct else []
 
 
-class Unresolved(NamedTuple):
-    """A dependency that names no exact version, so that its licence cannot be looked up."""
+class Reference(NamedTuple):
+    """What a project asks for, before a restore."""
 
     name: str
-    requested: str
-    problem: str
-    ecosystem: Ecosystem | None
-    """None for an SBOM's entry without a purl."""
-
-    @property
-    def key(self) -> PackageKey:
-        """An entry of no known ecosystem may be NuGet's, and counts as that."""
-        return (self.ecosystem or NUGET).key(self.name)
+    versions: tuple[str, ...]
+    """Each that some build could ask for."""
+    scope: Scope
+    certain: bool
+    """Whether every build asks for one of them."""
 
 
-Dependency = Package | Unresolved
+@dataclass(frozen=True)
+class Project:
+    """What MSBuild knows of a project, besides the entries that no restore can change."""
+
+    references: Sequence[Reference] = ()
+    doubts: Sequence[Unresolved] = ()
+    """Imports and project references that were not followed. A restore has followed them."""
+    projects: Sequence[Path] = ()
+    results: Sequence[Path] = ()
+    """Its assets and lock files."""
+    imports: Sequence[Path] = ()
+    pinned: Callable[[str], Sequence[str]] | None = None
+    """The central versions of a name, where these also hold for transitive packages."""
+    for_tests: bool | None = None
+    """None where the project does not say."""
+    targets: object = None
+    """Equal for two states of a project that build for the same frameworks, with the same SDKs."""
+    uses_paket: bool = False
+    overrides: Overrides = field(default_factory=Overrides)
 
 
 @dataclass(frozen=True)
@@ -60,78 +84,45 @@ class Contents:
     """What the reader of one format found."""
 
     format: Format
-    dependencies: Iterable[Dependency]
+    entries: Iterable[Dependency | Node]
     transitive: bool = True
-    notes: Iterable[str] = ()
+    notes: Iterable[Note] = ()
+    project: Project | None = None
+    restored_for: str = ""
+    """The project that a restore names, as a path from the restore's own folder."""
+    package_folders: Sequence[str] = ()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Manifest:
     path: str
+    """A label."""
     format: Format
-    packages: tuple[Package, ...]
-    unresolved: tuple[Unresolved, ...]
-    transitive: bool
+    nodes: Sequence[Node]
+    transitive: bool = True
     """Whether the packages that these depend on are listed too."""
-    notes: tuple[str, ...]
-    text: str
+    notes: tuple[Note, ...] = ()
+    file: Path | None = None
+    held_text: str | None = None
+    """For what cannot be read again from `file`."""
+    project: Project | None = None
+    restored_for: str = ""
+    package_folders: Sequence[str] = ()
+    owner: "Manifest | None" = None
+    """The project whose restore or build wrote it."""
 
+    @cached_property
+    def uses(self) -> dict[Key, Use]:
+        return trace(self.nodes)
 
-def printable(text: str, length: int = 500) -> str:
-    """Short, and free of what a terminal, Postgres or UTF-8 cannot hold."""
-    return "".join(letter if letter.isprintable() else "\ufffd" for letter in " ".join(text[:length].split()))
+    @cached_property
+    def packages(self) -> tuple[Package, ...]:
+        return tuple(use.node.dependency for use in self.uses.values() if isinstance(use.node.dependency, Package))
 
+    @cached_property
+    def unresolved(self) -> tuple[Unresolved, ...]:
+        return tuple(key for key in self.uses if isinstance(key, Unresolved))
 
-def unresolved(name: str, requested: str, problem: str, ecosystem: Ecosystem | None = NUGET) -> Unresolved:
-    return Unresolved(printable(name) or "(no name)", printable(requested), printable(problem), ecosystem)
-
-
-def nuget(name: str | None, version: str | None) -> Dependency:
-    name, version = (name or "").strip(), (version or "").strip()
-    if any(mark in name + version for mark in ("$(", "@(", "%(")):
-        return unresolved(name, version, "a variable has no known value")
-    if not _ID.fullmatch(name):
-        return unresolved(name, version, "this is not a NuGet package id")
-    if not version:
-        return unresolved(name, version, "no version is given")
-    pinned = version[1:-1] if version[0] + version[-1] == "[]" else version
-    try:
-        (exact,) = {NUGET.normalise(bound) for bound in pinned.split(",")}
-    except ValueError:
-        is_range = any(mark in version for mark in "*,<>")
-        return unresolved(name, version, "a range, not one version" if is_range else "this is not a NuGet version")
-    return Package(NUGET, name, exact)
-
-
-_READERS = {NUGET: nuget}
-"""An SBOM's entry is held to the same rules as one in its ecosystem's own manifests."""
-
-
-def component(purl: str | None, name: str | None, version: str | None) -> Dependency:
-    """An SBOM's entry, of any ecosystem. Its own version counts only where the purl has none."""
-    name, version = name or "", version or ""
-    if not purl or not purl.strip():
-        return unresolved(name, version, "it has no purl", None)
-    try:
-        parts = PackageURL.from_string(purl.strip())
-        version = parts.version or version.strip()
-        canonical = PackageURL(parts.type, parts.namespace, parts.name, version or None).to_string()
-    except ValueError:
-        return unresolved(name or purl, version, f"{purl} is not a purl", None)
-    ecosystem, name = ecosystem_of(parts.type), full_name(parts)
-    if read := _READERS.get(ecosystem):
-        return read(name, version)
-    if len(canonical) > _MAX_PURL_LENGTH or not (name + version).isprintable() or name.endswith("/"):
-        return unresolved(name, version, f"{purl} is not a purl", ecosystem)
-    if not version or version == "NOASSERTION":
-        return unresolved(name, "", "no version is given", ecosystem)
-    if version[0] in "^~<>=[(" or "*" in version:
-        return unresolved(name, version, "a range, not one version", ecosystem)
-    return Package(ecosystem, name, version)
-
-
-def left_out(what: str, names: Iterable[str]) -> list[str]:
-    """A note that names what was not checked, if there is any."""
-    distinct = list(dict.fromkeys(names))
-    more = f" and {len(distinct) - 5} more" if len(distinct) > 5 else ""
-    return [f"Not checked, {what}: {', '.join(distinct[:5])}{more}."] if distinct else []
+    @property
+    def text(self) -> str:
+        return self.held_text or (decode(content_of(self.file)) if self.file and self.file.is_file() else "")

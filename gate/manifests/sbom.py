@@ -1,17 +1,29 @@
 """Software bills of materials: CycloneDX in JSON and XML, and SPDX 2 in JSON."""
 
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import PureWindowsPath
 from typing import Any
 from xml.etree.ElementTree import Element
 
 from pydantic import Field
 
-from licensestream.gate.manifests.manifest import Contents, Dependency, Format, component, left_out
-from licensestream.gate.manifests.syntax import children
+from licensestream.gate.manifests import unread
+from licensestream.gate.manifests.dependencies import Dependency, component, printable
+from licensestream.gate.manifests.graph import Node
+from licensestream.gate.manifests.manifest import Contents, Format, left_out
+from licensestream.registries.syntax import attribute, children
 from licensestream.schema.record import Model
 
 _NOT_PACKAGES = ("file", "operating-system", "device", "cryptographic-asset")
 _OWN_PURLS = ("pkg:swid/", "pkg:github/", "pkg:generic/", "pkg:oci/", "pkg:docker/")
+_NUGET_MANIFEST = re.compile(r"packages(\..+)?\.(lock\.json|config|props)|directory\.packages\.props|.+\.deps\.json")
+
+
+def _is_manifest(name: str | None, version: str | None) -> bool:
+    """Trivy lists each file that it read as an application, above the packages that it found there."""
+    file = PureWindowsPath(name or "")
+    return not version and bool(_NUGET_MANIFEST.fullmatch(file.name.lower()) or unread.kind_of(file))
 
 
 class Component(Model):
@@ -21,29 +33,43 @@ class Component(Model):
     name: str | None = None
     version: str | None = None
     purl: str | None = None
+    scope: str | None = None
     reference: str | None = Field(None, alias="bom-ref")
     components: "tuple[Component, ...] | None" = None
 
     @classmethod
     def from_xml(cls, element: Element) -> "Component":
-        texts = {name: child.text for name in ("name", "version", "purl") for child in children(element, name)}
+        names = ("name", "version", "purl", "scope")
+        texts = {name: child.text for name in names for child in children(element, name)}
         return cls.model_validate({**element.attrib, **texts, "components": _xml_components(element)})
+
+    @property
+    def locator(self) -> str | None:
+        return self.purl or (self.reference if (self.reference or "").startswith("pkg:") else None)
 
     def dependency(self) -> Dependency | None:
         """None for what is no package, such as a file."""
-        purl = self.purl or (self.reference if (self.reference or "").startswith("pkg:") else None)
-        if not purl and (self.type or "").strip().lower() in _NOT_PACKAGES:
+        kind = (self.type or "").strip().lower()
+        if not self.locator and (
+            kind in _NOT_PACKAGES or (kind == "application" and _is_manifest(self.name, self.version))
+        ):
             return None
-        return component(purl, self.name, self.version)
+        return component(self.locator, self.name, self.version)
 
 
 class _Metadata(Model):
     component: Component | None = None
 
 
+class _Link(Model):
+    ref: str | None = None
+    dependsOn: tuple[str, ...] | None = None
+
+
 class _Bom(Model):
     metadata: _Metadata | None = None
     components: tuple[Component, ...] | None = None
+    dependencies: tuple[_Link, ...] | None = None
 
 
 def _xml_components(parent: Element) -> tuple[Component, ...]:
@@ -57,13 +83,41 @@ def _flatten(components: Iterable[Component] | None) -> Iterator[Component]:
         yield from _flatten(entry.components)
 
 
+def _link(
+    nodes: Mapping[str | None, Node], links: Iterable[tuple[str | None, str]], products: Iterable[object]
+) -> None:
+    """An SBOM's graph is often partial, so it gives paths, and never makes a package a development one."""
+    roots, linked = set(products) - {None}, False
+    for parent, child in links:
+        if child in nodes and (parent in roots or (parent in nodes and not nodes[parent].dependency)):
+            nodes[child].direct = linked = True
+        elif child in nodes and parent in nodes:
+            nodes[parent].needs.append((nodes[child], ""))
+    for needed in (one for node in nodes.values() for one, _ in node.needs) if linked else ():
+        needed.direct = needed.direct or False
+
+
 def _read_bom(bom: _Bom, format: Format) -> Contents:
-    found = [(entry.name or "", entry.dependency()) for entry in _flatten(bom.components)]
     product = bom.metadata and bom.metadata.component
-    parts = _flatten(product.components if product else None)
-    notes = left_out("being no packages", (name for name, dependency in found if dependency is None))
-    notes += left_out("being the product's own parts", (part.name or "" for part in parts))
-    return Contents(format, [dependency for _, dependency in found if dependency], notes=notes)
+    parts = list(_flatten(product.components if product else None))
+    # What is nested in the product is its own only if no registry's purl names it, and it is no library.
+    own = {
+        id(part): part.name or ""
+        for part in parts
+        if (part.locator or "").startswith(_OWN_PURLS)
+        or (not part.locator and (part.type or "").strip().lower() not in ("library", "framework"))
+    }
+    nodes, by_reference = [], {}
+    for entry in (*_flatten(bom.components), *parts):
+        node = Node(None if id(entry) in own else entry.dependency(), printable(entry.name or ""))
+        node.scope = "development" if (entry.scope or "").strip().lower() == "excluded" else "runtime"
+        nodes.append(node)
+        by_reference[entry.reference] = node
+    links = ((link.ref, child) for link in bom.dependencies or () if link.ref for child in link.dependsOn or ())
+    _link(by_reference, links, [product and product.reference])
+    others = (node.label for node in nodes if not node.dependency and node.label not in own.values())
+    notes = left_out("being no packages", others) + left_out("being the product's own parts", own.values())
+    return Contents(format, [node for node in nodes if node.dependency], notes=notes)
 
 
 def read_cyclonedx_json(document: dict[str, Any]) -> Contents:
@@ -72,8 +126,13 @@ def read_cyclonedx_json(document: dict[str, Any]) -> Contents:
 
 def read_cyclonedx_xml(root: Element) -> Contents:
     products = (product for metadata in children(root, "metadata") for product in children(metadata, "component"))
+    links = tuple(
+        _Link(ref=attribute(one, "ref"), dependsOn=tuple(attribute(child, "ref") for child in one))
+        for group in children(root, "dependencies")
+        for one in group.iter()
+    )
     metadata = _Metadata(component=next(map(Component.from_xml, products), None))
-    return _read_bom(_Bom(metadata=metadata, components=_xml_components(root)), "cyclonedx-xml")
+    return _read_bom(_Bom(metadata=metadata, components=_xml_components(root), dependencies=links), "cyclonedx-xml")
 
 
 class _Reference(Model):
@@ -88,6 +147,7 @@ class _SpdxPackage(Model):
 
 
 class _Relationship(Model):
+    spdxElementId: str = ""
     relationshipType: str = ""
     relatedSpdxElement: str = ""
 
@@ -98,18 +158,38 @@ class _SpdxDocument(Model):
     relationships: tuple[_Relationship, ...] | None = None
 
 
+def _spdx_links(spdx: _SpdxDocument) -> Iterator[tuple[str, str, bool]]:
+    """Each parent and child, and whether the parent ships the child."""
+    for link in spdx.relationships or ():
+        kind = link.relationshipType.upper()
+        if kind in ("DEPENDS_ON", "STATIC_LINK", "DYNAMIC_LINK"):
+            yield link.spdxElementId, link.relatedSpdxElement, True
+        elif kind.endswith(("DEPENDENCY_OF", "_TOOL_OF")):
+            yield link.relatedSpdxElement, link.spdxElementId, not kind.startswith(("DEV_", "TEST_", "BUILD_"))
+
+
 def read_spdx(document: dict[str, Any]) -> Contents:
     spdx = _SpdxDocument.model_validate(document)
     described = {link.relatedSpdxElement for link in spdx.relationships or () if link.relationshipType == "DESCRIBES"}
     described.update(spdx.documentDescribes or ())
-    found: list[Dependency] = []
-    own = []
+    links = list(_spdx_links(spdx))
+    unshipped = {child for _, child, ships in links if not ships} - {child for _, child, ships in links if ships}
+    nodes: list[Node] = []
+    by_id: dict[str | None, Node] = {}
+    own, files = {}, {}
     for package in spdx.packages:
         locators = (reference.referenceLocator.strip() for reference in package.externalRefs or ())
         purls = [locator for locator in locators if locator.lower().startswith("pkg:")]
         # Some tools describe every package, so being described does not make a registry's package the product.
         if described == {package.SPDXID} and all(purl.startswith(_OWN_PURLS) for purl in purls):
-            own.append(package.name or package.SPDXID)
+            own[package.SPDXID] = package.name or package.SPDXID
+        elif not purls and _is_manifest(package.name, package.versionInfo):
+            files[package.SPDXID] = package.name or ""
         else:
-            found += [component(purl, package.name, package.versionInfo) for purl in purls or [""]]
-    return Contents("spdx-json", found, notes=left_out("being the product itself", own))
+            for purl in purls or [""]:
+                node = by_id[package.SPDXID] = Node(component(purl, package.name, package.versionInfo))
+                node.scope = "development" if package.SPDXID in unshipped else "runtime"
+                nodes.append(node)
+    _link(by_id, (link[:2] for link in links), own | files)
+    notes = left_out("being the product itself", own.values()) + left_out("being no packages", files.values())
+    return Contents("spdx-json", nodes, notes=notes)

@@ -17,6 +17,8 @@ from licensestream.schema.verdicts import FETCH_PENDING, Classification, Verdict
 
 Outcome = Literal["denied", "warned", "excepted", "ignored", "allowed"]
 OnUnknown = Literal["deny", "warn", "allow"]
+Scope = Literal["runtime", "development"]
+"""`development` is what does not ship: a test project's packages, build tools and analysers."""
 
 _ON_UNKNOWN: dict[OnUnknown, Outcome] = {"deny": "denied", "warn": "warned", "allow": "allowed"}
 _GNU = re.compile(r"(.+?)(-only|-or-later)?")
@@ -107,6 +109,15 @@ class Policy:
     ignore: tuple[str, ...] = ()
     private: tuple[str, ...] = ()
     exceptions: tuple[Waiver, ...] = ()
+    unread: OnUnknown = "warn"
+    """For a manifest of a kind that is not read."""
+    unrestored: Literal["deny", "warn"] = "warn"
+    """For a file that lists no transitive packages."""
+    development: "Policy | None" = None
+    """The whole policy for that scope, where it differs."""
+
+    def of(self, scope: Scope) -> "Policy":
+        return self.development if scope == "development" and self.development else self
 
     def counted(self, verdict: Verdict) -> Verdict:
         """A verdict that still awaits a document counts as unknown, unless that would let denied terms through."""
@@ -132,6 +143,28 @@ class Policy:
     def decide_unresolved(self, name: str, requested: str, today: date, ecosystem: Ecosystem | None) -> Decision:
         merit = self._on_unknown("It names no exact version")
         return self._excuse(merit, ecosystem, name, requested or None, None, today)
+
+    def decide_file(self, path: str, today: date, *, unread: bool = False) -> Decision:
+        """For a file that could bring in any package, so that no pattern of package names lets it pass."""
+        merit = self._on_unknown("What it brings in is not known")
+        if unread:
+            why = f'Its packages are not checked, and the policy has unread = "{self.unread}".'
+            merit = Decision(_ON_UNKNOWN[self.unread], why)
+        return self._excuse_file(merit, path, today)
+
+    def decide_unrestored(self, path: str, today: date) -> Decision:
+        merit = Decision("denied", 'What it brings in is not known, and the policy has unrestored = "deny".')
+        return self._excuse_file(merit, path, today)
+
+    def _excuse_file(self, merit: Decision, path: str, today: date) -> Decision:
+        candidates = self.waivers.get(_stem(path), []) + self.waivers.get("*", [])
+        fitting = [
+            waiver
+            for waiver in candidates
+            if ("/" in waiver.package or waiver.package in ("*", naming(None, path))) and matches(path, waiver.package)
+            if waiver.covers(None, None, None)
+        ]
+        return merit if merit.outcome == "allowed" else _waived(merit, fitting, today)
 
     def on_merit(self, verdict: Verdict) -> Decision:
         """By the licence alone, without ignored packages and exceptions."""
@@ -178,12 +211,7 @@ class Policy:
         if ecosystem and spelt and not own:
             hint = f'is for another ecosystem. One for this package would say "{naming(ecosystem.name, name)}".'
             return merit._replace(why=f"{merit.why} The exception for {spelt[0].package} {hint}")
-        if not (fitting := [waiver for waiver in own if waiver.covers(ecosystem, version, license)]):
-            return merit
-        waiver = max(fitting, key=lambda one: one.expires)
-        if waiver.expires < today:
-            return Decision(merit.outcome, f"{merit.why} Its exception ended on {waiver.expires}.", waiver)
-        return Decision("excepted", f"Excepted until {waiver.expires}: {waiver.reason}", waiver)
+        return _waived(merit, [waiver for waiver in own if waiver.covers(ecosystem, version, license)], today)
 
     def _objections(self, verdict: Verdict) -> list[str]:
         flags = frozenset(verdict.flags)
@@ -225,6 +253,15 @@ class Policy:
             return []
         verb = "denies" if licence.classification in deny.classes else "does not allow"
         return [f"{verb} {name}, which is {_CLASS_NAMES[licence.classification]}"]
+
+
+def _waived(merit: Decision, fitting: list[Waiver], today: date) -> Decision:
+    if not fitting:
+        return merit
+    waiver = max(fitting, key=lambda one: one.expires)
+    if waiver.expires < today:
+        return Decision(merit.outcome, f"{merit.why} Its exception ended on {waiver.expires}.", waiver)
+    return Decision("excepted", f"Excepted until {waiver.expires}: {waiver.reason}", waiver)
 
 
 def _licences(verdict: Verdict, parts: list[Term]) -> dict[Term, _Licence]:

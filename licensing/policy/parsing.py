@@ -4,6 +4,7 @@ import difflib
 import re
 import tomllib
 from collections.abc import Collection
+from dataclasses import replace
 from datetime import date, datetime
 from typing import Any, cast, get_args
 
@@ -17,10 +18,11 @@ from licensestream.schema.verdicts import FETCH_PENDING, Classification
 
 MAX_PATTERNS = 500
 
-_KEYS = ("allow", "deny", "unknown", "ignore", "private", "exceptions")
+_KEYS = ("allow", "deny", "unknown", "ignore", "private", "exceptions", "unread", "unrestored", "development")
 _SELECTION_KEYS = ("classes", "licenses", "flags")
 _EXCEPTION_KEYS = ("package", "versions", "license", "reason", "expires")
 _SYNONYMS = {"fail": "deny", "error": "deny", "pass": "allow", "ignore": "allow", "warning": "warn"}
+_MEANT_AS_RANGE = re.compile(r"^[~^=]|[][()<>*,|\s]|\.\.|\.[xX]$")
 # These describe the evidence. To allow one would let any licence through.
 _NOT_TERMS = {"moving_branch", FETCH_PENDING, "not_indexed", "private"}
 
@@ -139,22 +141,38 @@ def _waiver(number: int, value: object) -> Waiver:
         raise ValueError(f"package of {where} is no purl. Write a type and a name, as in pkg:npm/left-pad.")
     if re.search(r".@v?\d", name):
         raise ValueError(f"package of {where} holds a version. Put that under the key versions.")
-    if re.fullmatch(r"[\[(].*|[0-9.]+\*", texts.get("versions", "")):
+    ecosystem, versions = excepted_ecosystem(texts["package"]), texts.get("versions", "*")
+    # Elsewhere a version can have no place in the order, and an exception then names it exactly.
+    if (ecosystem and ecosystem.indexed) or _MEANT_AS_RANGE.search(versions):
         try:
-            (excepted_ecosystem(texts["package"]) or NUGET).range(texts["versions"])
+            (ecosystem or NUGET).range(versions)
         except ValueError as error:
             raise ValueError(f"in {where}, {error}.") from None
     return Waiver(expires=_date(f"expires of {where}", table["expires"]), **texts)
 
 
-def _on_unknown(table: dict[str, Any], allow: Selection, deny: Selection) -> OnUnknown:
+def _on_unknown(table: dict[str, Any], allow: Selection, deny: Selection) -> OnUnknown | None:
     """`unknown` is also a class, so a list of classes may say it too."""
     said = {name for name, side in (("allow", allow), ("deny", deny)) if "unknown" in side.classes}
     if "unknown" in table:
         said.add(_choice("unknown", _text("unknown", table["unknown"]), get_args(OnUnknown)))
     if len(said) > 1:
         raise ValueError("a list of classes contradicts the key unknown. Take unknown out of the list.")
-    return cast(OnUnknown, said.pop() if said else "deny")
+    return cast(OnUnknown, said.pop()) if said else None
+
+
+def _with_rules(policy: Policy, table: dict[str, Any], prefix: str) -> Policy:
+    """Each of `allow`, `deny` and `unknown` that the table has takes the place of the policy's."""
+    allow, deny = (_selection(prefix + name, table.get(name, {})) for name in ("allow", "deny"))
+    for key in ("classes", "licenses", "patterns", "flags"):
+        if both := set(getattr(allow, key)) & set(getattr(deny, key)):
+            raise ValueError(f"{min(map(str, both))} is both allowed and denied. Keep one.")
+    if evidence := allow.flags & _NOT_TERMS:
+        raise ValueError(f"allow.flags has {min(evidence)}, which says nothing of the terms. It can only be denied.")
+    unknown = _on_unknown(table, allow, deny) or policy.unknown
+    if not table.get("allow"):
+        allow = replace(policy.allow, classes=policy.allow.classes - deny.classes)
+    return replace(policy, allow=allow, deny=deny if "deny" in table else policy.deny, unknown=unknown)
 
 
 def parse_policy(text: str) -> Policy:
@@ -164,26 +182,20 @@ def parse_policy(text: str) -> Policy:
         raise ValueError(f"it is not valid TOML: {error}.") from None
     except RecursionError:
         raise ValueError("it is nested too deeply for a policy.") from None
-    allow, deny = (_selection(name, table.get(name, {})) for name in ("allow", "deny"))
-    for key in ("classes", "licenses", "patterns", "flags"):
-        if both := set(getattr(allow, key)) & set(getattr(deny, key)):
-            raise ValueError(f"{min(map(str, both))} is both allowed and denied. Keep one.")
-    if evidence := allow.flags & _NOT_TERMS:
-        raise ValueError(f"allow.flags has {min(evidence)}, which says nothing of the terms. It can only be denied.")
-    unknown = _on_unknown(table, allow, deny)
-    if not table.get("allow"):
-        allow = Selection(classes=frozenset({"open_source"}) - deny.classes)
     exceptions = table.get("exceptions", [])
     if not isinstance(exceptions, list):
         raise ValueError("exceptions must be a list of tables. Begin each with [[exceptions]].")
+    unread, unrestored = (_text(key, table.get(key, "warn")) for key in ("unread", "unrestored"))
     policy = Policy(
-        allow=allow,
-        deny=deny,
-        unknown=unknown,
         ignore=_patterns("ignore", table.get("ignore", []), purls=True),
         private=_patterns("private", table.get("private", [])),
         exceptions=tuple(_waiver(number, entry) for number, entry in enumerate(exceptions, 1)),
+        unread=cast(OnUnknown, _choice("unread", unread, get_args(OnUnknown))),
+        unrestored="deny" if _choice("unrestored", unrestored, ("deny", "warn")) == "deny" else "warn",
     )
+    policy = _with_rules(policy, table, "")
+    if apart := _table("[development]", table.get("development", {}), ("allow", "deny", "unknown")):
+        policy = replace(policy, development=_with_rules(policy, apart, "development."))
     for package, waivers in policy.waivers.items():  # Each is tried on every version of its package.
         if len(waivers) > MAX_PATTERNS:
             whose = "with wildcards" if package == "*" else f"for {package[:100]}"

@@ -1,28 +1,26 @@
 """Asks for the documents that stored events still lack, for someone who is waiting for the verdicts."""
 
 import asyncio
-import math
 import time
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import closing, nullcontext
+from contextlib import closing
+from functools import partial
 from typing import NamedTuple
 
 from licensestream.producers.nuget.harvest import Harvester, Source, harvesting
 from licensestream.producers.nuget.refetch import events_at
 from licensestream.producers.nuget.settings import CatalogSettings
-from licensestream.registries.http.missing_documents import Postponed, seconds_until_useful, substance
+from licensestream.registries.http.insisting import insisting
+from licensestream.registries.http.missing_documents import substance
 from licensestream.registries.http.rests import Rests
 from licensestream.runtime.kafka.cluster import Kafka
 from licensestream.runtime.kafka.reading import Reader
 from licensestream.runtime.kafka.sending import Outgoing, Sender
 from licensestream.schema.identity.nuget import version_key
-from licensestream.schema.leaves import LeafEvent, MissingDocument, raw_leaf
-from licensestream.schema.retries import worth_asking_again
+from licensestream.schema.leaves import LeafEvent, raw_leaf
 from licensestream.schema.topics import Topic
 
 _STAGE = "fetch"
-_PAUSES = (1, 2, 4, 8, 15, 30)
-"""After a passing fault. Waiting out a host's `Retry-After` uses none of them up."""
 _SEND_SECONDS = 1
 
 
@@ -55,11 +53,6 @@ def complete(
     completion = _Completion(Sender(kafka, _STAGE), settings, time.monotonic() + horizon)
     asyncio.run(completion.run(values, rests, time.monotonic() + seconds, on_progress))
     return completion.result
-
-
-def _can_pass(miss: MissingDocument) -> bool:
-    """Neither a file's 404 nor a dead host is worth holding a build up for."""
-    return not miss.rest.down if isinstance(miss, Postponed) else worth_asking_again([miss])
 
 
 class _Completion:
@@ -95,24 +88,12 @@ class _Completion:
         event, raw = LeafEvent.decode(value), raw_leaf(value)
         source, leaf, documents, missing = Source(event.url, event.live), event.facts, event.documents, event.missing
         key, root_file = version_key(leaf.id, leaf.version), harvester.registry.documents.root_file(leaf, raw)
-        pauses = iter(_PAUSES)
+        fetch = partial(harvester.registry.documents.fetch, leaf, root_file, patient=True)
         self.result.unfinished.add(key)
-        while True:
-            before = substance(documents, missing)
-            # Links queue by their host, where a slow one holds no other back.
-            async with nullcontext() if all(miss.origin == "url" for miss in missing) else slots:
-                documents, missing = await harvester.registry.documents.fetch(
-                    leaf, root_file, patient=True, held=documents
-                )
-            if substance(documents, missing) != before:
-                self._records += harvester.records_with(source, leaf, raw, documents, missing)
+        before = substance(documents, missing)
+        async for outcome in insisting(lambda held: fetch(held=held), (documents, missing), slots, self._horizon):
+            if substance(*outcome) != before:
+                before = substance(*outcome)
+                self._records += harvester.records_with(source, leaf, raw, *outcome)
                 self.result.changed.add(key)
-            if not (passing := list(filter(_can_pass, missing))):
-                break
-            pause = seconds_until_useful(passing)
-            if not all(isinstance(miss, Postponed) and miss.throttled for miss in passing):
-                pause = max(pause, next(pauses, math.inf))
-            if time.monotonic() + pause > self._horizon:
-                break
-            await asyncio.sleep(pause)
         self.result.unfinished.remove(key)

@@ -1,54 +1,28 @@
 """The SPDX producer: publishes the licence list whole, whenever its content changes."""
 
 import asyncio
-from operator import attrgetter
 
-import httpx
 import structlog
-from pydantic import Field
 
 from licensestream.licensing.spdx.index import bundled_list
 from licensestream.producers.spdx.settings import SpdxSettings
-from licensestream.registries.http.client import Gone, Http, TooLarge, shown
+from licensestream.registries.http.client import Gone, TooLarge, shown
+from licensestream.registries.spdx import fetch_spdx
 from licensestream.runtime.kafka.cluster import Kafka
 from licensestream.runtime.kafka.rules import publish_rule, read_rules
 from licensestream.runtime.kafka.sending import Outgoing, Sender
 from licensestream.runtime.run import Run
 from licensestream.runtime.tasks import run_until_stopped
 from licensestream.schema.errors import Unavailable
-from licensestream.schema.record import Model, explain, parse
+from licensestream.schema.record import explain
 from licensestream.schema.rejects import Reject
-from licensestream.schema.rules import SpdxLicense, SpdxList
-
-MAX_LIST_BYTES = 16 * 2**20
+from licensestream.schema.rules import SpdxList
 
 _FETCH_SECONDS = 20
 _FIRST_PAUSE_SECONDS = 30
 _LONGEST_PAUSE_SECONDS = 6 * 3600
 
 log = structlog.get_logger()
-
-
-class _License(Model):
-    id: str = Field(alias="licenseId", min_length=1)
-    name: str
-    osi_approved: bool = Field(False, alias="isOsiApproved")
-    fsf_libre: bool | None = Field(None, alias="isFsfLibre")
-    deprecated: bool = Field(False, alias="isDeprecatedLicenseId")
-    links: tuple[str, ...] = Field((), alias="seeAlso")
-
-
-class _Licenses(Model):
-    version: str = Field(alias="licenseListVersion")
-    licenses: tuple[_License, ...]
-
-
-class _Exception(Model):
-    id: str = Field(alias="licenseExceptionId", min_length=1)
-
-
-class _Exceptions(Model):
-    exceptions: tuple[_Exception, ...]
 
 
 def produce_spdx(kafka: Kafka, settings: SpdxSettings, run: Run, *, once: bool) -> None:
@@ -67,7 +41,7 @@ def _look(kafka: Kafka, settings: SpdxSettings, run: Run) -> bool:
     fault = ""
 
     async def fetch() -> None:
-        fetched.append(await asyncio.wait_for(_fetch(settings), _FETCH_SECONDS))
+        fetched.append(await asyncio.wait_for(fetch_spdx(url, settings), _FETCH_SECONDS))
 
     try:
         run_until_stopped(run, fetch())
@@ -92,20 +66,3 @@ def _look(kafka: Kafka, settings: SpdxSettings, run: Run) -> bool:
     else:
         run.checked()
     return not fault
-
-
-async def _fetch(settings: SpdxSettings) -> SpdxList:
-    url = settings.spdx_url
-    async with Http(settings) as http:
-        licenses = parse(_Licenses, await http.read(url, limit=MAX_LIST_BYTES))
-        beside = str(httpx.URL(url).join("exceptions.json"))
-        exceptions = parse(_Exceptions, await http.read(beside, limit=MAX_LIST_BYTES)).exceptions
-    entries = {entry.id.lower(): SpdxLicense(**dict(entry)) for entry in licenses.licenses}
-    if len(entries) < len(licenses.licenses):
-        raise ValueError("it lists a licence twice")
-    return SpdxList(
-        version=licenses.version,
-        source=shown(url),
-        licenses=tuple(sorted(entries.values(), key=attrgetter("id"))),
-        exceptions=tuple(sorted({exception.id for exception in exceptions})),
-    )

@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from importlib.metadata import version
-from typing import Self, TypeVar
+from typing import NamedTuple, Self, TypeVar
 
 import aiohttp
 import httpx
@@ -19,7 +19,7 @@ from licensestream.registries.http.settings import HttpSettings
 from licensestream.registries.http.transport import TooLarge, Transport
 from licensestream.schema.errors import Unavailable
 
-__all__ = ["PRODUCT", "Busy", "Gone", "Http", "Pace", "TooLarge", "Unavailable", "checked", "shown"]
+__all__ = ["PRODUCT", "Busy", "Denied", "Gone", "Http", "Login", "Pace", "TooLarge", "Unavailable", "checked", "shown"]
 
 PRODUCT = f"licensestream/{version('licensestream')}"
 # nuget.org leaves clients that begin this way out of its download counts.
@@ -42,6 +42,22 @@ class Gone(Exception):
     def __init__(self, reason: str, status: int | None = None) -> None:
         super().__init__(reason)
         self.status = status
+
+
+class Denied(Exception):
+    """A company's feed wants other credentials. Asking again cannot help."""
+
+
+class Login(NamedTuple):
+    """For a company's feed. The header goes to the feed's own scheme, host and port, and nowhere else."""
+
+    url: str
+    authorization: str | None = None
+
+    def headers_for(self, url: str) -> dict[str, str]:
+        own, other = httpx.URL(self.url), httpx.URL(url)
+        is_own = (own.scheme, own.host, own.port) == (other.scheme, other.host, other.port)
+        return {"Authorization": self.authorization} if self.authorization and is_own else {}
 
 
 class Busy(Unavailable):
@@ -108,7 +124,9 @@ class Http:
         *,
         patience: float = math.inf,
         on_wait: Callable[[], object] = lambda: None,
+        login: Login | None = None,
     ) -> None:
+        self._login = login
         silence, rate = settings.http_timeout_seconds, settings.http_requests_per_second
         self._transport = Transport(aiohttp.ClientTimeout(total=20 * silence, connect=silence, sock_read=silence))
         self._client = httpx.AsyncClient(transport=self._transport, follow_redirects=True, trust_env=False)
@@ -169,7 +187,7 @@ class Http:
         return previous if previous and response.status_code == 304 else response
 
     async def _read_once(self, url: str, limit: int) -> bytes:
-        if _PLAIN_URL.fullmatch(url):
+        if not self._login and _PLAIN_URL.fullmatch(url):
             if self._pace:
                 await self._pace.turn()
             try:
@@ -188,12 +206,15 @@ class Http:
         if self._pace:
             await self._pace.turn()
         try:
-            request = httpx.Request("GET", url, headers={**_HEADERS, **(headers or {})}, extensions={"limit": limit})
+            headers = {**_HEADERS, **(headers or {}), **(self._login.headers_for(url) if self._login else {})}
+            request = httpx.Request("GET", url, headers=headers, extensions={"limit": limit})
             if request.url.scheme not in ("http", "https") or not request.url.raw_host:
                 raise Gone("not an http or https address")
             response = await self._client.send(request)
             # httpx ties a response to its stream in a cycle, which would keep the body until a collection.
             response.stream = httpx.ByteStream(b"")
+            if self._login and response.status_code in (401, 403):
+                raise Denied(_status(response))
             return checked(response)
         except (httpx.InvalidURL, httpx.TooManyRedirects, UnicodeError) as error:
             raise Gone(str(error)) from None

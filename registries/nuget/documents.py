@@ -11,7 +11,7 @@ from urllib.parse import quote
 from pydantic import Field, ValidationError
 
 from licensestream.licensing.classifier import Classifier
-from licensestream.licensing.paths import find_path, is_root_licence, normalise_path
+from licensestream.licensing.paths import find_path
 from licensestream.licensing.urls.table import is_placeholder
 from licensestream.registries.http.archives import Archive, Damaged, OverLimit
 from licensestream.registries.http.client import Gone, Http, TooLarge, Unavailable
@@ -19,12 +19,10 @@ from licensestream.registries.http.links import LinkFollower
 from licensestream.registries.http.missing_documents import Fetched, delayed, missed
 from licensestream.registries.http.rests import Rests
 from licensestream.registries.http.settings import FetchSettings
+from licensestream.registries.nuget.contents import MAX_FILE_BYTES, MAX_ROOT_FILES, undeclared
 from licensestream.schema.identity.nuget import fold
 from licensestream.schema.leaves import Document, Leaf, MissingDocument, Origin
 from licensestream.schema.record import Model
-
-MAX_FILE_BYTES = 2 * 2**20  # Twice what nuget.org accepts for a declared file.
-MAX_ROOT_FILES = 32
 
 _PAUSES_AFTER_404 = (0.05, 0.1)  # Short, because every deleted package answers 404 for ever.
 _DOWNLOADS_AT_ONCE = 2
@@ -49,11 +47,6 @@ def _listed_paths(raw: bytes) -> list[str] | None:
         return None
 
 
-def _undeclared(leaf: Leaf, paths: list[str]) -> list[str]:
-    declared = normalise_path(leaf.license_file or "")
-    return sorted({path for path in paths if is_root_licence(path, leaf.id) and normalise_path(path) != declared})
-
-
 class DocumentFetcher:
     """An async context manager. `package_base` is the service index's PackageBaseAddress, the flat container."""
 
@@ -64,7 +57,10 @@ class DocumentFetcher:
         classifier: Classifier,
         settings: FetchSettings,
         rests: Rests | None = None,
+        *,
+        serves_licences: bool = True,
     ) -> None:
+        self._serves_licences = serves_licences
         self.classifier = classifier
         self._http, self._base = http, package_base.rstrip("/")
         self._links = LinkFollower(settings, rests)
@@ -84,8 +80,8 @@ class DocumentFetcher:
             return None  # This spares most leaves a second parse.
         listed = _listed_paths(raw)
         if listed is None:
-            return None if leaf.license_file else _archive_name(leaf)
-        return next(iter(_undeclared(leaf, listed)), None)
+            return None if leaf.license_file else archive_name(leaf.id, leaf.version)
+        return next(iter(undeclared(leaf, listed)), None)
 
     async def fetch(
         self, leaf: Leaf, root_file: str | None, *, patient: bool = False, held: Sequence[Document] = ()
@@ -111,10 +107,11 @@ class DocumentFetcher:
         )
 
     async def _declared_file(self, leaf: Leaf, declared: str) -> list[Fetched]:
-        with suppress(Gone, Unavailable):  # The address is nuget.org's own, and the archive has the file too.
-            content = await self._http.read(f"{self._folder(leaf)}/license", limit=MAX_FILE_BYTES)
-            return [Document.of("declared_file", declared, content)]
-        async with self._archive(leaf) as archive:
+        if self._serves_licences:
+            with suppress(Gone, Unavailable):  # The address is nuget.org's own, and the archive has the file too.
+                content = await self._http.read(f"{self._folder(leaf.id, leaf.version)}/license", limit=MAX_FILE_BYTES)
+                return [Document.of("declared_file", declared, content)]
+        async with self.archive(leaf.id, leaf.version) as archive:
             path = find_path(declared, await archive.open())
             if path is None:
                 raise Damaged("the archive has no such file")
@@ -122,8 +119,8 @@ class DocumentFetcher:
 
     async def _read_root(self, leaf: Leaf) -> list[Fetched]:
         """All of the root's licence files or none, because the one left out might be the restrictive one."""
-        async with self._archive(leaf) as archive:
-            paths = _undeclared(leaf, await archive.open())
+        async with self.archive(leaf.id, leaf.version) as archive:
+            paths = undeclared(leaf, await archive.open())
             if len(paths) > MAX_ROOT_FILES:
                 raise OverLimit(f"the archive's root has more than the limit of {MAX_ROOT_FILES} licence files")
             documents: list[Fetched] = []
@@ -135,15 +132,16 @@ class DocumentFetcher:
                 documents.append(Document.of("package_file", path, content))
             return documents
 
-    def _folder(self, leaf: Leaf) -> str:
-        return f"{self._base}/{quote(fold(leaf.id), safe='')}/{leaf.version.lower()}"
+    def _folder(self, name: str, version: str) -> str:
+        return f"{self._base}/{quote(fold(name), safe='')}/{version.lower()}"
 
-    def _archive(self, leaf: Leaf) -> Archive:
-        return Archive(self._http, f"{self._folder(leaf)}/{quote(_archive_name(leaf), safe='')}", self._downloads)
+    def archive(self, name: str, version: str) -> Archive:
+        url = f"{self._folder(name, version)}/{quote(archive_name(name, version), safe='')}"
+        return Archive(self._http, url, self._downloads)
 
 
-def _archive_name(leaf: Leaf) -> str:
-    return f"{fold(leaf.id)}.{leaf.version.lower()}.nupkg"
+def archive_name(name: str, version: str) -> str:
+    return f"{fold(name)}.{version.lower()}.nupkg"
 
 
 async def _trying(

@@ -7,7 +7,7 @@ from pathlib import Path
 from licensestream.producers.license_db.settings import LicenseDbSettings
 from licensestream.producers.nuget.settings import CatalogSettings, WalkSettings
 from licensestream.producers.spdx.settings import SpdxSettings
-from licensestream.queries.answers.settings import ClientSettings, TokenSettings, WaitSettings
+from licensestream.queries.answers.settings import ClientSettings, DirectSettings, TokenSettings, WaitSettings
 from licensestream.registries.http.settings import FetchSettings, HttpSettings
 from licensestream.registries.nuget.settings import NuGetSettings
 from licensestream.runtime.kafka.cluster import Kafka
@@ -27,7 +27,7 @@ SECTIONS = {
     "Fetching": (HttpSettings, FetchSettings),
     "Licence database": (LicenseDbSettings,),
     "Stream and sink": (StreamSettings, SinkSettings, RejectSettings),
-    "Pages, API and clients": (WebSettings, TokenSettings, ClientSettings, WaitSettings, WatchSettings),
+    "Pages, API and clients": (WebSettings, TokenSettings, ClientSettings, DirectSettings, WaitSettings, WatchSettings),
     "Stages and upkeep": (StageSettings, UpkeepSettings, ReplaySettings),
     "Quality gates": (QualitySettings,),
 }
@@ -35,7 +35,8 @@ HEAD = """# Configuration
 
 Each setting is an environment variable with the prefix `LICENSESTREAM_`, and a flag of the commands that it affects:
 `POLL_SECONDS` below is `LICENSESTREAM_POLL_SECONDS` and `--poll-seconds`. A flag outranks its variable, and an empty
-variable counts as unset. Give secrets as variables, since other users of a machine can read a command line.
+variable counts as unset, but an empty `TOKEN` is an error.
+Give secrets as variables, since other users of a machine can read a command line.
 
 <!-- Written by `python -m tests.docs.configuration`, from the descriptions in the code. -->
 """
@@ -53,7 +54,9 @@ def _row(name, field):
 def page():
     text = HEAD
     for title, groups in SECTIONS.items():
-        fields = {name: group.model_fields[name] for group in groups for name in inspect.get_annotations(group)}
+        fields = {
+            k: v for group in groups for k, v in group.model_fields.items() if k in inspect.get_annotations(group)
+        }
         text += f"\n## {title}\n\n| Setting | Default | Meaning |\n|---|---|---|\n"
         text += "".join(_row(name, field) for name, field in fields.items())
     return text

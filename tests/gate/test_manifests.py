@@ -73,8 +73,7 @@ SAMPLES = {
     "msbuild": """<Project><PropertyGroup><Core>1.5</Core></PropertyGroup><ItemGroup>
         <PackageReference Include="Acme.Grid"><Version>[2.0.0]</Version></PackageReference>
         <PackageReference Include="Acme.Core" Version="$(core).0" />
-        <!-- <PackageReference Include="Old" Version="1.0" /> -->
-        <ProjectReference Include="../Mine/Mine.csproj" /></ItemGroup></Project>""",
+        <!-- <PackageReference Include="Old" Version="1.0" /> --></ItemGroup></Project>""",
 }
 BOTH = {"acme.grid@2.0.0", "acme.core@1.5.0"}
 
@@ -140,7 +139,7 @@ def test_an_upload_never_reads_the_disk(tmp_path):
         str(tmp_path / "a.csproj"), f'<Project><Import Project="{tmp_path}/secret.props"/></Project>'.encode()
     )
     assert manifest.packages == ()
-    assert "could not be read" in manifest.notes[0]
+    assert "only the project was given" in manifest.unresolved[0].problem
 
 
 def test_a_folder_is_searched_and_a_restore_settles_its_projects_ranges(tmp_path):
@@ -158,7 +157,7 @@ def test_other_ecosystems_keep_their_purls_and_a_component_without_one_is_report
     components = [{"purl": "pkg:npm/%40acme/hooks@1.0.0"}, {"type": "library", "name": "Loose", "version": "3"}]
     manifest = read_manifest("bom", json.dumps(BOM | {"components": components}).encode())
     assert [(one.purl, one.name) for one in manifest.packages] == [("pkg:npm/%40acme/hooks@1.0.0", "@acme/hooks")]
-    assert manifest.unresolved == (("Loose", "3", "it has no purl", None),)
+    assert manifest.unresolved == (("Loose", "3", "it has no purl", None, False),)
 
 
 def test_a_failed_restore_does_not_pass_for_a_complete_one():

@@ -5,9 +5,10 @@ from datetime import timedelta
 
 import pytest
 
+from licensestream.gate.checking import check_manifests
 from licensestream.gate.formats.render import render
 from licensestream.gate.manifests.read import read_manifest
-from licensestream.gate.report import check_manifests, today
+from licensestream.gate.report import today
 from licensestream.gate.starter import starter
 from licensestream.licensing.findings import from_expression
 from licensestream.licensing.policy.decisions import spdx

@@ -8,14 +8,14 @@ import sys
 import click
 
 from licensestream.cli.options import BACKEND, settings
-from licensestream.gate.answers import NOT_INDEXED, Answers
+from licensestream.gate.answers import NOT_INDEXED, Answers, SourcedVerdict
 from licensestream.producers.spdx.settings import SpdxSettings
-from licensestream.queries.answers.opening import open_answers
-from licensestream.queries.answers.settings import ClientSettings
+from licensestream.queries.answers.opening import open_answers, open_routed
+from licensestream.queries.answers.settings import ClientSettings, DirectSettings, WaitSettings
 from licensestream.registries.nuget.settings import NuGetSettings
 from licensestream.runtime.config import Config
 from licensestream.runtime.plain import plain
-from licensestream.schema.errors import Refused
+from licensestream.schema.errors import Refused, Unavailable
 from licensestream.schema.identity.purls import parse_purl
 from licensestream.schema.verdicts import Verdict
 
@@ -39,6 +39,7 @@ def _show(verdict: Verdict, text: str | None) -> None:
     quote = evidence.quote if evidence else None
     details = {
         "Why": verdict.reasoning,
+        "Source": verdict.source if isinstance(verdict, SourcedVerdict) else None,
         "Signal": verdict.signal,
         "Flags": ", ".join(verdict.flags),
         "Evidence": evidence and f"{evidence.location} ({evidence.origin.replace('_', ' ')})",
@@ -77,13 +78,21 @@ def _text(answers: Answers, verdict: Verdict) -> str | None:
     return text
 
 
-@settings(ClientSettings, NuGetSettings, SpdxSettings, *BACKEND)
+@settings(
+    DirectSettings,
+    ClientSettings,
+    WaitSettings,
+    NuGetSettings,
+    SpdxSettings,
+    *BACKEND,
+    shown=("direct", "server", "offline"),
+)
 @click.command()
 @click.argument("purls", metavar="PURL...", nargs=-1, required=True)
 @click.option("--json", "as_json", is_flag=True, help="One verdict a line.")
 @click.option("--raw", is_flag=True, help="Print the catalog leaf instead; with --json, add it as `leaf`.")
 @click.option("--text", is_flag=True, help="Print the licence text too; with --json, add it as `text`.")
-@click.option("--private", multiple=True, metavar="PATTERN", help="Names that only overrides may answer for.")
+@click.option("--private", multiple=True, metavar="PATTERN", help="Names that are never sent to nuget.org.")
 def lookup(
     config: Config, purls: tuple[str, ...], as_json: bool, raw: bool, text: bool, private: tuple[str, ...]
 ) -> None:
@@ -96,8 +105,13 @@ def lookup(
     for purl in purls:
         parse_purl(purl)  # A typing error should not start the services.
     atexit.register(gc.freeze)  # Or the interpreter spends a good part of a lookup collecting garbage as it exits.
-    with open_answers(config) as answers:
-        for verdict in answers.verdicts(purls, private):
+    direct = config.get(DirectSettings).direct
+    with open_routed(config) if direct else open_answers(config) as answers:
+        verdicts = answers.verdicts(purls, private)
+        for verdict in verdicts if direct and not config.get(ClientSettings).offline else ():
+            if NOT_INDEXED in verdict.flags:
+                raise Unavailable(f"There is no answer for {verdict.purl}. {verdict.reasoning}")
+        for verdict in verdicts:
             if as_json:
                 print(_as_json(answers, verdict, raw, text))
             elif raw and sys.stdout.isatty():

@@ -1,11 +1,16 @@
 """Chooses who answers a command."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
+from typing import TYPE_CHECKING
 
 from licensestream.gate.answers import Answers
-from licensestream.queries.answers.settings import ClientSettings
+from licensestream.queries.answers.settings import ClientSettings, DirectSettings, WaitSettings
 from licensestream.runtime.config import Config
+from licensestream.schema.errors import Refused
+
+if TYPE_CHECKING:
+    from licensestream.gate.manifests.manifest import Manifest
 
 
 @contextmanager
@@ -25,3 +30,37 @@ def open_answers(config: Config) -> Iterator[Answers]:
 
     with connect(config) as backend, backend.database() as db:
         yield LocalAnswers(backend.kafka, lambda: nullcontext(db), None if client.offline else Demand(backend))
+
+
+@contextmanager
+def open_routed(
+    config: Config,
+    manifests: "Iterable[Manifest]" = (),
+    on_progress: Callable[[int, int], None] = lambda _done, _total: None,
+) -> Iterator[Answers]:
+    """Answers that heed nuget.config and the package folders, with the index behind them unless `direct` is set."""
+    from licensestream.gate.direct.answers import RoutedAnswers
+    from licensestream.gate.direct.judge import Judge
+    from licensestream.gate.direct.questions import Asking
+    from licensestream.gate.direct.routes import Routes
+    from licensestream.producers.spdx.settings import SpdxSettings
+    from licensestream.registries.nuget.config import Configs
+    from licensestream.registries.nuget.settings import NuGetSettings
+    from licensestream.registries.nuget.sources import Source
+    from licensestream.services.backend import BackendSettings
+
+    client, direct, nuget = config.get(ClientSettings), config.get(DirectSettings), config.get(NuGetSettings)
+    if direct.direct and client.server:
+        raise Refused("--direct asks the registries, and --server a server. Drop one of them, or add --no-direct.")
+
+    def set_logs_up() -> None:
+        from licensestream.runtime import logs
+
+        logs.configure(config)  # Or the HTTP client would log to standard output.
+
+    routes = Routes(Configs(config.variables, direct.nuget_config), nuget.nuget_index, manifests)
+    spdx_url, seconds = config.get(SpdxSettings).spdx_url, config.get(WaitSettings).wait_seconds
+    asking = Asking(nuget, Source("", nuget.nuget_index), spdx_url, client.offline, seconds)
+    judge = Judge(asking, direct.cache or config.get(BackendSettings).home / "cache", on_progress, set_logs_up)
+    with nullcontext() if direct.direct else open_answers(config) as index:
+        yield RoutedAnswers(routes, judge, index)

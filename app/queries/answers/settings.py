@@ -1,19 +1,45 @@
 """Where a command gets its answers."""
 
-from pydantic import Field, SecretStr
+from pathlib import Path
+from typing import ClassVar, Self
+
+from pydantic import Field, SecretStr, model_validator
 
 from licensestream.schema.record import Model
 
 
 class TokenSettings(Model):
+    kept_when_empty: ClassVar[tuple[str, ...]] = ("token",)
+    """A secret that a deployment failed to fill in must not turn the guard off."""
+
     token: SecretStr | None = Field(None, description="The bearer token that a server demands, and a client sends.")
+
+    def refuse_empty_token(self) -> None:
+        if self.token is not None and not self.token.get_secret_value().strip():
+            raise ValueError("LICENSESTREAM_TOKEN or --token is empty, and must be a token or not be set at all")
 
 
 class ClientSettings(TokenSettings):
     server: str | None = Field(
         None, pattern=r"(?i)^https?://\S+$", description="Ask the licensestream server at this URL, not the database."
     )
-    offline: bool = Field(False, description="Answer from the index alone: never ask nuget.org for what it lacks.")
+    offline: bool = Field(False, description="Never ask a registry: answer from the index, or the cache, alone.")
+
+    @model_validator(mode="after")
+    def _token_is_one(self) -> Self:
+        if self.server:
+            self.refuse_empty_token()
+        return self
+
+
+class DirectSettings(Model):
+    direct: bool = Field(False, description="Ask the registries themselves: no Java, Kafka or Postgres.")
+    cache: Path | None = Field(
+        None, description="Where answers from registries, feeds and package folders are kept. By default, in the home."
+    )
+    nuget_config: Path | None = Field(
+        None, description="The one nuget.config to use, in place of NuGet's chain of them."
+    )
 
 
 class WaitSettings(Model):

@@ -1,6 +1,7 @@
 """JSON and XML from strangers, parsed within limits. Every fault is a ValueError that names its cause."""
 
 import json
+from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element, ParseError, TreeBuilder
 
@@ -9,8 +10,16 @@ from defusedxml.ElementTree import DefusedXMLParser
 
 MAX_BYTES = 64 * 1024 * 1024
 MAX_DEPTH = 100
+MAX_LOOSE_CHARACTERS = 50_000
 
 _TOO_DEEP = f"it is nested more than {MAX_DEPTH} levels deep"
+
+
+def content_of(file: Path) -> bytes:
+    """Enough of it for `decode` to tell that it is too large."""
+    with file.open("rb") as stream:
+        size = file.stat().st_size  # Asking for the limit at once would set that much memory aside for each file.
+        return stream.read(min(size or MAX_BYTES, MAX_BYTES) + 1)
 
 
 def decode(content: bytes) -> str:
@@ -45,6 +54,20 @@ def parse_json(text: str) -> Any:
     if level:
         raise ValueError(_TOO_DEEP)
     return document
+
+
+def parse_loose_json(text: str) -> Any:
+    """For the small files in which the .NET SDK allows comments and trailing commas."""
+    import json5
+
+    if len(text) > MAX_LOOSE_CHARACTERS:
+        return parse_json(text)
+    try:
+        return json5.loads(text, allow_duplicate_keys=False)
+    except RecursionError:
+        raise ValueError(_TOO_DEEP) from None
+    except ValueError as error:
+        raise ValueError(f"it is not valid JSON ({str(error).removeprefix('<string>:')})") from None
 
 
 class _ShallowBuilder(TreeBuilder):

@@ -1,0 +1,75 @@
+"""The steps that `check` and `init-policy` share, with their progress on standard error."""
+
+import time
+from collections.abc import Callable
+from functools import partial
+
+import click
+
+from licensestream.gate.answers import NOT_INDEXED, Answers
+from licensestream.gate.checking import check_inventory
+from licensestream.gate.inventory import Inventory
+from licensestream.gate.report import Report
+from licensestream.licensing.policy.decisions import Policy
+from licensestream.queries.answers.opening import open_routed
+from licensestream.queries.answers.settings import ClientSettings, DirectSettings, WaitSettings
+from licensestream.runtime.config import Config
+from licensestream.schema.errors import Unavailable
+from licensestream.schema.verdicts import FETCH_PENDING, Verdict
+
+_FIRST_WORD_SECONDS = 2
+_PROGRESS_SECONDS = 10
+
+
+def telling(sentence: str) -> Callable[..., None]:
+    """Says how far some work is, once it has taken a while. `sentence` has a place for each number."""
+    due = 0.0
+
+    def tell(*numbers: int) -> None:
+        nonlocal due
+        if not due:
+            due = time.monotonic() + _FIRST_WORD_SECONDS
+        elif time.monotonic() > due:
+            due = time.monotonic() + _PROGRESS_SECONDS / 2
+            click.echo(sentence.format(*numbers), err=True)
+
+    return tell
+
+
+def _wait(answers: Answers, seconds: float, purls: list[str]) -> list[Verdict]:
+    from licensestream.cli.terminal import err, progress
+
+    count = f"{len(purls):,} package{'s' * (len(purls) > 1)}"
+    err.print(f"Waiting up to {seconds:g} seconds (--wait-seconds) for the licence documents of {count}.")
+    began = told_at = time.monotonic()
+    with progress("Licence documents") as advance:
+
+        def show(done: int) -> None:
+            nonlocal told_at
+            advance(done, len(purls))
+            if not err.is_terminal and time.monotonic() - told_at > _PROGRESS_SECONDS:  # A build log shows no bar.
+                told_at = time.monotonic()
+                err.print(f"Still waiting for {len(purls) - done:,} of {count}, after {told_at - began:.0f} seconds.")
+
+        verdicts = answers.completed(purls, seconds, show)
+    err.print(f"Still pending: {sum(FETCH_PENDING in verdict.flags for verdict in verdicts):,} of {count}.")
+    return verdicts
+
+
+def judged(config: Config, inventory: Inventory, policy: Policy, *, nearest: bool) -> Report:
+    offline, seconds = config.get(ClientSettings).offline, config.get(WaitSettings).wait_seconds
+    waits = seconds and not offline and not config.get(DirectSettings).direct  # Asking directly has waited by then.
+    with open_routed(config, inventory.manifests, telling("Answered {:,} of {:,}.")) as answers:
+        wait = partial(_wait, answers, seconds) if waits else None
+        report = check_inventory(answers, inventory, policy, nearest=nearest, wait=wait)
+    # An answer that is only late must not pass for "unknown", which a policy may allow.
+    lacking = [
+        one
+        for one in report.packages
+        if NOT_INDEXED in one.flags and one.classification == "unknown" and one.outcome != "ignored"
+    ]
+    if lacking and not offline:
+        others = f" and {len(lacking) - 1:,} more" if lacking[1:] else ""
+        cure = "" if lacking[0].reasoning.startswith("The feed") else " Try again."
+        raise Unavailable(f"There is no answer for {lacking[0].purl}{others}. {lacking[0].reasoning}{cure}")
+    return report

@@ -1,0 +1,1 @@
+"""What a branch adds to its base, or changes."""

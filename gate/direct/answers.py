@@ -1,0 +1,208 @@
+"""Gives each package the verdict of the source that it really comes from."""
+
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from licensestream.gate.answers import NOT_INDEXED, PRIVATE, Answers, SourcedVerdict, not_found
+from licensestream.gate.direct.judge import Judge
+from licensestream.gate.direct.questions import EVERY, Answer, Failed, Question
+from licensestream.gate.direct.routes import Route, Routes
+from licensestream.gate.manifests.dependencies import printable
+from licensestream.registries.nuget.sources import Source
+from licensestream.schema.identity.purls import Wanted, parse_purl, private_among
+from licensestream.schema.verdicts import FETCH_PENDING, Verdict
+
+
+class _Said(NamedTuple):
+    verdict: Verdict
+    question: Question | None = None
+    """None where the index said it, or nobody."""
+
+
+def _strictness(said: _Said) -> tuple[bool, bool, int, int]:
+    verdict = said.verdict
+    rank = ("open_source", "unknown", "proprietary").index(verdict.classification)
+    return verdict.signal == "override", NOT_INDEXED in verdict.flags, rank, len(verdict.flags)
+
+
+def _contradicts(own: Verdict, indexed: Verdict) -> bool:
+    """Whether a restored package is not what the index describes. Only terms that it declares can show that."""
+    if indexed.signal == "override" or (own.evidence and own.evidence.origin != "declared_file"):
+        return False
+    if own.classification == "unknown":
+        return own.unknown_reason == "unrecognised_text" and indexed.signal == "expression"
+    return (own.classification, own.license) != (indexed.classification, indexed.license)
+
+
+class RoutedAnswers:
+    """With an `index`, that answers for the public source, and its overrides for any. Without one, `judge` asks it.
+
+    Where several sources have a version, NuGet takes the first to answer, so the strictest verdict stands.
+    """
+
+    def __init__(self, routes: Routes, judge: Judge, index: Answers | None = None) -> None:
+        self._routes, self._judge, self._index = routes, judge, index
+        self._asked: dict[Wanted, list[Route]] = {}
+        self._indexed: dict[Wanted, Verdict] = {}
+        self._answers: dict[Question, Answer] = {}
+        self._by_purl: dict[str, Wanted] = {}
+
+    def verdicts(self, purls: Sequence[str], private: Sequence[str] = ()) -> list[Verdict]:
+        asked = [parse_purl(purl) for purl in purls]
+        hidden = private_among(asked, private)
+        for one in asked:
+            is_ours = one.ecosystem.indexed
+            self._asked[one] = self._routes.of(one, private=one in hidden) if is_ours else []
+        self._ask_index(list(dict.fromkeys(asked)), private)
+        due = (one for one in asked if one not in self._indexed or self._indexed[one].signal != "override")
+        self._answers |= self._judge.answers(
+            q for one in due for route in self._asked[one] for q, _ in self._questions(one, route)
+        )
+        return [self._verdict(one) for one in asked]
+
+    def _ask_index(self, asked: list[Wanted], private: Sequence[str]) -> None:
+        if self._index:
+            hidden = [one for one in asked if self._asked[one] and not any(route.public for route in self._asked[one])]
+            public = [one for one in asked if not self._asked[one] or any(route.public for route in self._asked[one])]
+            for group, patterns in ((public, private), (hidden, ["*"])):
+                if group:
+                    self._indexed |= zip(
+                        group, self._index.verdicts([one.purl for one in group], patterns), strict=True
+                    )
+
+    def _is_in_index(self, wanted: Wanted, route: Route) -> bool:
+        return bool(self._index and route.public and self._indexed[wanted].unknown_reason != "not_found")
+
+    def _questions(self, wanted: Wanted, route: Route) -> Iterator[tuple[Question, Source | None]]:
+        """Each with the company's source behind it, if there is one."""
+        _, name, version = wanted
+        if route.copy:
+            source = Source("", route.copy.source or str(route.copy.path))
+            is_public = route.public or self._routes.is_public(source)
+            yield (
+                Question(route.copy.path, name, version, self._is_in_index(wanted, route)),
+                None if is_public else source,
+            )
+            return
+        if route.public and not self._index:
+            yield Question(route.public, name, version), None
+        for feed in route.feeds:
+            if feed.is_web:
+                yield Question(feed, name, version), feed
+            elif found := self._routes.on_shelf(Path(feed.location), wanted):
+                yield Question(found[0], name, found[1]), feed
+
+    def _on_route(self, wanted: Wanted, route: Route) -> list[_Said]:
+        found = []
+        for question, source in self._questions(wanted, route):
+            if isinstance(answer := self._answers[question], Failed):
+                found.append(_Said(not_found(wanted, printable(answer.why), NOT_INDEXED)))
+            elif answer:
+                sourced = source and SourcedVerdict(**dict(answer[0]), source=printable(source.shown))
+                found.append(_Said(sourced or answer[0], question))
+        if self._index and route.public:
+            indexed = self._indexed[wanted]
+            if self._is_in_index(wanted, route) and route.copy:
+                return found if _contradicts(found[0].verdict, indexed) else [_Said(indexed)]
+            if self._is_in_index(wanted, route) or (
+                not route.copy and (NOT_INDEXED in indexed.flags or not route.feeds)
+            ):
+                found.append(_Said(indexed))
+        if absent := [one for one in route.feeds if not one.is_web and not Path(one.location).is_dir()]:
+            why = f"It may come from the folder {absent[0].title}, which is not there."
+            found.append(_Said(not_found(wanted, printable(why), PRIVATE)))
+        return found or [_Said(self._lacking(wanted, route))]
+
+    def _lacking(self, wanted: Wanted, route: Route) -> Verdict:
+        what = "package version" if wanted.version else "package"
+        if route.why_nowhere:
+            return not_found(
+                wanted, printable(f"{route.why_nowhere}, and no restored copy or override answers."), PRIVATE
+            )
+        if not route.feeds:
+            return not_found(wanted, f"nuget.org has no such {what}.")
+        titles = ", ".join([one.title for one in route.feeds] + ["nuget.org"] * bool(route.public))
+        return not_found(
+            wanted, printable(f"None of its sources has this {what}: {titles}."), *[PRIVATE] * (not route.public)
+        )
+
+    def _chosen(self, wanted: Wanted) -> _Said:
+        indexed = self._indexed.get(wanted)
+        if indexed and (indexed.signal == "override" or not self._asked[wanted]):
+            return _Said(indexed)
+        if not self._asked[wanted]:
+            return _Said(not_found(wanted, f"Only NuGet is asked directly, and not {wanted.ecosystem.name}."))
+        said = [one for route in self._asked[wanted] for one in self._on_route(wanted, route)]
+        if not wanted.version and all(one.verdict.version for one in said):
+            highest = wanted.ecosystem.highest(one.verdict.version or "" for one in said)
+            said = [one for one in said if one.verdict.version == highest]
+        chosen = max(said, key=_strictness)
+        if any(FETCH_PENDING in one.verdict.flags for one in said) and FETCH_PENDING not in chosen.verdict.flags:
+            flags = (*chosen.verdict.flags, FETCH_PENDING)
+            return chosen._replace(verdict=chosen.verdict.model_copy(update={"flags": flags}))
+        return chosen
+
+    def _verdict(self, wanted: Wanted) -> Verdict:
+        verdict = self._chosen(wanted).verdict
+        self._by_purl[verdict.purl] = wanted
+        return verdict
+
+    def completed(self, purls: Sequence[str], seconds: float, on_progress: Callable[[int], None]) -> list[Verdict]:
+        """The judge has waited already."""
+        asked = [self._by_purl[purl] for purl in purls]
+        pending = [one for one in asked if one in self._indexed and FETCH_PENDING in self._indexed[one].flags]
+        if self._index and pending:
+            completed = self._index.completed([self._indexed[one].purl for one in pending], seconds, on_progress)
+            self._indexed |= zip(pending, completed, strict=True)
+            self._answers |= self._judge.answers(
+                q for one in pending for route in self._asked[one] for q, _ in self._questions(one, route)
+            )
+        return [self._verdict(one) for one in asked]
+
+    def histories(self, names: Sequence[str]) -> list[list[Verdict]]:
+        """Only a name that is the public source's alone has one."""
+        asked = [parse_purl(name)._replace(version=None) for name in names]
+        routes: dict[object, list[Route]] = {}
+        for one, known in self._asked.items():
+            routes.setdefault(one.key, []).extend(known)
+        foreign = {one.key for one in self._asked if isinstance(self._chosen(one).verdict, SourcedVerdict)}
+        public = {
+            one: source
+            for one in asked
+            if one.key not in foreign and (own := routes.get(one.key)) and all(route.public for route in own)
+            if (source := own[0].public)
+        }
+        if self._index:
+            histories = self._index.histories([one.purl for one in public]) if public else []
+        else:
+            questions = [Question(source, one.name, EVERY) for one, source in public.items()]
+            answers = self._judge.answers(questions)
+            histories = [[] if isinstance(found := answers[one], Failed) else found for one in questions]
+        by_name = dict(zip(public, histories, strict=True))
+        return [by_name.get(one, []) for one in asked]
+
+    def _exact(self, purl: str) -> tuple[Verdict, Question | None]:
+        verdict, question = self._chosen(self._by_purl[purl])
+        return verdict, question and question._replace(version=verdict.version)
+
+    def leaf(self, purl: str) -> bytes | None:
+        """A package that was read from a folder or a company's feed has none."""
+        _, question = self._exact(purl)
+        if not question:
+            return self._index.leaf(purl) if self._index else None
+        release = self._judge.release(question) if isinstance(question.where, Source) else None
+        return release.raw if release and release.raw.lstrip(b"\xef\xbb\xbf \r\n").startswith(b"{") else None
+
+    def text(self, purl: str) -> str | None:
+        from licensestream.licensing.texts.documents.readable import readable_text
+
+        verdict, question = self._exact(purl)
+        if not question:
+            return self._index.text(purl) if self._index else None
+        release = self._judge.release(question) if verdict.evidence and verdict.evidence.sha256 else None
+        documents = release.documents if release else ()
+        return next(
+            (readable_text(one) for one in documents if verdict.evidence and one.sha256 == verdict.evidence.sha256),
+            None,
+        )

@@ -1,0 +1,54 @@
+"""Answers kept on disk, one small file each, so that builds can share the folder and CI can keep it."""
+
+import hashlib
+import json
+import logging
+import os
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+_UNUSED_SECONDS = 30 * 86_400
+
+
+class Cache:
+    """An entry that is damaged or cannot be written counts as none. With `forever`, none is too old."""
+
+    def __init__(self, folder: Path, *, forever: bool = False) -> None:
+        self._folder, self._forever = folder, forever
+        self._writable: bool | None = None
+
+    def _file(self, key: object) -> Path:
+        return self._folder / f"{hashlib.sha256(json.dumps(key).encode()).hexdigest()[:40]}.entry"
+
+    def get(self, key: object) -> Any:
+        with suppress(OSError, ValueError, TypeError):
+            expires, value = json.loads(self._file(key).read_bytes())
+            if self._forever or expires > time.time():
+                return value
+        return None
+
+    def put(self, key: object, value: object, seconds: float) -> None:
+        if self._writable is False:
+            return
+        try:
+            if self._writable is None:
+                self._folder.mkdir(parents=True, exist_ok=True)
+                self._prune()
+                self._writable = True
+            with tempfile.NamedTemporaryFile(dir=self._folder, suffix=".entry", delete=False) as file:
+                file.write(json.dumps([time.time() + seconds, value]).encode())
+        except OSError as error:
+            self._writable = False
+            logging.getLogger(__name__).warning("Answers are not kept in %s: %s.", self._folder, error.strerror)
+            return
+        with suppress(OSError):  # Windows refuses while another build reads the entry.
+            os.replace(file.name, self._file(key))  # noqa: PTH105
+
+    def _prune(self) -> None:
+        for file in self._folder.glob("*.entry"):
+            with suppress(OSError):
+                if file.stat().st_mtime < time.time() - _UNUSED_SECONDS:
+                    file.unlink()

@@ -1,0 +1,107 @@
+"""Answers questions from the cache where it can. The HTTP clients are imported only when it cannot."""
+
+import hashlib
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from licensestream.gate.direct.cache import Cache
+from licensestream.gate.direct.questions import Answer, Asking, Failed, Question
+from licensestream.gate.manifests.dependencies import Package, printable
+from licensestream.licensing.classifier import REVISION
+from licensestream.registries.nuget.folders import read_package
+from licensestream.registries.nuget.sources import Source
+from licensestream.registries.registry import Release
+from licensestream.schema.identity.ecosystems import NUGET
+from licensestream.schema.identity.nuget import fold
+from licensestream.schema.record import explain
+from licensestream.schema.verdicts import Finding, Verdict
+
+if TYPE_CHECKING:
+    from licensestream.gate.direct.session import Session
+
+
+@cache
+def _identity(source: Source) -> str:
+    """With its credentials, hashed as a password is, so that the cache gives nobody what the feed would refuse."""
+    if not source.authorization and source.shown == source.location:
+        return source.location
+    secret = f"{source.location} {source.authorization}".encode(errors="replace")
+    return hashlib.pbkdf2_hmac("sha256", secret, source.shown.encode(errors="replace"), 100_000).hex()
+
+
+def _content(release: Release) -> str:
+    parts = [release.raw.hex(), *((one.location, one.sha256) for one in release.documents), *release.missing]
+    return hashlib.sha256(repr(parts).encode(errors="replace")).hexdigest()
+
+
+class Judge:
+    def __init__(
+        self,
+        asking: Asking,
+        folder: Path,
+        on_progress: Callable[[int, int], None] = lambda _done, _total: None,
+        before_fetching: Callable[[], None] = lambda: None,
+    ) -> None:
+        self.asking, self._on_progress, self._before_fetching = asking, on_progress, before_fetching
+        self._cache = Cache(folder, forever=asking.offline)
+        settings = asking.settings
+        links = settings.follow_urls, list(map(str, settings.link_allowed_networks))
+        self._rules = [version("licensestream"), REVISION, asking.spdx_url, links]
+        self._keys: dict[Question, object] = {}
+
+    def answers(self, questions: Iterable[Question]) -> dict[Question, Answer]:
+        found: dict[Question, Answer] = {}
+        due: list[Question] = []
+        on_disk: dict[Question, Release] = {}
+        for question in dict.fromkeys(questions):
+            where, name, wanted, local_only = question
+            try:
+                release = read_package(where, name, wanted or "") if isinstance(where, Path) else None
+            except ValueError as error:
+                found[question] = [_unreadable(question, error)]
+                continue
+            origin = _content(release) if release else _identity(where) if isinstance(where, Source) else None
+            self._keys[question] = [self._rules, origin, fold(name), wanted and wanted.lower(), local_only]
+            if (kept := self._kept(question)) is not None:
+                found[question] = kept
+            elif isinstance(where, Source) and self.asking.offline:
+                found[question] = Failed(f"The feed {where.title} was not asked.")
+            else:
+                due.append(question)
+                on_disk |= {question: release} if release else {}
+        if due:
+            done = iter(range(1, len(due) + 1))
+            answers = self._session().answers(due, on_disk, lambda: self._on_progress(next(done), len(due)))
+            found |= zip(due, answers, strict=True)
+        return found
+
+    def release(self, question: Question) -> Release | None:
+        """What a verdict rests on. The cache holds verdicts alone."""
+        where, name, wanted, _ = question
+        if isinstance(where, Source):
+            return None if self.asking.offline else self._session().release(question, None)
+        return self._session().release(question, read_package(where, name, wanted or ""))
+
+    def _kept(self, question: Question) -> list[Verdict] | None:
+        with suppress(ValueError, TypeError):
+            return [Verdict.model_validate(one) for one in self._cache.get(self._keys[question])]
+        return None
+
+    def _session(self) -> "Session":
+        from licensestream.gate.direct.session import Session
+
+        def keep(question: Question, verdicts: list[Verdict], seconds: float) -> None:
+            self._cache.put(self._keys[question], [one.model_dump(mode="json") for one in verdicts], seconds)
+
+        self._before_fetching()
+        return Session(self.asking, self._cache, keep)
+
+
+def _unreadable(question: Question, error: ValueError) -> Verdict:
+    reasoning = printable(f"The package in {question.where} cannot be read: {explain(error)}.")
+    finding = Finding(classification="unknown", signal="none", reasoning=reasoning, unknown_reason="fetch_failed")
+    return Verdict.of(Package(NUGET, question.name, question.version or ""), finding)

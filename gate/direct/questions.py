@@ -1,0 +1,39 @@
+"""What is asked of one source or one package on disk, and what can come of it."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from licensestream.registries.nuget.settings import NuGetSettings
+from licensestream.registries.nuget.sources import Source
+from licensestream.schema.verdicts import Verdict
+
+EVERY = "*"
+
+
+class Question(NamedTuple):
+    where: Source | Path
+    """A feed, or a package on disk."""
+    name: str
+    version: str | None
+    """None for the latest listed, and `EVERY` for all."""
+    local_only: bool = False
+    """For a package on disk: use no network, even for its licence URL."""
+
+
+class Failed(NamedTuple):
+    """The source was not asked or did not answer, which never means that it lacks the package."""
+
+    why: str
+
+
+Answer = list[Verdict] | Failed
+"""An empty list if the source has no such package."""
+
+
+class Asking(NamedTuple):
+    settings: NuGetSettings
+    public: Source
+    spdx_url: str
+    offline: bool = False
+    wait_seconds: float = 0
+    """For licence documents that are slow to come."""

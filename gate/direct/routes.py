@@ -1,0 +1,133 @@
+"""Where a package really comes from, which decides who may be asked about it."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from licensestream.gate.manifests.dependencies import Package
+from licensestream.gate.manifests.manifest import Manifest
+from licensestream.registries.nuget.config import Configs, NuGetConfig
+from licensestream.registries.nuget.folders import Installed, Shelf, installed
+from licensestream.registries.nuget.sources import NUGET_ORG, Source
+from licensestream.schema.identity.ecosystems import PackageKey
+from licensestream.schema.identity.nuget import version_order
+from licensestream.schema.identity.purls import Wanted
+
+_DIGEST_LENGTH = 88
+_WITH_OWN_FOLDER = ("packages.config", "paket.lock")
+
+
+class Place(NamedTuple):
+    """What one project knows of where one package comes from."""
+
+    config: NuGetConfig
+    folders: tuple[Path, ...]
+    repository: Path | None = None
+    restored: bool = False
+    digest: str = ""
+    remote: str = ""
+
+
+class Route(NamedTuple):
+    public: Source | None = None
+    """Set only if the name may be sent there."""
+    feeds: tuple[Source, ...] = ()
+    """The company's, on the web or on disk."""
+    copy: Installed | None = None
+    """The restored package, which answers in place of every feed."""
+    why_nowhere: str = ""
+
+
+class Routes:
+    """A package that no manifest names is taken for one of a project in the working folder."""
+
+    def __init__(self, configs: Configs, index: str, manifests: Iterable[Manifest] = ()) -> None:
+        self._configs, self._index = configs, Source("", index)
+        self._shelves: dict[Path, Shelf] = {}
+        self._by_version: dict[str, dict[Place, None]] = defaultdict(dict)
+        self._by_name: dict[PackageKey, dict[Place, None]] = defaultdict(dict)
+        projects: dict[object, list[Manifest]] = defaultdict(list)
+        for manifest in manifests:
+            projects[(manifest.owner or manifest).path].append(manifest)
+        for files in projects.values():
+            self._add(files)
+
+    def _add(self, files: list[Manifest]) -> None:
+        """A project and what its restore wrote, which know one story between them."""
+        head = files[0].owner or files[0]
+        folder = head.file.parent if head.file else Path.cwd()
+        config = self._configs.of(folder, head.project.overrides if head.project else None)
+        folders = [folder / one for file in files for one in file.package_folders]
+        repository = None
+        if any(file.format in _WITH_OWN_FOLDER for file in files):
+            nearest = (one / "packages" for one in (folder, *folder.parents) if (one / "packages").is_dir())
+            repository = config.repository or next(nearest, None)
+        is_restored = any(file.format == "project.assets.json" for file in files)
+        general = Place(config, tuple(dict.fromkeys([*folders, *config.package_folders])), repository, is_restored)
+        places: dict[Package, Place] = {}
+        for node in (node for file in files for node in file.nodes):
+            if isinstance(package := node.dependency, Package) and package.ecosystem.indexed:
+                place = places.setdefault(package, general)
+                if node.remote or (len(node.digest) == _DIGEST_LENGTH and not place.digest):
+                    places[package] = place._replace(digest=node.digest, remote=node.remote)
+        for package, place in places.items():
+            self._by_version[package.version_key][place] = None
+            self._by_name[package.key][place._replace(digest="", restored=False)] = None
+
+    def is_public(self, source: Source) -> bool:
+        """The configured index stands for nuget.org."""
+        return source.identity in (NUGET_ORG, self._index.identity)
+
+    def shelf(self, folder: Path) -> Shelf:
+        if folder not in self._shelves:
+            self._shelves[folder] = Shelf(folder)
+        return self._shelves[folder]
+
+    def on_shelf(self, folder: Path, wanted: Wanted) -> tuple[Path, str] | None:
+        held = self.shelf(folder).versions(wanted.name)
+        version = wanted.version or max(held, key=version_order, default="")
+        return (held[version.lower()], version) if version.lower() in held else None
+
+    def of(self, wanted: Wanted, *, private: bool) -> list[Route]:
+        """One for each way in which some project gets it. `private` keeps a name from the public source."""
+        exact = self._by_version.get(Package(*wanted).version_key) if wanted.version else None
+        places = list(exact or self._by_name.get(wanted.key, {}))
+        if not places:
+            config = self._configs.of(Path.cwd())
+            places = [Place(config, config.package_folders)]
+        return list(dict.fromkeys(self._route(wanted, place, private) for place in places))
+
+    def _route(self, wanted: Wanted, place: Place, private: bool) -> Route:
+        sources = place.config.sources_for(wanted.name)
+        why = "The name is private" if private else "nuget.config gives this name no source"
+        if place.remote:  # A lock file is not let to name the servers that a build agent asks.
+            remote = Source("", place.remote)
+            known = [one for one in place.config.sources if one.identity == remote.identity]
+            sources = tuple(known) or ((remote,) if self.is_public(remote) else ())
+            why = why if private else f"It comes from {remote.shown}, which no nuget.config lists"
+        feeds = tuple(one for one in sources if not self.is_public(one))
+        listed = [] if private else [one for one in sources if self.is_public(one)]
+        own = (one for one in listed if one.identity == self._index.identity and one.authorization)
+        public = next(own, self._index) if listed else None
+        if copy := self._copy(wanted, place):
+            if not copy.source:
+                return Route(None if feeds else public, copy=copy)
+            if not self.is_public(Source("", copy.source)):
+                return Route(copy=copy)
+            # The folder is shared, so another project may have put a public namesake there.
+            if public or (not private and (place.restored or place.digest)):
+                return Route(public, copy=copy)
+        return Route(public, feeds, why_nowhere="" if public or feeds else why)
+
+    def _copy(self, wanted: Wanted, place: Place) -> Installed | None:
+        if not wanted.version:
+            return None
+        if place.repository and (found := self.on_shelf(place.repository, wanted)):
+            return Installed(found[0])
+        copies = filter(None, (installed(folder, wanted.name, wanted.version) for folder in place.folders))
+        return next((one for one in copies if _may_be_same(one.digest, place.digest)), None)
+
+
+def _may_be_same(digest: str, other: str) -> bool:
+    return digest == other or {len(digest), len(other)} != {_DIGEST_LENGTH}

@@ -1,0 +1,140 @@
+"""Answers the questions that the cache could not: fetches, classifies, and says how long each answer holds."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AsyncExitStack, suppress
+from pathlib import Path
+
+from licensestream.gate.direct.cache import Cache
+from licensestream.gate.direct.fetching import Fetcher
+from licensestream.gate.direct.questions import EVERY, Answer, Asking, Failed, Question
+from licensestream.licensing.classifier import Classifier
+from licensestream.licensing.spdx.index import bundled_list
+from licensestream.registries.http.client import Gone, TooLarge, shown
+from licensestream.registries.nuget.sources import Source
+from licensestream.registries.registry import Release
+from licensestream.registries.spdx import fetch_spdx
+from licensestream.schema.errors import Unavailable
+from licensestream.schema.rules import Rules, SpdxList
+from licensestream.schema.verdicts import FETCH_PENDING, Verdict
+
+KEEP_SECONDS = 7 * 86_400
+KEEP_LIST_SECONDS = 3600
+KEEP_BRIEFLY_SECONDS = 300
+
+_SPDX_SECONDS = 10
+_MOST_UNLISTED = 20
+
+
+class Session:
+    def __init__(self, asking: Asking, cache: Cache, keep: Callable[[Question, list[Verdict], float], None]) -> None:
+        self._asking, self._cache, self._keep = asking, cache, keep
+        self._rules: asyncio.Task[Classifier] | None = None
+        self._bundled, self._longest = Classifier.bundled(), float(KEEP_SECONDS)
+
+    def answers(
+        self, questions: Sequence[Question], on_disk: Mapping[Question, Release], on_done: Callable[[], None]
+    ) -> list[Answer]:
+        async def one(fetcher: Fetcher, question: Question) -> Answer:
+            try:
+                return await self._answer(fetcher, question, on_disk.get(question))
+            except Unavailable as error:
+                return Failed(str(error))
+            finally:
+                on_done()
+
+        async def run() -> list[Answer]:
+            async with AsyncExitStack() as stack:
+                fetcher = self._fetcher(stack)
+                if not all(question.local_only for question in questions):
+                    self._rules = asyncio.create_task(self._classifier())
+                found = await asyncio.gather(*(one(fetcher, one_) for one_ in questions), return_exceptions=True)
+                await (self._rules or asyncio.sleep(0))
+            if errors := [one for one in found if isinstance(one, BaseException)]:
+                raise errors[0]
+            return [one for one in found if not isinstance(one, BaseException)]
+
+        return asyncio.run(run())
+
+    def release(self, question: Question, on_disk: Release | None) -> Release | None:
+        """With the source's own record."""
+
+        async def run() -> Release | None:
+            async with AsyncExitStack() as stack:
+                if on_disk:
+                    return on_disk if self._asking.offline else await self._fetcher(stack).with_link(on_disk)
+                assert isinstance(question.where, Source) and question.version
+                return await self._fetcher(stack).release(
+                    question.where, question.name, question.version, with_raw=True
+                )
+
+        return asyncio.run(run())
+
+    def _fetcher(self, stack: AsyncExitStack) -> Fetcher:
+        return Fetcher(self._asking.settings, self._asking.public, self._asking.wait_seconds, stack)
+
+    async def _answer(self, fetcher: Fetcher, question: Question, on_disk: Release | None) -> list[Verdict]:
+        where, name, version, local_only = question
+        seconds = self._longest
+        if on_disk:
+            stays_here = local_only or self._asking.offline
+            found = [await self._verdict(on_disk if stays_here else await fetcher.with_link(on_disk), local_only)]
+        else:
+            assert not isinstance(where, Path)
+            if version == EVERY:
+                found, seconds = await self._every(fetcher, where, name), KEEP_LIST_SECONDS
+            elif version:
+                found = await self._one(fetcher, where, name, version)
+            else:
+                found, seconds = await self._latest(fetcher, where, name), KEEP_BRIEFLY_SECONDS
+        is_pending = any(FETCH_PENDING in one.flags for one in found)
+        if not (is_pending and version != EVERY) and not (on_disk and self._asking.offline and not local_only):
+            self._keep(
+                question, found, min(seconds, self._longest) if found and not is_pending else KEEP_BRIEFLY_SECONDS
+            )
+        return found
+
+    async def _one(self, fetcher: Fetcher, source: Source, name: str, version: str) -> list[Verdict]:
+        release = await fetcher.release(source, name, version)
+        return [await self._verdict(release)] if release else []
+
+    async def _every(self, fetcher: Fetcher, source: Source, name: str) -> list[Verdict]:
+        versions = await fetcher.versions(source, name, listed=False)
+        found = await asyncio.gather(
+            *(self._one(fetcher, source, name, one) for one in versions), return_exceptions=True
+        )
+        if errors := [one for one in found if isinstance(one, BaseException) and not isinstance(one, Unavailable)]:
+            raise errors[0]
+        return [verdict for one in found if isinstance(one, list) for verdict in one]  # One bad leaf hides no other.
+
+    async def _latest(self, fetcher: Fetcher, source: Source, name: str) -> list[Verdict]:
+        """Not every server says in its list which versions are unlisted, but each leaf does."""
+        found: list[Verdict] = []
+        for version in (await fetcher.versions(source, name, listed=True))[::-1][:_MOST_UNLISTED]:
+            found += await self._one(fetcher, source, name, version)
+            if found and found[-1].listed:
+                return found[-1:]
+        return found[:1]
+
+    async def _verdict(self, release: Release, local_only: bool = False) -> Verdict:
+        classifier = self._bundled if local_only or not self._rules else await self._rules
+        return classifier.verdict(*release[:3])
+
+    async def _classifier(self) -> Classifier:
+        url = self._asking.spdx_url
+        with suppress(ValueError):
+            return Classifier(Rules(SpdxList.model_validate(self._cache.get(["spdx", url]))))
+        try:
+            if self._asking.offline:
+                return self._bundled
+            spdx = await asyncio.wait_for(fetch_spdx(url, self._asking.settings), _SPDX_SECONDS)
+            self._cache.put(["spdx", url], spdx.model_dump(mode="json"), KEEP_SECONDS)
+            return Classifier(Rules(spdx))
+        except (Gone, TooLarge, Unavailable, TimeoutError, ValueError):
+            message = (
+                "%s did not give the SPDX list, so the installed one (%s) is used, which knows fewer licence URLs."
+            )
+            logging.getLogger(__name__).warning(message, shown(url), bundled_list().version)
+            self._longest = KEEP_LIST_SECONDS
+            return self._bundled

@@ -1,0 +1,51 @@
+"""The paths that `--exclude` leaves out."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from licensestream.schema.errors import Refused
+
+
+class Exclusions:
+    """Patterns are as in .gitignore, in any letter case. Each counts from the working folder and from each PATH."""
+
+    def __init__(self, patterns: Sequence[str], working_folder: Path) -> None:
+        self.roots = [working_folder]
+        self.paths: dict[Path, None] = {}
+        self._unused = dict.fromkeys(patterns)
+        self._matchers = {pattern: _matcher(pattern) for pattern in patterns}
+
+    def __call__(self, path: Path, is_folder: bool) -> bool:
+        if not self._matchers:
+            return False
+        inside = (path.relative_to(root) for root in self.roots if path != root and path.is_relative_to(root))
+        spellings = [one.as_posix() for one in inside] or [path.name]
+        found = False
+        for pattern, matches in self._matchers.items():
+            whole = [path.as_posix()] * Path(pattern).is_absolute()
+            if any(matches(one.lower() + "/" * is_folder) for one in spellings + whole):
+                self._unused.pop(pattern, None)
+                found = True
+        if found:
+            self.paths[path] = None
+        return found
+
+    def notes(self, label: Callable[[Path], str]) -> list[str]:
+        names = [label(path) for path in self.paths]
+        more = f" and {len(names) - 5} more" if names[5:] else ""
+        left = [f"Not checked, being excluded: {', '.join(names[:5])}{more}."] if names else []
+        return left + [f"--exclude {pattern} matches no manifest or folder." for pattern in self._unused]
+
+
+def _matcher(pattern: str) -> Callable[[str], bool]:
+    from pathspec import GitIgnoreSpec
+
+    spelt = pattern.strip().lower().replace("\\", "/")
+    try:
+        if spelt[:1] in ("", "!", "#"):
+            raise ValueError
+        return GitIgnoreSpec.from_lines([spelt[1:] if spelt.startswith("./") else spelt]).match_file
+    except ValueError:
+        raise Refused(
+            f"--exclude has {pattern[:100]!r}, which is no pattern of paths. Write samples/ or *.wixproj."
+        ) from None

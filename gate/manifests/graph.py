@@ -1,0 +1,82 @@
+"""Which entry of a manifest brings in which, and so whether each one ships."""
+
+from collections import deque
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from licensestream.gate.manifests.dependencies import Dependency, Key, Package, key_of
+from licensestream.licensing.policy.decisions import Scope
+
+
+@dataclass(eq=False, slots=True)
+class Node:
+    dependency: Dependency | None
+    """None for a project of the user's own, which only leads to others."""
+    label: str = ""
+    """Of such a project."""
+    direct: bool | None = None
+    scope: Scope | None = "runtime"
+    """None where it follows from what needs it."""
+    requested: Sequence[str] = ()
+    """The ranges that the project asked for, where a restore records them."""
+    needs: "list[tuple[Node, str]]" = field(default_factory=list)
+    """Each with the range that this one asks for."""
+    digest: str = ""
+    """NuGet's content hash."""
+    remote: str = ""
+    """The feed that the manifest says it came from."""
+
+    @property
+    def name(self) -> str:
+        if isinstance(self.dependency, Package):
+            return f"{self.dependency.name} {self.dependency.version}"
+        return self.dependency.name if self.dependency else self.label
+
+
+class Use(NamedTuple):
+    """How one manifest brings one entry in."""
+
+    node: Node
+    scope: Scope
+    parent: "Use | None"
+
+    @property
+    def chain(self) -> list[str]:
+        """From a direct dependency or a project down to this one. Empty where the manifest does not tell."""
+        names, use = [self.node.name], self
+        while use.parent:
+            use = use.parent
+            names.append(use.node.name)
+        return names[::-1] if use.node.direct or not use.node.dependency or self.parent else []
+
+
+def _spread(starts: Iterable[Node], scope: Scope, found: dict[Node, Use]) -> None:
+    """Breadth first, so that each chain is a shortest one."""
+    waiting = deque(found.setdefault(node, Use(node, scope, None)) for node in starts if node not in found)
+    while waiting:
+        use = waiting.popleft()
+        for node, _ in use.node.needs:
+            if node not in found:
+                found[node] = Use(node, scope, use)
+                waiting.append(found[node])
+
+
+def trace(nodes: Sequence[Node]) -> dict[Key, Use]:
+    """An entry ships if anything that ships needs it, and also if nothing says why it is there."""
+    needed = {child for node in nodes for child, _ in node.needs}
+    tops = [node for node in nodes if node.direct or node not in needed]
+    ordered: dict[Node, Use] = {}
+    _spread((node for node in tops if node.scope != "development"), "runtime", ordered)
+    _spread(tops, "development", ordered)
+    _spread(nodes, "runtime", ordered)  # What is left is a circle.
+    shipped: dict[Node, Use] = {}
+    _spread((node for node, use in ordered.items() if (node.scope or use.scope) == "runtime"), "runtime", shipped)
+    uses: dict[Key, Use] = {}
+    for node, use in ordered.items():
+        if node.dependency:
+            scope: Scope = "runtime" if node in shipped else "development"
+            key = key_of(node.dependency)
+            if key not in uses or (scope == "runtime" and uses[key].scope != scope):
+                uses[key] = use if use.scope == scope else use._replace(scope=scope)
+    return uses

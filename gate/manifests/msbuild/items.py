@@ -1,0 +1,85 @@
+"""MSBuild's second pass: items, under the properties' last values."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+
+from licensestream.gate.manifests.msbuild.documents import Item, Items, OpenItem
+from licensestream.gate.manifests.msbuild.evaluation import Context, Evaluation
+from licensestream.gate.manifests.msbuild.properties import is_known
+from licensestream.schema.identity.nuget import fold
+
+
+@dataclass
+class Evaluated:
+    name: str
+    context: Context
+    metadata: dict[str, list[str]] = field(default_factory=dict)
+    """Every value. The empty one stands for the builds in which it is not set."""
+
+    def values(self, key: str) -> list[str]:
+        return self.metadata.get(key, [""])
+
+
+class ItemTable:
+    def __init__(self, evaluation: Evaluation) -> None:
+        self._evaluation = evaluation
+        self._runs: dict[str, list[tuple[Items | Item, Context]]] = defaultdict(list)
+        """A single item is an update or a removal with a wildcard."""
+        for step, context in evaluation.items:
+            if isinstance(step, Items):
+                self._runs[step.kind].append((step, context))
+            else:
+                self._add_open(step, context)
+
+    def _add_open(self, step: OpenItem, context: Context) -> None:
+        self._evaluation.enter(context)
+        choices = self._evaluation.properties.expand(step.item.names)
+        context = context._replace(conditional=True) if choices[1:] else context
+        for name in (name.strip() for choice in choices for name in choice.split(";")):
+            if step.item.operation == "include" or (is_known(name) and "*" not in name and "?" not in name):
+                (run := Items(step.kind)).add(step.item, [name])
+                self._runs[step.kind].append((run, context))
+            elif is_known(name) or name.lower() == f"@({step.kind})":
+                self._runs[step.kind].append((step.item._replace(names=fold(name) if is_known(name) else "*"), context))
+            else:  # It may name any item.
+                self._runs[step.kind].append((step.item._replace(names="*"), context._replace(conditional=True)))
+
+    def contexts(self, kind: str) -> list[Context]:
+        return [context for _, context in self._runs[kind]]
+
+    def every(self, kind: str) -> list[Evaluated]:
+        keys: dict[str, None] = {}
+        for run, context in self._runs[kind]:
+            if isinstance(run, Items):
+                keys |= dict.fromkeys(run.by_name if context.file == self._evaluation.path else run.included)
+        return [item for key in keys for item in self.named(kind, key)]
+
+    def named(self, kind: str, key: str) -> list[Evaluated]:
+        found: list[Evaluated] = []
+        for run, outer in self._runs[kind]:
+            for item in run.by_name.get(key, ()) if isinstance(run, Items) else [run] * fnmatchcase(key, run.names):
+                self._evaluation.enter(outer)
+                if context := self._evaluation.within(outer, item.condition):
+                    found = self._apply(item, context, found, exact=isinstance(run, Items))
+        return found
+
+    def _apply(self, item: Item, context: Context, found: list[Evaluated], *, exact: bool) -> list[Evaluated]:
+        if item.operation == "remove":
+            for one in found:
+                one.context = one.context._replace(conditional=True)
+            return found if context.conditional else []
+        if item.operation == "include":
+            return [*found, self._update(Evaluated(item.names, context), item, context._replace(conditional=False))]
+        if not found and exact and context.file == self._evaluation.path:
+            # The SDK includes some packages itself, such as FSharp.Core.
+            implicit = self._update(Evaluated(item.names, context._replace(conditional=True)), item, context)
+            return [implicit] if implicit.metadata.keys() & {"version", "versionoverride"} else []
+        return [self._update(one, item, context) for one in found]
+
+    def _update(self, evaluated: Evaluated, item: Item, outer: Context) -> Evaluated:
+        for key, text, condition in item.metadata:
+            if context := self._evaluation.within(outer, condition):
+                kept = evaluated.values(key) if context.conditional else []
+                evaluated.metadata[key] = list(dict.fromkeys([*kept, *self._evaluation.properties.expand(text)]))
+        return evaluated

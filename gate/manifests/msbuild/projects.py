@@ -1,0 +1,182 @@
+"""What an evaluated project brings in: its references, its SDKs, and other projects."""
+
+import re
+from collections.abc import Iterator
+from itertools import product
+from pathlib import Path
+
+from licensestream.gate.manifests.dependencies import Dependency, Unresolved, nuget, unresolved, unresolved_file
+from licensestream.gate.manifests.graph import Node
+from licensestream.gate.manifests.manifest import Contents, Project, Reference, left_out
+from licensestream.gate.manifests.msbuild.documents import PROJECTS, Sdk, Step
+from licensestream.gate.manifests.msbuild.evaluation import Evaluation
+from licensestream.gate.manifests.msbuild.files import Files
+from licensestream.gate.manifests.msbuild.items import Evaluated, ItemTable
+from licensestream.gate.manifests.msbuild.properties import is_known
+from licensestream.gate.manifests.nuget.scopes import TEST_RUNNERS, scope_of
+from licensestream.licensing.policy.decisions import Scope
+from licensestream.registries.nuget.config import Overrides
+from licensestream.schema.identity.nuget import fold
+
+_INSTALLED_SDK = re.compile(
+    r"Microsoft\.NET\.Sdk(\.\w+)*|Microsoft\.Docker\.Sdk|FSharp\.NET\.Sdk|NuGet\.Build\.Tasks\.Pack"
+    r"|Microsoft\.(Build\.Tasks\.Git|SourceLink\.[\w.]+)",
+    re.IGNORECASE,
+)
+_TARGETS = ("targetframework", "targetframeworks", "runtimeidentifier", "runtimeidentifiers")
+_HINT = re.compile(
+    r"(?:(?:^|[/)])packages/|\$\(NuGetPackageRoot\)/?)([\w.-]+?)[./](\d+(?:\.\d+){1,3}(?:-[\w.-]+)?)/", re.IGNORECASE
+)
+
+
+def _versions(item: Evaluated, pinned: list[str]) -> tuple[str, ...]:
+    versions = item.values("versionoverride")
+    for fallback in (item.values("version"), pinned):
+        if "" in versions:
+            versions = [*filter(None, versions), *fallback]
+    return tuple(dict.fromkeys(filter(None, versions))) or ("",)
+
+
+def _scope(item: Evaluated) -> Scope:
+    if item.context.for_tests:
+        return "development"
+    if "true" in map(str.lower, item.values("publish")):
+        return "runtime"
+    choices = product(*map(item.values, ("privateassets", "includeassets", "excludeassets")))
+    return "runtime" if any(scope_of(*choice) == "runtime" for choice in choices) else "development"
+
+
+class _Reading:
+    def __init__(self, evaluation: Evaluation) -> None:
+        self._evaluation, self._items = evaluation, ItemTable(evaluation)
+        self._properties, self._path, self._files = evaluation.properties, evaluation.path, evaluation.files
+        self._doubts = list(evaluation.doubts)
+        self._loose: list[str] = []
+
+    def pinned(self, name: str) -> list[str]:
+        return [one for item in self._items.named("packageversion", fold(name)) for one in item.values("version")]
+
+    def _references(self) -> Iterator[Reference]:
+        for item in self._items.every("packagereference"):
+            versions = _versions(item, self.pinned(item.name))
+            yield Reference(item.name, versions, _scope(item), not item.context.conditional)
+        central = self._properties.is_surely("managepackageversionscentrally", "true")
+        for item in self._items.every("globalpackagereference"):
+            versions = _versions(item, self.pinned(item.name))
+            yield Reference(item.name, versions, "development", central and not item.context.conditional)
+
+    def _beside_the_graph(self) -> Iterator[Node | Dependency]:
+        """What a lock file never lists."""
+        kinds: dict[str, Scope] = {"packagedownload": "runtime", "dotnetclitoolreference": "development"}
+        for kind, scope in kinds.items():
+            for item in self._items.every(kind):
+                versions = (one for listed in _versions(item, self.pinned(item.name)) for one in listed.split(";"))
+                yield from (Node(nuget(item.name, one), direct=True, scope=scope) for one in versions)
+        for sdk in dict.fromkeys(self._evaluation.sdks):
+            if dependency := self._sdk(sdk):
+                yield Node(dependency, direct=True, scope="development")
+        for item in self._items.every("reference"):
+            for hint in (one.replace("\\", "/") for one in item.values("hintpath") if one):
+                if package := _HINT.search(hint[:1000]):
+                    yield nuget(package[1], package[2])
+                else:
+                    self._loose.append(hint.rpartition("/")[2])
+        yield from self._evaluation.missing
+
+    def _sdk(self, sdk: Sdk) -> Dependency | None:
+        listed = self._files.sdk_versions(self._path.parent) if self._files and self._path else {}
+        given = (one.version for one in self._evaluation.sdks if fold(one.name) == fold(sdk.name))
+        if version := sdk.version or listed.get(fold(sdk.name)) or next(filter(None, given), None):
+            return nuget(sdk.name, version)
+        problem = "it is an SDK from NuGet, and neither the project nor global.json gives its version"
+        return None if _INSTALLED_SDK.fullmatch(sdk.name) else unresolved(sdk.name, "", problem)
+
+    def _central(self) -> Iterator[Node]:
+        """The central versions that the file itself lists, as if all were in use."""
+        is_props = self._path is not None and self._path.suffix.lower() == ".props"
+        if is_props or any(context.file == self._path for context in self._items.contexts("packageversion")):
+            for item in self._items.every("packageversion"):
+                if is_props or item.context.file == self._path:
+                    yield from (Node(nuget(item.name, version)) for version in _versions(item, []))
+
+    def _projects(self) -> Iterator[Path]:
+        for name in (item.name for kind in PROJECTS for item in self._items.every(kind)):
+            found = self._files.find(self._path.parent, name) if self._files and self._path and is_known(name) else []
+            yield from found
+            if not self._files:
+                problem = "only the project was given; check its folder"
+            else:
+                problem = "there is no such file" if is_known(name) else "a variable in its path has no known value"
+            if not found and not (self._files and "*" in name and is_known(name)):
+                self._doubts.append(unresolved_file(name, f"it is a referenced project, and {problem}"))
+
+    def _results(self) -> Iterator[Path]:
+        if not (self._files and self._path):
+            return
+        folders = self._properties.of("msbuildprojectextensionspath") + self._properties.of(
+            "baseintermediateoutputpath"
+        )
+        artifacts = self._properties.of("artifactspath")
+        if self._properties.may_be("useartifactsoutput", "true"):
+            props = self._files.above(self._path.parent, "Directory.Build.props")
+            artifacts.append(((props or self._path).parent / "artifacts").as_posix())
+        for name in self._properties.of("artifactsprojectname") or [self._path.stem]:
+            folders += [f"{root}/obj/{name}" for root in artifacts]
+        written = [f"{folder}/project.assets.json" for folder in folders] + self._properties.of("nugetlockfilepath")
+        for one in filter(is_known, written):
+            yield from self._files.find(self._path.parent, one)
+        if "obj" in self._files.listing(self._path.parent):
+            yield from self._files.find(self._path.parent, "obj/project.assets.json")
+        own = self._files.file(self._path.parent, f"packages.{self._path.stem.replace(' ', '_')}.lock.json")
+        yield from filter(None, [own or self._files.file(self._path.parent, "packages.lock.json")])
+
+    def _overrides(self) -> Overrides:
+        def listed(*names: str) -> tuple[str, ...]:
+            values = (one for name in names for value in self._properties.of(name) for one in value.split(";"))
+            return tuple(dict.fromkeys(filter(None, map(str.strip, values))))
+
+        replaces = self._properties.is_certain("restoresources")
+        return Overrides(
+            config_file=next(filter(is_known, listed("restoreconfigfile")), ""),
+            sources=listed("restoresources") if replaces else (),
+            more_sources=listed("restoreadditionalprojectsources", *["restoresources"] * (not replaces)),
+            package_folders=tuple(filter(is_known, listed("restorepackagespath"))),
+        )
+
+    def _for_tests(self, references: list[Reference]) -> bool | None:
+        if self._properties.may_be("istestproject", "false"):
+            return False
+        names = [one.name for one in references if one.certain] + [sdk.name for sdk in self._evaluation.sdks]
+        has_runner = not TEST_RUNNERS.isdisjoint(map(fold, names))
+        return has_runner or self._properties.is_surely("istestproject", "true") or None
+
+    def contents(self) -> Contents:
+        references, projects = list(self._references()), list(dict.fromkeys(self._projects()))
+        entries = [*self._beside_the_graph(), *self._central()]
+        pins = self._properties.is_surely("centralpackagetransitivepinningenabled", "true")
+        project = Project(
+            references=references,
+            doubts=tuple(dict.fromkeys(self._doubts)),
+            projects=projects,
+            results=tuple(dict.fromkeys(self._results())),
+            imports=tuple(self._evaluation.imports),
+            pinned=self.pinned if pins else None,
+            for_tests=self._for_tests(references),
+            targets=([*map(self._properties.of, _TARGETS)], [(one, self._sdk(one)) for one in self._evaluation.sdks]),
+            uses_paket=self._evaluation.uses_paket,
+            overrides=self._overrides(),
+        )
+        loose = [] if project.uses_paket else left_out("being loose assemblies", self._loose)
+        return Contents("msbuild", entries, transitive=False, notes=loose, project=project)
+
+
+def read_project(steps: list[Step], path: Path | None, files: Files | None) -> Contents:
+    """With a path, the files that MSBuild would import are read too. Without one, the disk is never touched."""
+    return _Reading(Evaluation(steps, path, files)).contents()
+
+
+def unsettled(project: Project) -> Iterator[Node | Unresolved]:
+    """A project's entries where no restore answers for it."""
+    for name, versions, scope, _ in project.references:
+        yield from (Node(nuget(name, version), direct=True, scope=scope) for version in versions)
+    yield from project.doubts

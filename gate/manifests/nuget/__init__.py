@@ -1,0 +1,1 @@
+"""What NuGet, Paket and the .NET SDK write, beside project files."""

@@ -1,0 +1,96 @@
+"""Walks a folder for the files that may be manifests."""
+
+import os
+import re
+from collections import deque
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Literal
+
+from licensestream.gate.manifests import unread
+from licensestream.gate.manifests.disk import Disk
+from licensestream.gate.manifests.msbuild import programs
+from licensestream.gate.manifests.nuget import tools
+from licensestream.registries.syntax import MAX_BYTES, content_of, decode
+from licensestream.schema.errors import Refused
+
+SKIPPED_FOLDERS = (".git", ".vs", "node_modules")
+MAX_FOLDERS = 1_000_000
+
+Find = Literal["manifest", "perhaps", "broken link", "link above"]
+
+SBOM_NAME = re.compile(r".+\.spdx\.json|(s?bom|.+\.cdx)\.(json|xml)", re.IGNORECASE)
+_USUAL_NAME = re.compile(
+    r"packages(\..+)?\.(lock\.json|config)|project\.assets\.json|directory\.packages\.props|.+\.(cs|fs|vb|vcx|sql)proj"
+    rf"|.+\.slnx?|dotnet-tools\.json|(.+\.)?paket\.(lock|dependencies|references)|.+\.deps\.json|{SBOM_NAME.pattern}",
+    re.IGNORECASE,
+)
+_SIGN = re.compile(
+    r'"(bomFormat|spdxVersion|topLevelPackages|contentHash|runtimeTarget|projectFileDependencyGroups|isRoot)"\s*:'
+    r'|xmlns(:\w+)?="http://cyclonedx\.org/schema/bom/|"https://spdx\.org/rdf/3'
+)
+_PROJECT = re.compile(r"<Project[\s>]", re.IGNORECASE)
+_SCRIPTS = (".csx", ".fsx", ".cake", ".dib")
+
+
+def may_matter(name: str) -> bool:
+    """Whether a check could read a file of this name, or import it. Of C# files, it reads only single-file programs."""
+    endings = ("proj", "projitems", ".json", ".xml", ".props", ".targets", ".config", ".user", ".slnf", *_SCRIPTS)
+    return bool(_USUAL_NAME.fullmatch(name)) or name.lower().endswith(endings)
+
+
+def _has_sign(file: Path) -> bool:
+    """For a file whose name does not say that it is a manifest."""
+    suffix = file.suffix.lower()
+    if not (suffix in (".json", ".xml", ".cs", *_SCRIPTS) or suffix.endswith("proj")) or not file.is_file():
+        return False
+    text = decode(content_of(file)[:MAX_BYTES]).lstrip()
+    if suffix == ".cs":
+        return "#:" in text and any(programs.directives(text))
+    if suffix in _SCRIPTS:
+        return any(tools.script_packages(text))
+    return text.startswith(("{", "<")) and bool((_PROJECT if suffix.endswith("proj") else _SIGN).search(text))
+
+
+def _is_installed(folder: Path, names: list[str]) -> bool:
+    """What lies inside a package or a Python environment belongs to that, and not to the user's projects."""
+    return ".nupkg.metadata" in names or "pyvenv.cfg" in names or (f"{folder.name}.nupkg" in names and "lib" in names)
+
+
+def search(root: Path, disk: Disk, excluded: Callable[[Path, bool], bool]) -> Iterator[tuple[Path, Find | str]]:
+    """Each file with what it is, or with the kind of an unread manifest. Links come last, so real paths name things."""
+    waiting, seen = deque([root]), set()
+    while waiting:
+        if (real := disk.real(folder := waiting.popleft())) in seen:
+            continue
+        if real != disk.real(root) and disk.real(root).is_relative_to(real):
+            yield folder, "link above"
+            continue
+        seen.add(real)
+        if len(seen) > MAX_FOLDERS:
+            raise Refused(f"{root} has more than {MAX_FOLDERS:,} folders. Leave some out with --exclude.")
+        with os.scandir(folder) as listing:
+            entries = sorted(listing, key=lambda entry: entry.name)
+        if folder != root and _is_installed(folder, [entry.name for entry in entries]):
+            entries = [entry for entry in entries if entry.name == "pyvenv.cfg"]
+        inner: list[Path] = []
+        for entry in entries:
+            path = folder / entry.name
+            is_folder = os.path.isdir(path) if entry.is_symlink() else entry.is_dir()  # noqa: PTH112
+            if is_folder:
+                if entry.name not in SKIPPED_FOLDERS and not excluded(path, True):
+                    (waiting if entry.is_symlink() else inner).append(path)
+            elif (kind := _kind(path, entry)) and not excluded(path, False):
+                yield path, kind
+        waiting.extendleft(reversed(inner))
+
+
+def _kind(path: Path, entry: os.DirEntry[str]) -> Find | str | None:
+    if entry.is_symlink() and not os.path.exists(path):  # noqa: PTH110
+        could_be_folder = not path.suffix or path.suffix[1].isupper()
+        is_manifest = _USUAL_NAME.fullmatch(path.name) or path.suffix.lower().endswith(("proj", ".props", ".targets"))
+        skipped = path.name in SKIPPED_FOLDERS
+        return "broken link" if (could_be_folder or is_manifest) and not skipped else unread.kind_of(path)
+    if _USUAL_NAME.fullmatch(path.name):
+        return "manifest" if entry.is_file() else None
+    return unread.kind_of(path) or ("perhaps" if _has_sign(path) else None)

@@ -1,0 +1,246 @@
+"""Holds each project against its restore: which references that settles, and whether it is out of date."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from licensestream.gate.manifests.dependencies import Package, Unresolved, nuget, unresolved_file
+from licensestream.gate.manifests.disk import absolute
+from licensestream.gate.manifests.graph import Node
+from licensestream.gate.manifests.manifest import Manifest, Note, Project, Reference
+from licensestream.gate.manifests.msbuild.files import Files
+from licensestream.gate.manifests.msbuild.projects import unsettled
+from licensestream.gate.manifests.msbuild.properties import is_known
+from licensestream.gate.manifests.nuget import paket
+from licensestream.gate.manifests.nuget.ranges import request
+from licensestream.gate.manifests.nuget.scopes import TEST_RUNNERS
+from licensestream.schema.identity.nuget import fold
+
+_RESTORES = ("packages.lock.json", "project.assets.json")
+
+_Chosen = Mapping[str, list[tuple[Node, str]]]
+"""A restore's nodes and their versions, by folded name."""
+
+
+def _chosen(restore: Manifest) -> _Chosen:
+    found = defaultdict(list)
+    for node in restore.nodes:
+        if isinstance(node.dependency, Package):
+            found[fold(node.dependency.name)].append((node, node.dependency.version))
+    return found
+
+
+def _answers(chosen: _Chosen, name: str, wanted: str) -> bool:
+    """Whether a restore of this request could have given what the file holds."""
+    held = chosen.get(fold(name), ())
+    if not wanted or not is_known(wanted):
+        return bool(held)
+    asked = request(wanted)
+    for node, version in held:
+        if asked.admits(version) and asked in map(request, node.requested):
+            return True
+        if asked.leads_to(version) and ("*" not in wanted or not node.requested):
+            return True
+        if not node.requested and not isinstance(nuget(name, wanted), Package) and "*" not in wanted:
+            return asked.admits(version)
+    return False
+
+
+def _lacking(project: Project, chosen: _Chosen) -> list[str]:
+    """What every build of the project asks for, and the restore does not hold."""
+    asked: dict[str, list[Reference]] = defaultdict(list)
+    for reference in project.references:
+        asked[fold(reference.name)].append(reference)
+    lacking = [
+        f"{references[0].name} {references[0].versions[0]}".strip()
+        for name, references in asked.items()
+        if is_known(name)
+        and any(one.certain for one in references)
+        and not any(_answers(chosen, name, version) for one in references for version in one.versions)
+    ]
+    for name, held in chosen.items() if project.pinned else ():
+        pins = project.pinned(name) if project.pinned and name not in asked else ()
+        if pins and all(pin and is_known(pin) and not any(request(pin).admits(v) for _, v in held) for pin in pins):
+            lacking.append(f"{held[0][0].name.rpartition(' ')[0]} {pins[0]}")
+    return lacking
+
+
+def _against(manifest: Manifest, restores: Sequence[Manifest]) -> Manifest:
+    project = manifest.project or Project()
+    chosen = [_chosen(restore) for restore in restores]
+    nodes, uncovered = list(manifest.nodes), []
+    for name, versions, scope, certain in project.references:
+        for version in versions:
+            entry = nuget(name, version)
+            answered = not is_known(name) or any(_answers(one, name, version) for one in chosen)
+            held = [version.lower() for one in chosen for _, version in one.get(fold(name), ())]
+            if not answered or (isinstance(entry, Package) and entry.version.lower() in held):
+                nodes.append(Node(entry, direct=True, scope=scope))
+            if not answered and not (certain and len(versions) == 1):
+                uncovered.append(name)
+    for restore, one in zip(restores, chosen, strict=True):
+        if lacking := _lacking(project, one):
+            problem = f"it is out of date, so run `dotnet restore`: the project asks for {', '.join(lacking)}"
+            nodes.append(Node(unresolved_file(restore.path, problem)))
+    notes = [
+        Note(text, tuple(dict.fromkeys(names)))
+        for text, names in {
+            "Under a condition that the restore did not meet, so checked without their dependencies": uncovered,
+            "Not followed, so only the restore tells what they bring in": [one.name for one in project.doubts],
+        }.items()
+        if names
+    ]
+    return replace(manifest, nodes=nodes, transitive=True, notes=(*manifest.notes, *notes))
+
+
+def _without_restore(manifest: Manifest, *, listed_elsewhere: bool) -> Manifest:
+    project = manifest.project or Project()
+    entries = (entry if isinstance(entry, Node) else Node(entry) for entry in unsettled(project))
+    is_whole = not project.references and (listed_elsewhere or not any(map(_is_package, manifest.nodes)))
+    return replace(manifest, nodes=[*manifest.nodes, *entries], transitive=is_whole)
+
+
+def _is_package(node: Node) -> bool:
+    return not (isinstance(node.dependency, Unresolved) and node.dependency.is_file)
+
+
+def _for_development(nodes: Iterable[Node]) -> None:
+    for node in nodes:
+        node.scope = "development"
+
+
+def _mark_build_only(lock: Manifest, project: Project) -> None:
+    """A lock file does not say which references have PrivateAssets."""
+    shipped = {fold(one.name) for one in project.references if one.scope == "runtime"}
+    build_only = {fold(one.name) for one in project.references} - shipped
+    _for_development(n for n in lock.nodes if n.direct and n.dependency and fold(n.dependency.name) in build_only)
+
+
+class Settling:
+    """`found` has the manifests by their real paths, and `named` those paths that the user gave."""
+
+    def __init__(self, found: Mapping[Path, Manifest], named: set[Path], files: Files, partial: bool) -> None:
+        self._found, self._named, self._files, self._partial = dict(found), named, files, partial
+        self._projects = {
+            real: one
+            for real, one in found.items()
+            if one.file and one.format in ("msbuild", "program") and one.file.suffix.lower() != ".props"
+        }
+        self._owned: dict[Path, list[Path]] = defaultdict(list)
+        self._owners: Counter[Path] = Counter()
+        self._tests: set[Path] = set()
+
+    def settled(self) -> list[Manifest]:
+        self._pair()
+        self._owners.update(result for results in self._owned.values() for result in results)
+        self._mark_scopes()
+        for real, manifest in list(self._found.items()):
+            if manifest.file and manifest.format in ("paket.dependencies", "paket.references"):
+                lock = self._at(self._files.above(manifest.file.parent, "paket.lock"))
+                is_own = lock and (manifest.format == "paket.references" or lock.parent == real.parent)
+                self._found[real] = paket.settle(manifest, self._found[lock]) if lock and is_own else manifest
+        for real in self._projects:
+            self._settle(real)
+        for real, manifest in list(self._found.items()):
+            if manifest.file and manifest.format == "msbuild" and real not in self._projects:
+                self._found[real] = self._central(real, _without_restore(manifest, listed_elsewhere=False))
+        return list(self._found.values())
+
+    def _at(self, path: Path | None) -> Path | None:
+        return real if path and (real := self._files.real(path)) in self._found else None
+
+    def _pair(self) -> None:
+        by_folder = defaultdict(list)
+        for real, manifest in self._projects.items():
+            assert manifest.file and manifest.project
+            by_folder[manifest.file.parent].append(real)
+            for result in filter(None, map(self._at, manifest.project.results)):
+                named = self._found[result].restored_for.rpartition("/")[2].lower()
+                # Two projects in one folder share `obj`, and it holds the restore of the last.
+                if not named or named == real.name.lower() or not self._files.file(manifest.file.parent, named):
+                    self._owned[real].append(result)
+        for real, manifest in self._found.items():
+            if manifest.file and manifest.restored_for:
+                owner = self._at(absolute(manifest.file.parent / manifest.restored_for))
+                if owner in self._projects and owner and real not in self._owned[owner]:
+                    self._owned[owner].append(real)
+            elif manifest.file and manifest.format in ("packages.config", "paket.references", "deps.json"):
+                for owner in self._beside_or_built_by(manifest.file, manifest.format, by_folder):
+                    self._owned[owner].append(real)
+
+    def _beside_or_built_by(self, file: Path, format: str, by_folder: Mapping[Path, list[Path]]) -> Iterator[Path]:
+        if format != "deps.json":
+            yield from by_folder.get(file.parent, ())
+            return
+        name = file.name.lower().removesuffix(".deps.json")
+        for folder in (one for one in file.parents if one.name.lower() == "bin"):
+            built = by_folder.get(folder.parent) or (self._projects if folder.parent.name == "artifacts" else ())
+            yield from (real for real in built if real.stem.lower() == name)
+
+    def _mark_scopes(self) -> None:
+        """A test project's packages are for development, unless another kind of project refers to it."""
+
+        def runs_tests(manifest: Manifest) -> bool:
+            direct = (node.dependency for node in manifest.nodes if node.direct and node.dependency)
+            return manifest.format in _RESTORES and not TEST_RUNNERS.isdisjoint(fold(one.name) for one in direct)
+
+        owned = set(self._owners)
+        self._tests = {real for real, one in self._found.items() if real not in owned and runs_tests(one)}
+        for real, manifest in self._projects.items():
+            project = manifest.project or Project()
+            by_restore = project.for_tests is None and any(runs_tests(self._found[one]) for one in self._owned[real])
+            if project.for_tests or by_restore:
+                self._tests.add(real)
+        # A traversal project lists every project, and ships none.
+        shipping = [real for real in self._projects if real not in self._tests and real.suffix.lower() != ".proj"]
+        for real in shipping:
+            for other in map(self._at, (self._found[real].project or Project()).projects):
+                if other in self._tests and other:
+                    self._tests.remove(other)
+                    shipping.append(other)
+        shipped = {result for real in self._projects if real not in self._tests for result in self._owned[real]}
+        for real in (self._tests - self._projects.keys()) | (owned - shipped):
+            _for_development(self._found[real].nodes)
+
+    def _settle(self, real: Path) -> None:
+        manifest = self._found[real]
+        project = manifest.project or Project()
+        results = [self._found[one] for one in self._owned[real]]
+        restores = [one for one in results if one.format in _RESTORES]
+        for one in self._owned[real]:
+            if self._found[one].format == "packages.lock.json" and self._owners[one] == 1:
+                _mark_build_only(self._found[one], project)
+        if restores:
+            manifest = _against(manifest, restores)
+        else:
+            listed = any(one.format in ("packages.config", "paket.references") for one in results)
+            manifest = _without_restore(manifest, listed_elsewhere=listed)
+        if project.uses_paket and not restores and not self._files.above(real.parent, "paket.lock"):
+            entry = unresolved_file(
+                "paket.lock", "the project takes its packages from Paket, and there is no such file"
+            )
+            manifest = replace(manifest, nodes=[*manifest.nodes, Node(entry)])
+        if real in self._tests:
+            _for_development(manifest.nodes)
+        self._found[real] = manifest
+        for one in self._owned[real]:
+            self._found[one] = replace(self._found[one], owner=manifest)
+
+    def _central(self, real: Path, central: Manifest) -> Manifest:
+        """What projects take from a file of central versions is checked as theirs. The rest may be in no use."""
+        users = [self._found[one] for one, m in self._projects.items() if m.project and real in m.project.imports]
+        if real in self._named or not users:
+            return central
+        projects = [user.project for user in users if user.project]
+        is_open = any(not user.transitive or (user.project and user.project.doubts) for user in users)
+        if not is_open or (self._partial and not any(project.pinned for project in projects)):
+            return replace(central, nodes=[], transitive=True, notes=())
+        used = {fold(one.name) for project in projects for one in project.references}
+        rest = [
+            node
+            for node in central.nodes
+            if node.direct is None and node.dependency and fold(node.dependency.name) not in used
+            if _is_package(node)
+        ]
+        return replace(central, nodes=rest, transitive=True, notes=())
