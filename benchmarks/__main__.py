@@ -9,7 +9,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks import baseline, latency, loops, report, stages
+from benchmarks import baseline, gate, latency, loops, report, stages
 from benchmarks.rig import Rig
 from benchmarks.server import Served, serving
 from licensestream.runtime.config import Config
@@ -17,7 +17,7 @@ from licensestream.runtime.kafka.cluster import Kafka
 from licensestream.services.backend import Backend
 from licensestream.services.embedded import embedded
 
-PARTS = ("baseline", "stages", "pipeline", "latency")
+PARTS = ("baseline", "stages", "pipeline", "latency", "gate")
 Measured = Iterator[tuple[str, float]]
 
 
@@ -63,6 +63,14 @@ def _measure(served: Served, home: Path, parts: tuple[str, ...]) -> Measured:
             yield f"memory_{name}", max(rig.peaks.get(name, 0) for rig in rigs)
 
 
+def _parts(events: int, delay_ms: int, parts: tuple[str, ...]) -> Measured:
+    if "gate" in parts:
+        yield from gate.measure()
+    if set(parts) - {"gate"}:
+        with tempfile.TemporaryDirectory() as home, serving(events, delay_ms) as served:
+            yield from _measure(served, Path(home), parts)
+
+
 @click.command()
 @click.option("--events", type=click.IntRange(20_000), default=100_000, show_default=True)
 @click.option("--only", type=click.Choice(PARTS), multiple=True, help="Measure only these parts.")
@@ -72,10 +80,9 @@ def _measure(served: Served, home: Path, parts: tuple[str, ...]) -> Measured:
 def main(events: int, only: tuple[str, ...], delay_ms: int, save: Path | None, against: Path | None) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the servers are stopped.
     figures: report.Figures = {"events": events}
-    with tempfile.TemporaryDirectory() as home, serving(events, delay_ms) as served:
-        for name, value in _measure(served, Path(home), only or PARTS):
-            figures[name] = value
-            click.echo(f"{name}: {value:,.2f}", err=True)
+    for name, value in _parts(events, delay_ms, only or PARTS):
+        figures[name] = value
+        click.echo(f"{name}: {value:,.2f}", err=True)
     if save:
         save.write_text(json.dumps(figures))
     report.show(figures, json.loads(against.read_text()) if against else None)

@@ -49,6 +49,19 @@ def _lines(figures: Figures) -> Iterator[_Line]:
             yield key.replace("memory_", "Memory, "), f"{size:,.0f} MB", "", f"{limit:,} MB", _met(size <= limit)
     if seconds := figures.get("lookup"):
         yield "lookup, as a process", f"{seconds:.2f} s", "", "0.50 s", _met(seconds <= 0.5)
+    if "direct_cold" in figures:
+        yield from _gate_lines(figures)
+
+
+def _gate_lines(figures: Figures) -> Iterator[_Line]:
+    for state, limit in (("cold", 5), ("warm", 1)):
+        seconds, requests = figures[f"direct_{state}"], figures[f"direct_{state}_requests"]
+        met = _met(seconds < limit and (state == "cold" or not requests))
+        yield f"check --direct, {state}", f"{seconds:.2f} s", f"{requests:,.0f} requests", f"{limit} s", met
+    yield "Its memory", f"{figures['direct_megabytes']:.0f} MB", "", "200 MB", _met(figures["direct_megabytes"] < 200)
+    central, inline = figures["projects_central"], figures["projects_inline"]
+    ratio = f"{central / inline:.2f} of inline ones ({inline:.2f} s)"
+    yield "Projects with central versions", f"{central:.2f} s", ratio, "1.00 or less", _met(central <= inline)
 
 
 def _growth(earlier: Figures, figures: Figures) -> Iterator[_Line]:

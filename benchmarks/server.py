@@ -12,7 +12,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 import httpx
@@ -27,6 +27,7 @@ class _Site:
     def __init__(self, base: str, events: int) -> None:
         self._base, self._events = base, events
         self._live: list[Event] = []
+        self._requests = 0
         self._first_request: float | None = None
         self._licences: dict[tuple[str, str], Event] = {}
 
@@ -64,16 +65,29 @@ class _Site:
             self._live.append(Event(number, commit, name, version, commit, {"licenseExpression": expression}, ""))
         return {"name": name, "at": time.time()}
 
+    @cached_property
+    def _by_name(self) -> dict[str, dict[str, Event]]:
+        """Only the gate's benchmark asks for the past by name, and its catalog is small."""
+        found: dict[str, dict[str, Event]] = {}
+        for item in map(catalog.event, range(self._events)):
+            found.setdefault(item.name.lower(), {})[item.version] = item
+        return found
+
     def _registration(self, name: str) -> dict[str, Any]:
+        live = [item for item in self._live if item.name.lower() == name]
         entries = [
             {"catalogEntry": {"@id": catalog.leaf_url(self._base, item), "id": item.name, "version": item.version}}
-            for item in self._live
-            if item.name.lower() == name
+            for item in live or self._by_name.get(name, {}).values()
+            if not item.deleted
         ]
-        return {"items": [{"@id": f"{self._base}/page", "lower": "1.0.0", "upper": "2.0.0", "items": entries}]}
+        return {"items": [{"@id": f"{self._base}/page", "lower": "0.0.0-0", "upper": "999.0.0", "items": entries}]}
 
     def at(self, path: str) -> Any:
+        self._requests += 1
         match path.split("/")[1:]:
+            case ["requests"]:
+                others, self._requests = self._requests - 1, 0
+                return others
             case ["v3", "catalog0", "data", number, _]:
                 item = self._event(int(number))
                 if "licenseFile" in item.declared:
