@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from licensestream.gate.answers import NOT_INDEXED, PRIVATE, Answers, SourcedVerdict, not_found
 from licensestream.gate.direct.judge import Judge
-from licensestream.gate.direct.questions import EVERY, Answer, Failed, Question
+from licensestream.gate.direct.questions import Answer, Failed, Question
 from licensestream.gate.direct.routes import Route, Routes
 from licensestream.gate.manifests.dependencies import printable
 from licensestream.registries.nuget.sources import Source
@@ -164,8 +164,10 @@ class RoutedAnswers:
         """Only a name that is the public source's alone has one."""
         asked = [parse_purl(name)._replace(version=None) for name in names]
         routes: dict[object, list[Route]] = {}
+        used: dict[object, list[str]] = {}
         for one, known in self._asked.items():
             routes.setdefault(one.key, []).extend(known)
+            used.setdefault(one.key, []).append(one.version or "0")
         foreign = {one.key for one in self._asked if isinstance(self._chosen(one).verdict, SourcedVerdict)}
         public = {
             one: source
@@ -176,7 +178,9 @@ class RoutedAnswers:
         if self._index:
             histories = self._index.histories([one.purl for one in public]) if public else []
         else:
-            questions = [Question(source, one.name, EVERY) for one, source in public.items()]
+            questions = [
+                Question(source, one.name, None, around=tuple(used[one.key])) for one, source in public.items()
+            ]
             answers = self._judge.answers(questions)
             histories = [[] if isinstance(found := answers[one], Failed) else found for one in questions]
         by_name = dict(zip(public, histories, strict=True))

@@ -5,6 +5,8 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 
+from cachetools import LRUCache
+
 from licensestream.licensing.classifier import Classifier
 from licensestream.registries.http.client import Denied, Http, Login
 from licensestream.registries.http.insisting import Outcome, can_pass, insisting
@@ -35,11 +37,13 @@ class _Server:
         self.documents = registry.documents
         self._registry = registry
         self._feed = None if has_catalog else Feed(registry.http, registry.resources.package_base, registry.documents)
-        self._registrations: dict[str, Registration] = {}
+        self._registrations: LRUCache[str, Registration] = LRUCache(1000)
         self.faults: list[str] = []
 
     def _registration(self, name: str) -> Registration:
-        return self._registrations.setdefault(fold(name), self._registry.registration(name))
+        if (found := self._registrations.get(fold(name))) is None:
+            found = self._registrations[fold(name)] = self._registry.registration(name)
+        return found
 
     async def versions(self, name: str, *, listed: bool) -> list[str]:
         """Lowest first. With `listed`, less those that are known to be unlisted, unless that leaves none."""

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from functools import cache
+from functools import cache, cached_property
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -58,14 +58,14 @@ class Judge:
         due: list[Question] = []
         on_disk: dict[Question, Release] = {}
         for question in dict.fromkeys(questions):
-            where, name, wanted, local_only = question
+            where, name, wanted, *details = question
             try:
                 release = read_package(where, name, wanted or "") if isinstance(where, Path) else None
             except ValueError as error:
                 found[question] = [_unreadable(question, error)]
                 continue
             origin = _content(release) if release else _identity(where) if isinstance(where, Source) else None
-            self._keys[question] = [self._rules, origin, fold(name), wanted and wanted.lower(), local_only]
+            self._keys[question] = [self._rules, origin, fold(name), wanted and wanted.lower(), *details]
             if (kept := self._kept(question)) is not None:
                 found[question] = kept
             elif isinstance(where, Source) and self.asking.offline:
@@ -75,22 +75,23 @@ class Judge:
                 on_disk |= {question: release} if release else {}
         if due:
             done = iter(range(1, len(due) + 1))
-            answers = self._session().answers(due, on_disk, lambda: self._on_progress(next(done), len(due)))
+            answers = self._session.answers(due, on_disk, lambda: self._on_progress(next(done), len(due)))
             found |= zip(due, answers, strict=True)
         return found
 
     def release(self, question: Question) -> Release | None:
         """What a verdict rests on. The cache holds verdicts alone."""
-        where, name, wanted, _ = question
+        where, name, wanted, *_ = question
         if isinstance(where, Source):
-            return None if self.asking.offline else self._session().release(question, None)
-        return self._session().release(question, read_package(where, name, wanted or ""))
+            return None if self.asking.offline else self._session.release(question, None)
+        return self._session.release(question, read_package(where, name, wanted or ""))
 
     def _kept(self, question: Question) -> list[Verdict] | None:
         with suppress(ValueError, TypeError):
             return [Verdict.model_validate(one) for one in self._cache.get(self._keys[question])]
         return None
 
+    @cached_property
     def _session(self) -> "Session":
         from licensestream.gate.direct.session import Session
 

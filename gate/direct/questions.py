@@ -7,17 +7,17 @@ from licensestream.registries.nuget.settings import NuGetSettings
 from licensestream.registries.nuget.sources import Source
 from licensestream.schema.verdicts import Verdict
 
-EVERY = "*"
-
 
 class Question(NamedTuple):
     where: Source | Path
     """A feed, or a package on disk."""
     name: str
     version: str | None
-    """None for the latest listed, and `EVERY` for all."""
+    """None for the latest listed."""
     local_only: bool = False
     """For a package on disk: use no network, even for its licence URL."""
+    around: tuple[str, ...] = ()
+    """Asks for the package's history instead, as a user of these versions needs it."""
 
 
 class Failed(NamedTuple):

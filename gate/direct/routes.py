@@ -72,8 +72,8 @@ class Routes:
                 if node.remote or (len(node.digest) == _DIGEST_LENGTH and not place.digest):
                     places[package] = place._replace(digest=node.digest, remote=node.remote)
         for package, place in places.items():
-            self._by_version[package.version_key][place] = None
-            self._by_name[package.key][place._replace(digest="", restored=False)] = None
+            if place not in (known := self._by_version[package.version_key]):
+                known[place] = self._by_name[package.key][place._replace(digest="", restored=False)] = None
 
     def is_public(self, source: Source) -> bool:
         """The configured index stands for nuget.org."""

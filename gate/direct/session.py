@@ -8,7 +8,8 @@ from pathlib import Path
 
 from licensestream.gate.direct.cache import Cache
 from licensestream.gate.direct.fetching import Fetcher
-from licensestream.gate.direct.questions import EVERY, Answer, Asking, Failed, Question
+from licensestream.gate.direct.questions import Answer, Asking, Failed, Question
+from licensestream.gate.direct.sampling import sampled_history
 from licensestream.licensing.classifier import Classifier
 from licensestream.licensing.spdx.index import bundled_list
 from licensestream.registries.http.client import Gone, TooLarge, shown
@@ -16,11 +17,13 @@ from licensestream.registries.nuget.sources import Source
 from licensestream.registries.registry import Release
 from licensestream.registries.spdx import fetch_spdx
 from licensestream.schema.errors import Unavailable
+from licensestream.schema.identity.ecosystems import NUGET
+from licensestream.schema.identity.purls import Wanted
 from licensestream.schema.rules import Rules, SpdxList
 from licensestream.schema.verdicts import FETCH_PENDING, Verdict
 
 KEEP_SECONDS = 7 * 86_400
-KEEP_LIST_SECONDS = 3600
+KEEP_HISTORY_SECONDS = 86_400
 KEEP_BRIEFLY_SECONDS = 300
 
 _SPDX_SECONDS = 10
@@ -31,6 +34,7 @@ class Session:
     def __init__(self, asking: Asking, cache: Cache, keep: Callable[[Question, list[Verdict], float], None]) -> None:
         self._asking, self._cache, self._keep = asking, cache, keep
         self._rules: asyncio.Task[Classifier] | None = None
+        """Made once, while the first releases are fetched."""
         self._bundled, self._longest = Classifier.bundled(), float(KEEP_SECONDS)
 
     def answers(
@@ -47,7 +51,7 @@ class Session:
         async def run() -> list[Answer]:
             async with AsyncExitStack() as stack:
                 fetcher = self._fetcher(stack)
-                if not all(question.local_only for question in questions):
+                if not self._rules and not all(question.local_only for question in questions):
                     self._rules = asyncio.create_task(self._classifier())
                 found = await asyncio.gather(*(one(fetcher, one_) for one_ in questions), return_exceptions=True)
                 await (self._rules or asyncio.sleep(0))
@@ -75,38 +79,41 @@ class Session:
         return Fetcher(self._asking.settings, self._asking.public, self._asking.wait_seconds, stack)
 
     async def _answer(self, fetcher: Fetcher, question: Question, on_disk: Release | None) -> list[Verdict]:
-        where, name, version, local_only = question
-        seconds = self._longest
+        where, name, version, local_only, around = question
+        seconds = KEEP_SECONDS
         if on_disk:
             stays_here = local_only or self._asking.offline
             found = [await self._verdict(on_disk if stays_here else await fetcher.with_link(on_disk), local_only)]
+            seconds *= local_only or not self._asking.offline  # With the network, its link may say more.
+        elif isinstance(where, Path):
+            found = []
+        elif around:
+            found, seconds = await self._history(fetcher, where, name, around), KEEP_HISTORY_SECONDS
+        elif version:
+            found = await self._one(fetcher, where, name, version)
         else:
-            assert not isinstance(where, Path)
-            if version == EVERY:
-                found, seconds = await self._every(fetcher, where, name), KEEP_LIST_SECONDS
-            elif version:
-                found = await self._one(fetcher, where, name, version)
-            else:
-                found, seconds = await self._latest(fetcher, where, name), KEEP_BRIEFLY_SECONDS
-        is_pending = any(FETCH_PENDING in one.flags for one in found)
-        if not (is_pending and version != EVERY) and not (on_disk and self._asking.offline and not local_only):
-            self._keep(
-                question, found, min(seconds, self._longest) if found and not is_pending else KEEP_BRIEFLY_SECONDS
-            )
+            found, seconds = await self._latest(fetcher, where, name), KEEP_BRIEFLY_SECONDS
+        if any(FETCH_PENDING in one.flags for one in found):
+            seconds = KEEP_BRIEFLY_SECONDS * bool(around)
+        if seconds:
+            self._keep(question, found, min(seconds, self._longest) if found else KEEP_BRIEFLY_SECONDS)
         return found
 
     async def _one(self, fetcher: Fetcher, source: Source, name: str, version: str) -> list[Verdict]:
         release = await fetcher.release(source, name, version)
         return [await self._verdict(release)] if release else []
 
-    async def _every(self, fetcher: Fetcher, source: Source, name: str) -> list[Verdict]:
+    async def _history(self, fetcher: Fetcher, source: Source, name: str, used: Sequence[str]) -> list[Verdict]:
+        async def one(version: str) -> Verdict | None:
+            with suppress(Unavailable):  # One bad leaf hides no other.
+                return next(iter(await self._one(fetcher, source, name, version)), None)
+            return None
+
+        async def read(versions: list[str]) -> list[Verdict | None]:
+            return await asyncio.gather(*map(one, versions))
+
         versions = await fetcher.versions(source, name, listed=False)
-        found = await asyncio.gather(
-            *(self._one(fetcher, source, name, one) for one in versions), return_exceptions=True
-        )
-        if errors := [one for one in found if isinstance(one, BaseException) and not isinstance(one, Unavailable)]:
-            raise errors[0]
-        return [verdict for one in found if isinstance(one, list) for verdict in one]  # One bad leaf hides no other.
+        return await sampled_history(Wanted(NUGET, name, None), versions, used, read)
 
     async def _latest(self, fetcher: Fetcher, source: Source, name: str) -> list[Verdict]:
         """Not every server says in its list which versions are unlisted, but each leaf does."""
@@ -136,5 +143,5 @@ class Session:
                 "%s did not give the SPDX list, so the installed one (%s) is used, which knows fewer licence URLs."
             )
             logging.getLogger(__name__).warning(message, shown(url), bundled_list().version)
-            self._longest = KEEP_LIST_SECONDS
+            self._longest = KEEP_BRIEFLY_SECONDS
             return self._bundled

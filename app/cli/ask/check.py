@@ -1,5 +1,6 @@
 """`check` and `init-policy`: the build gate."""
 
+import gc
 import os
 import sys
 from contextlib import suppress
@@ -117,6 +118,7 @@ def check(
     A PATH is a file, a folder to search, or - for standard input. With no policy, only open source passes.
     Exits 0 if the policy holds, 1 if it does not, and 2 on bad input or no answer.
     """
+    gc.set_threshold(50_000)  # Manifests make many objects and few cycles.
     rules, source = load_policy(policy)
     output = None if str(output) == "-" else output
     survey = Surveyor(exclude, _outputs(output), telling(_READING)).survey(paths)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
@@ -49,6 +50,18 @@ class Items:
     kind: str
     by_name: dict[str, list[Item]] = field(default_factory=dict)
     included: list[str] = field(default_factory=list)
+
+    @cached_property
+    def plain_versions(self) -> dict[str, str]:
+        """Of the names that are included once, with no condition and no variable."""
+        single = {key: items[0] for key, items in self.by_name.items() if len(items) == 1}
+        return {
+            key: text
+            for key, item in single.items()
+            if item.operation == "include" and not item.condition and len(item.metadata) == 1
+            for name, text, condition in item.metadata
+            if name == "version" and not condition and is_known(text)
+        }
 
     def add(self, item: Item, names: Iterable[str]) -> None:
         for name in filter(None, map(str.strip, names)):

@@ -55,6 +55,12 @@ class ItemTable:
                 keys |= dict.fromkeys(run.by_name if context.file == self._evaluation.path else run.included)
         return [item for key in keys for item in self.named(kind, key)]
 
+    def central_versions(self, key: str) -> list[str]:
+        runs = self._runs["packageversion"]
+        if len(runs) == 1 and isinstance(run := runs[0][0], Items) and key in run.plain_versions:
+            return [run.plain_versions[key]]
+        return [version for item in self.named("packageversion", key) for version in item.values("version")]
+
     def named(self, kind: str, key: str) -> list[Evaluated]:
         found: list[Evaluated] = []
         for run, outer in self._runs[kind]:

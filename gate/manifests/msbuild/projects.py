@@ -40,6 +40,8 @@ def _versions(item: Evaluated, pinned: list[str]) -> tuple[str, ...]:
 def _scope(item: Evaluated) -> Scope:
     if item.context.for_tests:
         return "development"
+    if item.metadata.keys() <= {"version", "versionoverride"}:
+        return "runtime"
     if "true" in map(str.lower, item.values("publish")):
         return "runtime"
     choices = product(*map(item.values, ("privateassets", "includeassets", "excludeassets")))
@@ -54,7 +56,7 @@ class _Reading:
         self._loose: list[str] = []
 
     def pinned(self, name: str) -> list[str]:
-        return [one for item in self._items.named("packageversion", fold(name)) for one in item.values("version")]
+        return self._items.central_versions(fold(name))
 
     def _references(self) -> Iterator[Reference]:
         for item in self._items.every("packagereference"):
