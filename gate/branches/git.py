@@ -53,6 +53,7 @@ class Base:
         self.changed = set(
             _records(_output(self.root, "diff", "--name-only", "--no-renames", "-z", self._commit, "--"))
         )
+        self.changed.update(_records(_output(self.root, "ls-files", "--others", "--exclude-standard", "-z")))
 
     def inside(self, path: Path) -> str | None:
         """As git writes it."""

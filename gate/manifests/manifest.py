@@ -108,6 +108,8 @@ class Manifest:
     project: Project | None = None
     restored_for: str = ""
     package_folders: Sequence[str] = ()
+    has_restore: bool = False
+    """For a project: whether an assets or lock file of its own is checked with it."""
     owner: "Manifest | None" = None
     """The project whose restore or build wrote it."""
 

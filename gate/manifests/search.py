@@ -26,7 +26,7 @@ _USUAL_NAME = re.compile(
     re.IGNORECASE,
 )
 _SIGN = re.compile(
-    r'"(bomFormat|spdxVersion|topLevelPackages|contentHash|runtimeTarget|projectFileDependencyGroups|isRoot)"\s*:'
+    r'"(bomFormat|spdxVersion|topLevelPackages|contentHash|runtimeTarget|projectFileDependencyGroups)"\s*:'
     r'|xmlns(:\w+)?="http://cyclonedx\.org/schema/bom/|"https://spdx\.org/rdf/3'
 )
 _PROJECT = re.compile(r"<Project[\s>]", re.IGNORECASE)
@@ -93,4 +93,10 @@ def _kind(path: Path, entry: os.DirEntry[str]) -> Find | str | None:
         return "broken link" if (could_be_folder or is_manifest) and not skipped else unread.kind_of(path)
     if _USUAL_NAME.fullmatch(path.name):
         return "manifest" if entry.is_file() else None
-    return unread.kind_of(path) or ("perhaps" if _has_sign(path) else None)
+    return unread.kind_of(path) or ("perhaps" if _has_sign(path) else "nuget" if _is_unread_nuget(path) else None)
+
+
+def _is_unread_nuget(file: Path) -> bool:
+    """A .nuspec with dependencies, or the project.json that came before PackageReference."""
+    sign = "<dependency" if file.suffix.lower() == ".nuspec" else '"frameworks"' * (file.name.lower() == "project.json")
+    return bool(sign) and file.is_file() and sign in decode(content_of(file)[:MAX_BYTES])

@@ -91,7 +91,7 @@ def _against(manifest: Manifest, restores: Sequence[Manifest]) -> Manifest:
         }.items()
         if names
     ]
-    return replace(manifest, nodes=nodes, transitive=True, notes=(*manifest.notes, *notes))
+    return replace(manifest, nodes=nodes, transitive=True, has_restore=True, notes=(*manifest.notes, *notes))
 
 
 def _without_restore(manifest: Manifest, *, listed_elsewhere: bool) -> Manifest:

@@ -142,8 +142,11 @@ def _waiver(number: int, value: object) -> Waiver:
     if re.search(r".@v?\d", name):
         raise ValueError(f"package of {where} holds a version. Put that under the key versions.")
     ecosystem, versions = excepted_ecosystem(texts["package"]), texts.get("versions", "*")
+    is_interval = versions == "*" or versions.startswith(("[", "("))
+    if not is_interval and _MEANT_AS_RANGE.search(versions):
+        raise ValueError(f"in {where}, {versions[:100]!r} is not a version or a range such as [8.0,9.0).")
     # Elsewhere a version can have no place in the order, and an exception then names it exactly.
-    if (ecosystem and ecosystem.indexed) or _MEANT_AS_RANGE.search(versions):
+    if is_interval or (ecosystem and ecosystem.indexed):
         try:
             (ecosystem or NUGET).range(versions)
         except ValueError as error:

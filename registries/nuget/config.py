@@ -14,6 +14,7 @@ from licensestream.schema.errors import Refused
 from licensestream.schema.identity.nuget import fold
 
 _MACHINE_FOLDERS = {"darwin": "/Library/Application Support", "linux": "/etc/opt"}
+_ROUTING = ("packagesources", "disabledpackagesources", "packagesourcemapping")
 _ESCAPED = re.compile(r"_x([0-9a-f]{4})_", re.IGNORECASE)
 
 
@@ -74,7 +75,7 @@ class Configs:
 
     def of(self, folder: Path, overrides: Overrides | None = None) -> NuGetConfig:
         overrides = overrides or Overrides()
-        named = folder / overrides.config_file.replace("\\", "/") if overrides.config_file else None
+        named = Path(located(overrides.config_file, folder)) if overrides.config_file else None
         only = self._only or named
         chain = (only.absolute(),) if only else self._chain(folder)
         if (chain, None) not in self._configs:
@@ -154,6 +155,14 @@ class Configs:
         folders += places("fallbackpackagefolders").values()
         repository = Path(settings["repositorypath"]) if "repositorypath" in settings else None
         return NuGetConfig(tuple(sources), patterns, tuple(map(Path, folders)), repository)
+
+
+def routing_in(file: Path) -> list[object]:
+    """Equal for two files that differ only in what does not choose a package's source, such as credentials."""
+    sections = (one for one in _root(file) if tag(one) in _ROUTING) if file.is_file() else ()
+    return [
+        (tag(one), *(attribute(one, key) for key in ("key", "value", "pattern"))) for s in sections for one in s.iter()
+    ]
 
 
 def _root(file: Path | None) -> Element:

@@ -162,3 +162,39 @@ def test_with_no_policy_exactly_open_source_passes(expression):
 def test_the_manuals_policy_does_what_the_manual_says():
     policy = (Path(__file__).parents[2] / "docs/check.md").read_text().split("```toml")[1].split("```")[0]
     assert [outcome(policy, name) for name in ("LGPL-2.1-only", "MPL-2.0", "?")] == ["allowed", "denied", "warned"]
+
+
+@pytest.mark.parametrize("content", [b"", b"\xef\xbb\xbf\r\n", b"  # To do.\n\n"])
+def test_an_empty_policy_file_is_an_error(content):
+    with pytest.raises(Refused, match="it is empty"):
+        read_policy("policy.toml", content)
+
+
+@pytest.mark.parametrize("package", ["Acme.Grid", "pkg:npm/grid", "@acme/grid"])
+@pytest.mark.parametrize(
+    "versions", [">=8.0", "8.x", "8.*", "^8.0.0", "~8.0", "8.0 - 9.0", "8.0,9.0", "8.0..9.0", "[8"]
+)
+def test_an_exception_with_a_bad_range_is_an_error(package, versions):
+    with pytest.raises(ValueError, match=r"in exception 1, .* is not a version or a range"):
+        parse_policy(f'{EXCEPTION.replace("acme.*", package)}expires = 2030-01-01\nversions = "{versions}"')
+
+
+def test_development_takes_the_rules_that_it_does_not_replace():
+    policy = parse_policy(
+        'deny.flags = ["copyleft"]\nignore = ["Ours.*"]\n[development]\nunknown = "warn"\nallow.licenses = ["BUSL-1.1"]'
+    )
+    subjects = [verdict(one) for one in ("?", "BUSL-1.1", "MPL-2.0")] + [verdict("?", "Ours.Tool")]
+    assert {
+        scope: [policy.of(scope).decide(one, TODAY).outcome for one in subjects] for scope in ("runtime", "development")
+    } == {
+        "runtime": ["denied", "denied", "denied", "ignored"],
+        "development": ["warned", "allowed", "denied", "ignored"],
+    }
+
+
+@pytest.mark.parametrize(
+    ("package", "expected"), [("acme.*", "denied"), ("Acme.App/*", "excepted"), ("acme.app/a.props", "excepted")]
+)
+def test_a_pattern_of_package_names_does_not_excuse_a_file(package, expected):
+    policy = parse_policy(f'ignore = ["Acme.*"]\n{EXCEPTION.replace("acme.*", package)}expires = 2030-01-01')
+    assert policy.decide_file("Acme.App/a.props", TODAY).outcome == expected

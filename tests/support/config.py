@@ -11,6 +11,8 @@ OFFLINE = {
     "LICENSESTREAM_SPDX_URL": "http://127.0.0.1:1/licenses.json",
     "LICENSESTREAM_LICENSE_DB_ENDPOINT": "http://127.0.0.1:1",
     "LICENSESTREAM_FOLLOW_URLS": "false",
+    # Nor may the developer's own feeds and restored packages answer.
+    **dict.fromkeys(("DOTNET_CLI_HOME", "NUGET_PACKAGES", "NUGET_COMMON_APPLICATION_DATA"), os.devnull),
 }
 
 

@@ -9,6 +9,7 @@ from licensestream.cli.operate.up import run_up
 from licensestream.cli.options import settings
 from licensestream.producers.license_db.settings import LicenseDbSettings
 from licensestream.producers.nuget.settings import CatalogSettings
+from licensestream.queries.answers.settings import DirectSettings
 from licensestream.runtime.config import Config
 from licensestream.runtime.kafka.cluster import Kafka
 from licensestream.services.backend import BackendSettings, connect
@@ -20,9 +21,12 @@ def _isolated(config: Config, sample: dict[str, str], home: Path) -> Config:
     # The first install may still need the proxy.
     direct = config.variables.get("no_proxy") or config.variables.get("NO_PROXY")
     no_proxy = direct if direct == "*" else ",".join(filter(None, (direct, "127.0.0.1")))
-    own = config.without(BackendSettings, Kafka, CatalogSettings, LicenseDbSettings).with_settings(server="")
+    own = config.without(BackendSettings, Kafka, CatalogSettings, LicenseDbSettings, DirectSettings).with_settings(
+        server=""
+    )
+    packages = {"NUGET_PACKAGES": str(home / "packages"), "NUGET_FALLBACK_PACKAGES": ""}
     return (
-        own.with_variables(sample | {"no_proxy": no_proxy})
+        own.with_variables(sample | packages | {"no_proxy": no_proxy})
         .with_settings(home=home, since="all", poll_seconds=1)
         .with_defaults(log_level="warning")
     )

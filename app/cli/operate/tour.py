@@ -51,7 +51,8 @@ def show_results(backend: Backend) -> None:
 
     _heading("A build gate (licensestream check packages.lock.json)")
     with as_file(DATA / "packages.lock.json") as lock, chdir(lock.parent), suppress(SystemExit):  # It fails.
-        check.main([lock.name, "--policy", "policy.toml", "--offline"], standalone_mode=False, obj=backend.config)
+        options = ["--policy", "policy.toml", "--nuget-config", "nuget.config", "--offline"]
+        check.main([lock.name, *options], standalone_mode=False, obj=backend.config)
 
 
 def show_next_steps(home: Path, *, running: bool) -> None:

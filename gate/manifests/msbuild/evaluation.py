@@ -24,8 +24,8 @@ from licensestream.registries.syntax import MAX_DEPTH
 _NOT_THE_USERS = re.compile(
     r"\$\((MSBuild(\w*Tools|Bin|\w*Extensions|SDKs)Path\w*|VSToolsPath|VCTargetsPath|VsInstallRoot|UserRootDir|Pkg\w+"
     r"|NuGetPackageRoot|NuGet_Packages|NetCoreRoot|LocalAppData|MSBuildProgramFiles32|(FSharp|Wix\w*)TargetsPath)\)"
-    r"|(^|[\\/)])packages[\\/][\w.-]+[\\/]([\w.-]+[\\/])?build\w*[\\/]|[\\/]\.nuget[\\/]nuget\.targets$"
-    r"|^Microsoft\.[\w.]+\.(targets|props)$",
+    r"|(^|[\\/)])packages[\\/][\w.-]+[.\\/]\d+\.\d+[\w.-]*[\\/](build\w*|tools)[\\/]|[\\/]\.nuget[\\/]nuget\.targets$"
+    r"|(^|\)[\\/]?)Microsoft\.(Common|CSharp|VisualBasic|FSharp|Cpp|Data\.Tools|WebApplication)[\w.]*$",
     re.IGNORECASE,
 )
 _PAKET = re.compile(r"paket(\.restore)?\.targets", re.IGNORECASE)
@@ -162,12 +162,12 @@ class Evaluation:
         inner = context._replace(conditional=True) if choices[1:] else context
         for target in (part.strip() for choice in choices for part in choice.split(";") if part.strip() or not choice):
             self.enter(context)
-            if _NOT_THE_USERS.search(target) and not is_known(target):
+            if _NOT_THE_USERS.search(target[-1000:]):
                 continue
             found = self._find(target) if target and is_known(target) else []
             for file in found:
                 self._load(file, inner, depth)
-            if not found and not _NOT_THE_USERS.search(target):
+            if not found:
                 self._report(step, target, inner)
 
     def _report(self, step: Import, target: str, context: Context) -> None:

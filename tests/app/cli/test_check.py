@@ -11,13 +11,15 @@ import pytest
 from licensestream.cli.ask.check import check
 from licensestream.cli.operate.override import override
 from licensestream.queries.answers.wire import Verdicts
+from licensestream.registries.nuget.sources import NUGET_ORG
 from licensestream.runtime.postgres.runs import running_stages
 from licensestream.schema.errors import Refused, Unavailable
 from tests.support.cli import Cli
 from tests.support.config import config
-from tests.support.gate import lock_file, verdict
+from tests.support.gate import lock_file, nuget_config, nupkg, nuspec, verdict, write
 from tests.support.loopback import serving
 from tests.support.nuget import FakeNuGet
+from tests.support.seed import EULA, MIT
 from tests.support.waiting import eventually
 
 ROOT = Path(__file__).parents[3]
@@ -49,8 +51,7 @@ def run(cli, tmp_path):
     """Runs a command in a folder with these files."""
 
     def command(*args, files=(), **options):
-        for name, text in dict(files).items():
-            (tmp_path / name).write_text(text)
+        write(tmp_path, dict(files))
         return cli(*args, **{"cwd": tmp_path, "check": False} | options)
 
     return command
@@ -87,6 +88,49 @@ def test_a_private_name_is_not_sent_out_nor_given_its_namesakes_licence(run, nug
     assert not nuget.requested("*ours.billing*")
     assert answer() == ("MIT", True)
     assert answer("--policy", "policy.toml") == (None, False)
+
+
+def test_the_index_never_answers_for_a_companys_package_nor_against_a_restored_one(run, nuget, module_backend):
+    for name in ("Corp.Mapped", "Acme.Swapped", "Acme.Same"):
+        nuget.push(name, "1.0.0", expression="MIT")
+    files = {
+        "app/packages.lock.json": lock_file("Corp.Mapped@1.0.0", "Acme.Swapped@1.0.0", "Acme.Same@1.0.0"),
+        "nuget.config": nuget_config({"public": NUGET_ORG, "corp": "feed"}, {"public": "*", "corp": "Corp.*"}),
+        "feed/Corp.Mapped.1.0.0.nupkg": nupkg("Corp.Mapped", "SSPL-1.0"),
+        "restored/acme.swapped/1.0.0/a.nuspec": nuspec("Acme.Swapped", "BUSL-1.1"),
+        "restored/acme.same/1.0.0/a.nuspec": nuspec("Acme.Same", "MIT"),
+    }
+
+    def licences(*options):
+        result = run("check", "app", "--json", *options, files=files, env={"NUGET_PACKAGES": "restored"})
+        return {one["name"]: one["license"] for one in json.loads(result.stdout)["packages"]}
+
+    assert (
+        licences()
+        == licences("--direct")
+        == {"Corp.Mapped": "SSPL-1.0", "Acme.Swapped": "BUSL-1.1", "Acme.Same": "MIT"}
+    )
+    with module_backend.database() as db:
+        assert not db.execute("SELECT FROM versions WHERE name = 'Corp.Mapped'").rowcount
+    assert not nuget.requested("*corp.mapped*")
+    run("override", "add", "Corp.Mapped", "--license", "ISC", "--reason", "Ours.", "--no-wait", check=True)
+    eventually(lambda: licences()["Corp.Mapped"] == "ISC")
+    run("override", "remove", json.loads(run("override", "list", "--json").stdout)["id"], "--no-wait", check=True)
+
+
+def test_direct_gives_the_pipelines_verdicts(run, nuget):
+    kinds = [
+        {"expression": "mit or X"},
+        {"file": EULA},
+        {"files": {"LICENSE": MIT}},
+        {"url": "https://opensource.org/licenses/MIT"},
+        {},
+    ]
+    purls = [f"Acme.Kinds@{nuget.push('Acme.Kinds', f'{n}.0.0', **kind).version}" for n, kind in enumerate(kinds)]
+    indexed, direct = (
+        run("lookup", *purls, "Acme.Kinds", "Acme.Kinds@9", "--json", *more, check=True) for more in ([], ["--direct"])
+    )
+    assert direct.stdout == indexed.stdout and direct.stdout.count("open_source") == 2
 
 
 def test_bad_input_and_no_answer_exit_2_even_where_unknown_is_allowed(run):

@@ -24,7 +24,8 @@ def maven(tmp_path, monkeypatch):
 
 def test_an_install_says_how_much_and_where_and_happens_once(maven, capsys):
     install.install([programs.KAFKA])
-    assert f"downloading 2 MB to {programs.cache()}" in capsys.readouterr().err
+    first, second = capsys.readouterr().err.splitlines()
+    assert "--direct" in first and f"downloading 2 MB to {programs.cache()}" in second
     assert (programs.location(programs.KAFKA) / "broker-1.0.jar").read_bytes() == JAR
 
     maven.requests.clear()

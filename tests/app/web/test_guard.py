@@ -7,6 +7,7 @@ from pydantic import ValidationError
 
 from licensestream.queries.answers.opening import open_answers
 from licensestream.queries.answers.remote import RemoteAnswers
+from licensestream.queries.answers.settings import ClientSettings
 from licensestream.schema.errors import Refused
 from licensestream.web import server
 from licensestream.web.guard import MAX_BODY_BYTES
@@ -33,6 +34,14 @@ def test_listening_beyond_loopback_needs_a_token_or_leave():
         WebSettings(host="0.0.0.0")
     assert WebSettings(host="0.0.0.0", token="x").token
     assert WebSettings(host="0.0.0.0", allow_anonymous=True).token is None
+
+
+@pytest.mark.parametrize("token", ["", " \n"])
+def test_an_empty_token_is_an_error_wherever_one_is_used(token):
+    for group, more in ((WebSettings, {}), (ClientSettings, {"server": "http://127.0.0.1:1"})):
+        with pytest.raises(Refused, match="LICENSESTREAM_TOKEN or --token is empty"):
+            config(token=token, **more).get(group)
+    assert config(token=token).get(ClientSettings).server is None
 
 
 def test_without_a_token_only_loopback_names_are_answered(site):

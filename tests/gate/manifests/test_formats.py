@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from licensestream.gate.manifests.find import read_paths
 from licensestream.gate.manifests.read import read_manifest
 from licensestream.schema.errors import Refused
+from tests.support.gate import project, write
 
 LOCK = {
     "version": 2,
@@ -80,16 +81,6 @@ BOTH = {"acme.grid@2.0.0", "acme.core@1.5.0"}
 
 def found(*manifests):
     return {package.version_key.removeprefix("pkg:nuget/") for manifest in manifests for package in manifest.packages}
-
-
-def project(items, properties=""):
-    return f"<Project><PropertyGroup>{properties}</PropertyGroup><ItemGroup>{items}</ItemGroup></Project>"
-
-
-def write(folder, files):
-    for name, text in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(text)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be"])
