@@ -74,8 +74,7 @@ class Judge:
                 due.append(question)
                 on_disk |= {question: release} if release else {}
         if due:
-            done = iter(range(1, len(due) + 1))
-            answers = self._session.answers(due, on_disk, lambda: self._on_progress(next(done), len(due)))
+            answers = self._session.answers(due, on_disk, self._on_progress)
             found |= zip(due, answers, strict=True)
         return found
 

@@ -65,12 +65,17 @@ class Routes:
             repository = config.repository or next(nearest, None)
         is_restored = any(file.format == "project.assets.json" for file in files)
         general = Place(config, tuple(dict.fromkeys([*folders, *config.package_folders])), repository, is_restored)
+        # A restore that ran elsewhere may have had sources that no nuget.config here tells of.
+        given = [source for file in files for one in file.sources if (source := Source("", one)).is_web]
+        configured = {one.identity for one in config.sources}
+        if given and not any(self.is_public(one) or one.identity in configured for one in given):
+            general = general._replace(remote=given[0].location)
         places: dict[Package, Place] = {}
         for node in (node for file in files for node in file.nodes):
             if isinstance(package := node.dependency, Package) and package.ecosystem.indexed:
                 place = places.setdefault(package, general)
                 if node.remote or (len(node.digest) == _DIGEST_LENGTH and not place.digest):
-                    places[package] = place._replace(digest=node.digest, remote=node.remote)
+                    places[package] = place._replace(digest=node.digest, remote=node.remote or place.remote)
         for package, place in places.items():
             if place not in (known := self._by_version[package.version_key]):
                 known[place] = self._by_name[package.key][place._replace(digest="", restored=False)] = None
@@ -126,7 +131,8 @@ class Routes:
         if place.repository and (found := self.on_shelf(place.repository, wanted)):
             return Installed(found[0])
         copies = filter(None, (installed(folder, wanted.name, wanted.version) for folder in place.folders))
-        return next((one for one in copies if _may_be_same(one.digest, place.digest)), None)
+        usable = (one for one in copies if one.is_whole or not self.is_public(Source("", one.source)))
+        return next((one for one in usable if _may_be_same(one.digest, place.digest)), None)
 
 
 def _may_be_same(digest: str, other: str) -> bool:

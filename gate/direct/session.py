@@ -38,28 +38,33 @@ class Session:
         self._bundled, self._longest = Classifier.bundled(), float(KEEP_SECONDS)
 
     def answers(
-        self, questions: Sequence[Question], on_disk: Mapping[Question, Release], on_done: Callable[[], None]
+        self,
+        questions: Sequence[Question],
+        on_disk: Mapping[Question, Release],
+        on_progress: Callable[[int, int], None],
     ) -> list[Answer]:
-        async def one(fetcher: Fetcher, question: Question) -> Answer:
+        async def answer(fetcher: Fetcher, question: Question) -> Answer:
             try:
                 return await self._answer(fetcher, question, on_disk.get(question))
             except Unavailable as error:
                 return Failed(str(error))
-            finally:
-                on_done()
 
-        async def run() -> list[Answer]:
+        async def run() -> list[asyncio.Task[Answer]]:
             async with AsyncExitStack() as stack:
                 fetcher = self._fetcher(stack)
                 if not self._rules and not all(question.local_only for question in questions):
                     self._rules = asyncio.create_task(self._classifier())
-                found = await asyncio.gather(*(one(fetcher, one_) for one_ in questions), return_exceptions=True)
-                await (self._rules or asyncio.sleep(0))
-            if errors := [one for one in found if isinstance(one, BaseException)]:
-                raise errors[0]
-            return [one for one in found if not isinstance(one, BaseException)]
+                tasks = [asyncio.create_task(answer(fetcher, question)) for question in questions]
+                waiting = set(tasks)
+                while waiting:
+                    on_progress(len(tasks) - len(waiting), len(tasks))
+                    _, waiting = await asyncio.wait(waiting, timeout=1)
+                await asyncio.gather(*tasks, return_exceptions=True)  # Or asyncio would log each error but the first.
+                if self._rules:
+                    await self._rules
+            return tasks
 
-        return asyncio.run(run())
+        return [task.result() for task in asyncio.run(run())]
 
     def release(self, question: Question, on_disk: Release | None) -> Release | None:
         """With the source's own record."""

@@ -112,10 +112,8 @@ def _per_file(entry: _Entry, lines: _Lines) -> Iterator[dict[str, Any]]:
 
 def _top(found: Found) -> str:
     """The name of the direct dependency that brings it in."""
-    use = found.use
-    while use.parent:
-        use = use.parent
-    return use.node.dependency.name if use.node.dependency else f"{use.node.label}.csproj"
+    top = found.use.top
+    return top.dependency.name if top.dependency else f"{top.label}.csproj"
 
 
 def _tracked(manifest: Manifest) -> Path:

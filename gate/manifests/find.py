@@ -54,6 +54,7 @@ class Surveyor:
         self._named: set[Path] = set()
         self._waiting: deque[tuple[Manifest, bool]] = deque()
         """Those whose projects and restores are still to be read, each with whether its lock file is among them."""
+        self._with_lock: set[Path] = set()
         self._unread: dict[Path, Unread] = {}
         self._notes: list[str] = []
         self._whole_labels = False
@@ -126,8 +127,10 @@ class Surveyor:
             self._found[real] = read_manifest(self._label(file), content_of(file), path=file, files=self._files)
             self._waiting.append((self._found[real], with_lock))
             self._on_read(len(self._found))
-        elif with_lock and real in self._named:
+        elif with_lock and real not in self._with_lock:
             self._waiting.append((self._found[real], with_lock))
+        if with_lock:
+            self._with_lock.add(real)
 
     def _follow(self, manifest: Manifest, with_lock: bool) -> None:
         for file in self._led_to(manifest, with_lock):

@@ -8,6 +8,8 @@ from typing import NamedTuple
 from licensestream.gate.manifests.dependencies import Dependency, Key, Package, key_of
 from licensestream.licensing.policy.decisions import Scope
 
+MAX_CHAIN = 30
+
 
 @dataclass(eq=False, slots=True)
 class Node:
@@ -18,7 +20,7 @@ class Node:
     direct: bool | None = None
     scope: Scope | None = "runtime"
     """None where it follows from what needs it."""
-    requested: Sequence[str] = ()
+    requested: set[str] = field(default_factory=set)
     """The ranges that the project asked for, where a restore records them."""
     needs: "list[tuple[Node, str]]" = field(default_factory=list)
     """Each with the range that this one asks for."""
@@ -40,25 +42,28 @@ class Use(NamedTuple):
     node: Node
     scope: Scope
     parent: "Use | None"
+    top: Node
+    """Where its chain begins."""
 
     @property
     def chain(self) -> list[str]:
         """From a direct dependency or a project down to this one. Empty where the manifest does not tell."""
         names, use = [self.node.name], self
-        while use.parent:
+        while use.parent and len(names) < MAX_CHAIN:
             use = use.parent
             names.append(use.node.name)
-        return names[::-1] if use.node.direct or not use.node.dependency or self.parent else []
+        names += ["…", self.top.name] if use.parent else []
+        return names[::-1] if self.top.direct or self.parent else []
 
 
 def _spread(starts: Iterable[Node], scope: Scope, found: dict[Node, Use]) -> None:
     """Breadth first, so that each chain is a shortest one."""
-    waiting = deque(found.setdefault(node, Use(node, scope, None)) for node in starts if node not in found)
+    waiting = deque(found.setdefault(node, Use(node, scope, None, node)) for node in starts if node not in found)
     while waiting:
         use = waiting.popleft()
         for node, _ in use.node.needs:
             if node not in found:
-                found[node] = Use(node, scope, use)
+                found[node] = Use(node, scope, use, use.top)
                 waiting.append(found[node])
 
 

@@ -91,6 +91,8 @@ class Contents:
     restored_for: str = ""
     """The project that a restore names, as a path from the restore's own folder."""
     package_folders: Sequence[str] = ()
+    sources: Sequence[str] = ()
+    """Those that a restore was given."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,6 +110,7 @@ class Manifest:
     project: Project | None = None
     restored_for: str = ""
     package_folders: Sequence[str] = ()
+    sources: Sequence[str] = ()
     has_restore: bool = False
     """For a project: whether an assets or lock file of its own is checked with it."""
     owner: "Manifest | None" = None

@@ -82,6 +82,8 @@ def _read_text(name: str, text: str, path: Path | None, files: Files | None) -> 
         return solutions.read_sln(text, path, files)
     if name.endswith("paket.references"):
         return paket.read_references(text)
+    if not text:
+        return None
     if name.endswith("paket.lock") or (paket.LOCK_START.match(text) and "remote:" in text):
         return paket.read_lock(text)
     if name.endswith("paket.dependencies") or (text.startswith("source ") and paket.DEPENDENCY_LINE.search(text)):
@@ -144,4 +146,5 @@ def read_manifest(filename: str, content: bytes, *, path: Path | None = None, fi
         project=contents.project,
         restored_for=contents.restored_for,
         package_folders=contents.package_folders,
+        sources=contents.sources,
     )

@@ -22,7 +22,7 @@ _NUGET_MANIFEST = re.compile(r"packages(\..+)?\.(lock\.json|config|props)|direct
 
 def _is_manifest(name: str | None, version: str | None) -> bool:
     """Trivy lists each file that it read as an application, above the packages that it found there."""
-    file = PureWindowsPath(name or "")
+    file = PureWindowsPath((name or "")[-255:])
     return not version and bool(_NUGET_MANIFEST.fullmatch(file.name.lower()) or unread.kind_of(file))
 
 
@@ -115,7 +115,8 @@ def _read_bom(bom: _Bom, format: Format) -> Contents:
         by_reference[entry.reference] = node
     links = ((link.ref, child) for link in bom.dependencies or () if link.ref for child in link.dependsOn or ())
     _link(by_reference, links, [product and product.reference])
-    others = (node.label for node in nodes if not node.dependency and node.label not in own.values())
+    own_names = set(own.values())
+    others = (node.label for node in nodes if not node.dependency and node.label not in own_names)
     notes = left_out("being no packages", others) + left_out("being the product's own parts", own.values())
     return Contents(format, [node for node in nodes if node.dependency], notes=notes)
 

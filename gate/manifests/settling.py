@@ -127,6 +127,7 @@ class Settling:
             for real, one in found.items()
             if one.file and one.format in ("msbuild", "program") and one.file.suffix.lower() != ".props"
         }
+        self._by_name: dict[str, list[Path]] = defaultdict(list)
         self._owned: dict[Path, list[Path]] = defaultdict(list)
         self._owners: Counter[Path] = Counter()
         self._tests: set[Path] = set()
@@ -155,6 +156,7 @@ class Settling:
         for real, manifest in self._projects.items():
             assert manifest.file and manifest.project
             by_folder[manifest.file.parent].append(real)
+            self._by_name[real.stem.lower()].append(real)
             for result in filter(None, map(self._at, manifest.project.results)):
                 named = self._found[result].restored_for.rpartition("/")[2].lower()
                 # Two projects in one folder share `obj`, and it holds the restore of the last.
@@ -175,7 +177,7 @@ class Settling:
             return
         name = file.name.lower().removesuffix(".deps.json")
         for folder in (one for one in file.parents if one.name.lower() == "bin"):
-            built = by_folder.get(folder.parent) or (self._projects if folder.parent.name == "artifacts" else ())
+            built = by_folder.get(folder.parent) or (self._by_name[name] if folder.parent.name == "artifacts" else ())
             yield from (real for real in built if real.stem.lower() == name)
 
     def _mark_scopes(self) -> None:
@@ -230,7 +232,7 @@ class Settling:
     def _central(self, real: Path, central: Manifest) -> Manifest:
         """What projects take from a file of central versions is checked as theirs. The rest may be in no use."""
         users = [self._found[one] for one, m in self._projects.items() if m.project and real in m.project.imports]
-        if real in self._named or not users:
+        if real in self._named or not (users or any(one.is_relative_to(real.parent) for one in self._projects)):
             return central
         projects = [user.project for user in users if user.project]
         is_open = any(not user.transitive or (user.project and user.project.doubts) for user in users)

@@ -52,6 +52,6 @@ OF_ANY_ECOSYSTEM = ("spdx", "empty")
 
 
 def kind_of(file: PurePath) -> str | None:
-    if found := _NAME.fullmatch(file.name):
+    if found := _NAME.fullmatch(file.name[-255:]):
         return found.lastgroup
     return "pypi" if file.parent.name.lower() == "requirements" and file.suffix.lower() in (".txt", ".in") else None

@@ -15,7 +15,7 @@ FLAGS = {
     "moving_branch": "The text came from a branch, so it shows the licence on the day it was read, not the release's.",
     FETCH_PENDING: "A document is still being fetched, and the verdict may change when it arrives.",
     "not_indexed": "The index lacks the version, and nuget.org was not asked or has not answered yet.",
-    "private": "The name matches a private pattern, so no public source was asked.",
+    "private": "The name is private, or does not map to nuget.org, so no public source answered.",
 }
 
 _STRONG = r"A?GPL-|RPL-|OSL-|NPOSL-|EUPL-|SSPL-|CAL-|CECILL-[12]|QPL-|Sleepycat|SimPL-|Parity-|RPSL-|Watcom-|NGPL"

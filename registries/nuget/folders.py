@@ -24,17 +24,20 @@ class Installed(NamedTuple):
     source: str = ""
     """Where NuGet says that it came from."""
     digest: str = ""
+    is_whole: bool = True
 
 
 def installed(folder: Path, name: str, version: str) -> Installed | None:
     """In the layout of the global packages folder."""
     path = folder / fold(name) / version.lower()
-    if not name.strip(".") or not any(one.suffix.lower() in (".nuspec", ".nupkg") for one in _listed(path)):
+    if not name.strip(".") or not (files := _listed(path)):
         return None
+    source = digest = ""
     with suppress(OSError, ValueError, AttributeError):
         said = json.loads(_read_file(path, ".nupkg.metadata"))
-        return Installed(path, str(said.get("source") or ""), str(said.get("contentHash") or ""))
-    return Installed(path)
+        source, digest = str(said.get("source") or ""), str(said.get("contentHash") or "")
+    is_whole = any(one.suffix.lower() in (".nuspec", ".nupkg") for one in files)
+    return Installed(path, source, digest, is_whole) if is_whole or source else None
 
 
 def _listed(folder: Path) -> list[Path]:
@@ -94,7 +97,9 @@ def read_package(path: Path, name: str, version: str) -> Release:
                 return _release(
                     files, lambda one: _read_file(path, one), lambda one: [*_towards(path, one)], name, version
                 )
-            path = next((path / one for one in files if one.lower().endswith(".nupkg")), path)
+            if not (archives := [one for one in files if one.lower().endswith(".nupkg")]):
+                raise ValueError("it has no .nuspec")
+            path /= archives[0]
         with zipfile.ZipFile(path) as archive:
             return _release(
                 archive.namelist(), lambda one: _expand(archive, one), lambda _: archive.namelist(), name, version

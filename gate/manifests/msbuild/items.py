@@ -6,8 +6,15 @@ from fnmatch import fnmatchcase
 
 from licensestream.gate.manifests.msbuild.documents import Item, Items, OpenItem
 from licensestream.gate.manifests.msbuild.evaluation import Context, Evaluation
-from licensestream.gate.manifests.msbuild.properties import is_known
+from licensestream.gate.manifests.msbuild.properties import MAX_VALUES, is_known
 from licensestream.schema.identity.nuget import fold
+
+MAX_ALIKE = 200
+"""The most items that name one package. Each meets all the others."""
+MAX_WILDCARDS = 20
+
+_FEW_RUNS = 8
+_TOO_MANY = f"it has more than {MAX_ALIKE} items that name one package, or {MAX_WILDCARDS} with a wildcard"
 
 
 @dataclass
@@ -21,6 +28,15 @@ class Evaluated:
         return self.metadata.get(key, [""])
 
 
+def _places(runs: list[tuple[Items | Item, Context]]) -> dict[str | None, list[int]]:
+    """Which runs have each name. Those that may have any stand under None."""
+    found: dict[str | None, list[int]] = {None: []}
+    for number, (run, _) in enumerate(runs):
+        for key in run.by_name if isinstance(run, Items) else [None]:
+            found.setdefault(key, []).append(number)
+    return found
+
+
 class ItemTable:
     def __init__(self, evaluation: Evaluation) -> None:
         self._evaluation = evaluation
@@ -31,6 +47,7 @@ class ItemTable:
                 self._runs[step.kind].append((step, context))
             else:
                 self._add_open(step, context)
+        self._places = {kind: _places(runs) for kind, runs in self._runs.items() if len(runs) > _FEW_RUNS}
 
     def _add_open(self, step: OpenItem, context: Context) -> None:
         self._evaluation.enter(context)
@@ -62,9 +79,16 @@ class ItemTable:
         return [version for item in self.named("packageversion", key) for version in item.values("version")]
 
     def named(self, kind: str, key: str) -> list[Evaluated]:
+        runs, met = self._runs[kind], 0
+        if places := self._places.get(kind):
+            if len(places[None]) > MAX_WILDCARDS:
+                raise ValueError(_TOO_MANY)
+            runs = [runs[number] for number in sorted(places[None] + places.get(key, []))]
         found: list[Evaluated] = []
-        for run, outer in self._runs[kind]:
+        for run, outer in runs:
             for item in run.by_name.get(key, ()) if isinstance(run, Items) else [run] * fnmatchcase(key, run.names):
+                if (met := met + 1) > MAX_ALIKE:
+                    raise ValueError(_TOO_MANY)
                 self._evaluation.enter(outer)
                 if context := self._evaluation.within(outer, item.condition):
                     found = self._apply(item, context, found, exact=isinstance(run, Items))
@@ -87,5 +111,6 @@ class ItemTable:
         for key, text, condition in item.metadata:
             if context := self._evaluation.within(outer, condition):
                 kept = evaluated.values(key) if context.conditional else []
-                evaluated.metadata[key] = list(dict.fromkeys([*kept, *self._evaluation.properties.expand(text)]))
+                values = list(dict.fromkeys([*kept, *self._evaluation.properties.expand(text)]))
+                evaluated.metadata[key] = values if len(values) <= MAX_VALUES else [f"%({key})"]
         return evaluated

@@ -54,6 +54,7 @@ class _Reading:
         self._properties, self._path, self._files = evaluation.properties, evaluation.path, evaluation.files
         self._doubts = list(evaluation.doubts)
         self._loose: list[str] = []
+        self._given_sdks = {fold(sdk.name): sdk.version for sdk in evaluation.sdks if sdk.version}
 
     def pinned(self, name: str) -> list[str]:
         return self._items.central_versions(fold(name))
@@ -87,8 +88,7 @@ class _Reading:
 
     def _sdk(self, sdk: Sdk) -> Dependency | None:
         listed = self._files.sdk_versions(self._path.parent) if self._files and self._path else {}
-        given = (one.version for one in self._evaluation.sdks if fold(one.name) == fold(sdk.name))
-        if version := sdk.version or listed.get(fold(sdk.name)) or next(filter(None, given), None):
+        if version := sdk.version or listed.get(fold(sdk.name)) or self._given_sdks.get(fold(sdk.name)):
             return nuget(sdk.name, version)
         problem = "it is an SDK from NuGet, and neither the project nor global.json gives its version"
         return None if _INSTALLED_SDK.fullmatch(sdk.name) else unresolved(sdk.name, "", problem)

@@ -16,6 +16,7 @@ DEPENDENCY_LINE = re.compile(r"^[ \t]*+(?:nuget|clitool)[ \t]++(\S++)([^\r\n]*+)
 _ENTRY = re.compile(r"(\S++)(?: \(([^)]*+)\))?")
 _OTHER_LINE = re.compile(r"^[ \t]*+(?:github|gist|git|http)[ \t]++(\S++)", re.IGNORECASE | re.MULTILINE)
 _CONSTRAINT = re.compile(r"(~>|==|>=|<=|[=<>])?\s*(\d[\w.+-]*)")
+_OPTION = re.compile(r"\w+:|//|#|(?<![\w.-])[a-z]", re.IGNORECASE)
 _NOT_SHIPPED = re.compile(r"(net(core)?)?(build|tests?|testing|docs?|tools?|analyzers)", re.IGNORECASE)
 _NO_PACKAGE = "Paket takes it from outside NuGet, so no licence can be looked up"
 
@@ -72,9 +73,7 @@ def _meets(version: str, operator: str, bound: str) -> bool:
 
 def _asked(text: str) -> Iterator[_Asked]:
     for name, rest in DEPENDENCY_LINE.findall(text):
-        yield _Asked(
-            name, re.split(r"\w+:|//|#|\b(?<![\w.-])[a-z]", rest, maxsplit=1, flags=re.IGNORECASE)[0].strip(" \t!@")
-        )
+        yield _Asked(name, _OPTION.split(rest[:200], maxsplit=1)[0].strip(" \t!@"))
 
 
 def read_dependencies(text: str) -> Contents:

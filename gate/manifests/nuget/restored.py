@@ -3,6 +3,7 @@
 import ntpath
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from itertools import islice
 from typing import Annotated, Any, Literal
 from xml.etree.ElementTree import Element
 
@@ -17,6 +18,9 @@ from licensestream.schema.identity.nuget import fold
 from licensestream.schema.record import Model
 
 _ANY_CASE = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+
+_MOST_VERSIONS = 50
+"""Of one name, across frameworks. Any more are still checked, as transitive ones."""
 
 _Needs = dict[str, str | None]
 
@@ -86,7 +90,7 @@ def read_lock(document: dict[str, Any]) -> Contents:
             node.digest = entry.contentHash or node.digest
             if entry.type == "direct":
                 node.direct, node.scope = True, "runtime"
-                node.requested = (*node.requested, *filter(None, [entry.requested]))
+                node.requested.update(filter(None, [entry.requested]))
     return Contents("packages.lock.json", graph.linked())
 
 
@@ -133,6 +137,7 @@ class _Asking(Model):
 class _Restore(Model):
     projectPath: str = ""
     outputPath: str = ""
+    sources: dict[str, Any] = Field(default_factory=dict)
 
 
 class _Specification(_Asking):
@@ -166,11 +171,18 @@ def _graph_of(file: _Libraries) -> _Graph:
 
 
 def _mark_direct(graph: _Graph, project: _Specification) -> None:
+    anywhere: dict[str, dict[Node, None]] = {}
+    for target in graph.targets.values():
+        for name, node in target.items():
+            anywhere.setdefault(name, {})[node] = None
     for framework, asking in [("", project), *project.frameworks.items()]:
-        own = [graph.targets[framework]] if framework and framework in graph.targets else graph.targets.values()
+        own = graph.targets.get(framework, {})
         for name, asked in asking.dependencies.items():
-            for node in {target[fold(name)] for target in own if fold(name) in target}:
-                node.direct, node.requested = True, (*node.requested, *filter(None, [asked.version]))
+            # Older files call one framework net8.0 here and .NETCoreApp,Version=v8.0 there.
+            nodes = [own[fold(name)]] if fold(name) in own else islice(anywhere.get(fold(name), ()), _MOST_VERSIONS)
+            for node in nodes:
+                node.direct = True
+                node.requested.update(filter(None, [asked.version]))
                 if node.scope != "runtime":
                     node.scope = scope_of(asked.suppressParent, asked.include)
 
@@ -208,6 +220,7 @@ def read_libraries(document: dict[str, Any]) -> Contents:
         notes=loose,
         restored_for=_project_path(file.project.restore),
         package_folders=tuple(file.packageFolders),
+        sources=tuple(file.project.restore.sources),
     )
 
 

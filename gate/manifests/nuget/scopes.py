@@ -19,6 +19,6 @@ def scope_of(private: str, included: str = "", excluded: str = "") -> Scope:
     """From a reference's PrivateAssets, IncludeAssets and ExcludeAssets."""
     if private.strip().lower() == "all":
         return "development"
-    if "$" in included:
+    if "(" in included:
         return "runtime"
     return "runtime" if (_assets(included or "all") - _assets(excluded)) & _SHIPPED else "development"

@@ -53,7 +53,7 @@ def read_global(document: dict[str, Any]) -> Contents:
 def script_packages(text: str) -> Iterator[Node]:
     """Of C# and F# scripts, and of Cake's. A script may be the product, and a build script is not."""
     for found in _SCRIPT_REFERENCE.finditer(text):
-        name, _, version = found[1].partition(",")
+        name, _, version = found[1][:500].partition(",")
         version = re.sub(r"(?i)^\s*version\s*=|,\s*\w+\s*=.*", "", version)
         yield Node(nuget(re.sub(r"(?i)^\s*include\s*=", "", name), version), direct=True)
     for found in _CAKE_REFERENCE.finditer(text):

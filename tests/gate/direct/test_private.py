@@ -140,6 +140,20 @@ def test_a_public_namesake_in_the_shared_folder_does_not_answer_for_a_private_na
     assert gate.licences(**FOLDER)["Acme.Grid"] is None
 
 
+def test_a_restore_from_a_feed_that_is_not_known_here_gets_no_namesake(gate, repository):
+    restored = assets({}, {"Acme.Grid/1.0.0": {}})
+    for also, licence in (({}, None), ({NUGET_ORG: {}}, "MIT")):
+        restored["project"]["restore"]["sources"] = {"https://registry.example/v3/index.json": {}} | also
+        repository({"obj/project.assets.json": restored})
+        assert gate.licences() == {"Acme.Grid": licence}
+
+
+def test_what_is_left_of_a_restored_package_still_says_whose_it_is(gate, repository):
+    for source, licence in (("corp", None), (NUGET_ORG, "MIT")):
+        repository(LOCK | {f"{RESTORED}/.nupkg.metadata": {"source": source}})
+        assert gate.licences(**FOLDER)["Acme.Grid"] == licence
+
+
 def test_a_copy_with_another_content_hash_does_not_answer(gate, repository):
     entry = {"resolved": "1.0.0", "contentHash": "A" * 88}
     repository({"packages.lock.json": {"version": 1, "dependencies": {"net10.0": {"Acme.Grid": entry}}}})

@@ -10,6 +10,7 @@ from licensestream.gate.manifests.msbuild.conditions import holds
 from licensestream.gate.manifests.msbuild.expressions import pieces
 from licensestream.gate.manifests.msbuild.functions import Functions
 from licensestream.gate.manifests.msbuild.properties import Properties
+from licensestream.schema.errors import Refused
 from tests.support.gate import project, reference, surveyed
 
 CHARTS = project(reference("Charts@1.0"))
@@ -90,7 +91,7 @@ def test_central_versions_come_from_the_file_in_force(repository):
     repository({APP: project(reference("Grid")), "Directory.Packages.props": central(1)})
     assert set(surveyed(APP)) == {"Grid@1.0.0"}
     repository({"src/Directory.Build.props": project("", moved), "src/V.props": central(2)})
-    assert set(surveyed(APP)) == {"Grid@2.0.0"}
+    assert set(surveyed(APP)) == set(surveyed()) == {"Grid@2.0.0"}
     repository({"Directory.Build.targets": project(update)})
     assert set(surveyed(APP)) == {"Grid@2.0.0", "Grid@3.0.0"}
 
@@ -130,6 +131,16 @@ def test_every_way_to_name_an_sdk_package_counts(repository):
 def test_only_what_no_build_can_change_takes_a_reference_away(repository, items, expected):
     repository({APP: project(items, "<Off>false</Off>")})
     assert set(surveyed()) == set(expected.split())
+
+
+def test_many_groups_keep_their_order_and_too_many_alike_are_refused(repository):
+    groups = "".join(f'<ItemGroup Condition="$(On{n})">{reference(f"P{n}@1.0")}</ItemGroup>' for n in range(20))
+    after = f'<ItemGroup><PackageReference Remove="P1*"/>{reference("P12@2.0")}</ItemGroup>'
+    repository({APP: project(more=groups + after)})
+    assert set(surveyed()) == {f"P{n}@1.0.0" for n in range(10) if n != 1} | {"P12@2.0.0"}
+    repository({APP: project(reference("A@1.0") * 201)})
+    with pytest.raises(Refused, match="more than 200 items"):
+        surveyed()
 
 
 SLN = """

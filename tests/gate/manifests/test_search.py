@@ -72,6 +72,20 @@ def test_paket_is_held_against_its_lock_file_above_the_folder(repository):
     assert "it lacks Charts >= 2.0" in surveyed("App")["?paket.lock"].dependency.problem
 
 
+def test_an_empty_lock_file_is_an_error(repository):
+    repository({"paket.lock": "\n"})
+    with pytest.raises(Refused, match="it is empty"):
+        surveyed()
+
+
+def test_named_files_that_lead_to_each_other_are_read_once(repository):
+    repository(
+        {"paket.lock": PAKET_LOCK, "a.csproj": project('<ProjectReference Include="*.csproj"/>'), "b.csproj": CHARTS}
+    )
+    paths = ["paket.lock", "a.csproj", "b.csproj"]
+    assert [one.path for one in Surveyor().survey(map(Path, paths)).manifests] == paths
+
+
 @given(st.integers(0, len(PAKET_LOCK)), st.integers(0, 20), st.text(" \n()A1:", max_size=4))
 def test_a_damaged_paket_lock_is_read_or_refused(start, length, patch):
     try:
