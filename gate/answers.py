@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Protocol
 
 from licensestream.schema.identity.purls import Wanted
+from licensestream.schema.rules import Override
 from licensestream.schema.verdicts import Finding, Verdict
 
 NOT_INDEXED = "not_indexed"
@@ -50,3 +51,8 @@ class Answers(Protocol):
 
     def text(self, purl: str) -> str | None:
         """The licence text behind an indexed version's verdict, if it rests on one."""
+
+
+class IndexAnswers(Answers, Protocol):
+    def evidence_overrides(self) -> list[Override]:
+        """Those of a licence URL or a text, for packages that are read outside the index."""

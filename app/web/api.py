@@ -12,6 +12,7 @@ from licensestream.queries import stats as shares
 from licensestream.queries.answers.wire import (
     WAIT_SECONDS_A_REQUEST,
     Batch,
+    EvidenceOverrides,
     Histories,
     Names,
     Problem,
@@ -109,6 +110,12 @@ def text(index: TheIndex, purl: Purl) -> Response:
     if (found := index.answers().text(purl)) is None:
         raise HTTPException(404, "That version is not indexed, or its verdict rests on no licence text.")
     return Response(found, media_type="text/plain")
+
+
+@router.get("/api/v1/evidence-overrides")
+def evidence_overrides(index: TheIndex) -> EvidenceOverrides:
+    """The overrides of licence URLs and texts, which `check` applies to the private packages that it reads itself."""
+    return EvidenceOverrides(overrides=index.answers(offline=True).evidence_overrides())
 
 
 @router.get("/api/v1/changes")

@@ -1,10 +1,10 @@
 """Gives each package the verdict of the source that it really comes from."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from licensestream.gate.answers import NOT_INDEXED, PRIVATE, Answers, SourcedVerdict, not_found
+from licensestream.gate.answers import NOT_INDEXED, PRIVATE, IndexAnswers, SourcedVerdict, not_found
 from licensestream.gate.direct.judge import Judge
 from licensestream.gate.direct.questions import Answer, Failed, Question
 from licensestream.gate.direct.routes import Route, Routes
@@ -20,10 +20,10 @@ class _Said(NamedTuple):
     """None where the index said it, or nobody."""
 
 
-def _strictness(said: _Said) -> tuple[bool, bool, int, int]:
+def _strictness(said: _Said) -> tuple[bool, int, int]:
     verdict = said.verdict
     rank = ("open_source", "unknown", "proprietary").index(verdict.classification)
-    return verdict.signal == "override", NOT_INDEXED in verdict.flags, rank, len(verdict.flags)
+    return NOT_INDEXED in verdict.flags, rank, len(verdict.flags)
 
 
 def _contradicts(own: Verdict, indexed: Verdict) -> bool:
@@ -41,7 +41,7 @@ class RoutedAnswers:
     Where several sources have a version, NuGet takes the first to answer, so the strictest verdict stands.
     """
 
-    def __init__(self, routes: Routes, judge: Judge, index: Answers | None = None) -> None:
+    def __init__(self, routes: Routes, judge: Judge, index: IndexAnswers | None = None) -> None:
         self._routes, self._judge, self._index = routes, judge, index
         self._asked: dict[Wanted, list[Route]] = {}
         self._indexed: dict[Wanted, Verdict] = {}
@@ -55,10 +55,7 @@ class RoutedAnswers:
             is_ours = one.ecosystem.indexed
             self._asked[one] = self._routes.of(one, private=one in hidden) if is_ours else []
         self._ask_index(list(dict.fromkeys(asked)), private)
-        due = (one for one in asked if one not in self._indexed or self._indexed[one].signal != "override")
-        self._answers |= self._judge.answers(
-            q for one in due for route in self._asked[one] for q, _ in self._questions(one, route)
-        )
+        self._judge_all(one for one in asked if not self._is_overridden(one))
         return [self._verdict(one) for one in asked]
 
     def _ask_index(self, asked: list[Wanted], private: Sequence[str]) -> None:
@@ -70,6 +67,20 @@ class RoutedAnswers:
                     self._indexed |= zip(
                         group, self._index.verdicts([one.purl for one in group], patterns), strict=True
                     )
+
+    def _is_overridden(self, wanted: Wanted) -> bool:
+        """By name. An override of a URL or a text is about the public package, which may be a namesake."""
+        indexed = self._indexed.get(wanted)
+        return bool(indexed and indexed.signal == "override" and not indexed.evidence)
+
+    def _judge_all(self, asked: Iterable[Wanted]) -> None:
+        due = [question for one in asked for route in self._asked[one] for question, _ in self._questions(one, route)]
+        if self._index and self._judge.overrides is None and not all(question.local_only for question in due):
+            self._judge.overrides = self._index.evidence_overrides()
+        self._answers |= self._judge.answers(due)
+
+    def notes(self) -> list[str]:
+        return self._routes.notes()
 
     def _is_in_index(self, wanted: Wanted, route: Route) -> bool:
         return bool(self._index and route.public and self._indexed[wanted].unknown_reason != "not_found")
@@ -129,7 +140,7 @@ class RoutedAnswers:
 
     def _chosen(self, wanted: Wanted) -> _Said:
         indexed = self._indexed.get(wanted)
-        if indexed and (indexed.signal == "override" or not self._asked[wanted]):
+        if indexed and (self._is_overridden(wanted) or not self._asked[wanted]):
             return _Said(indexed)
         if not self._asked[wanted]:
             return _Said(not_found(wanted, f"Only NuGet is asked directly, and not {wanted.ecosystem.name}."))
@@ -155,9 +166,7 @@ class RoutedAnswers:
         if self._index and pending:
             completed = self._index.completed([self._indexed[one].purl for one in pending], seconds, on_progress)
             self._indexed |= zip(pending, completed, strict=True)
-            self._answers |= self._judge.answers(
-                q for one in pending for route in self._asked[one] for q, _ in self._questions(one, route)
-            )
+            self._judge_all(pending)
         return [self._verdict(one) for one in asked]
 
     def histories(self, names: Sequence[str]) -> list[list[Verdict]]:

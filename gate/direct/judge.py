@@ -1,7 +1,7 @@
 """Answers questions from the cache where it can. The HTTP clients are imported only when it cannot."""
 
 import hashlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import cache, cached_property
 from importlib.metadata import version
@@ -18,6 +18,7 @@ from licensestream.registries.registry import Release
 from licensestream.schema.identity.ecosystems import NUGET
 from licensestream.schema.identity.nuget import fold
 from licensestream.schema.record import explain
+from licensestream.schema.rules import Override
 from licensestream.schema.verdicts import Finding, Verdict
 
 if TYPE_CHECKING:
@@ -51,12 +52,15 @@ class Judge:
         settings = asking.settings
         links = settings.follow_urls, list(map(str, settings.link_allowed_networks))
         self._rules = [version("licensestream"), REVISION, asking.spdx_url, links]
+        self.overrides: Sequence[Override] | None = None
+        """Of URLs and texts. They must be set before the first question that they bear on."""
         self._keys: dict[Question, object] = {}
 
     def answers(self, questions: Iterable[Question]) -> dict[Question, Answer]:
         found: dict[Question, Answer] = {}
         due: list[Question] = []
         on_disk: dict[Question, Release] = {}
+        rules = [self._rules, hashlib.sha256(b"".join(one.encode() for one in self.overrides or ())).hexdigest()]
         for question in dict.fromkeys(questions):
             where, name, wanted, *details = question
             try:
@@ -65,7 +69,7 @@ class Judge:
                 found[question] = [_unreadable(question, error)]
                 continue
             origin = _content(release) if release else _identity(where) if isinstance(where, Source) else None
-            self._keys[question] = [self._rules, origin, fold(name), wanted and wanted.lower(), *details]
+            self._keys[question] = [rules, origin, fold(name), wanted and wanted.lower(), *details]
             if (kept := self._kept(question)) is not None:
                 found[question] = kept
             elif isinstance(where, Source) and self.asking.offline:
@@ -74,7 +78,7 @@ class Judge:
                 due.append(question)
                 on_disk |= {question: release} if release else {}
         if due:
-            answers = self._session.answers(due, on_disk, self._on_progress)
+            answers = self._session.answers(due, on_disk, self.overrides or (), self._on_progress)
             found |= zip(due, answers, strict=True)
         return found
 

@@ -5,8 +5,9 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from licensestream.gate.manifests.dependencies import Package
+from licensestream.gate.manifests.dependencies import Package, printable
 from licensestream.gate.manifests.manifest import Manifest
+from licensestream.gate.report import counted
 from licensestream.registries.nuget.config import Configs, NuGetConfig
 from licensestream.registries.nuget.folders import Installed, Shelf, installed
 from licensestream.registries.nuget.sources import NUGET_ORG, Source
@@ -27,6 +28,8 @@ class Place(NamedTuple):
     restored: bool = False
     digest: str = ""
     remote: str = ""
+    restored_from: str = ""
+    """A feed that stood in for nuget.org on the machine that restored, and may be a mirror of it."""
 
 
 class Route(NamedTuple):
@@ -44,6 +47,7 @@ class Routes:
 
     def __init__(self, configs: Configs, index: str, manifests: Iterable[Manifest] = ()) -> None:
         self._configs, self._index = configs, Source("", index)
+        self._assumed: dict[str, set[PackageKey]] = defaultdict(set)
         self._shelves: dict[Path, Shelf] = {}
         self._by_version: dict[str, dict[Place, None]] = defaultdict(dict)
         self._by_name: dict[PackageKey, dict[Place, None]] = defaultdict(dict)
@@ -69,16 +73,23 @@ class Routes:
         given = [source for file in files for one in file.sources if (source := Source("", one)).is_web]
         configured = {one.identity for one in config.sources}
         if given and not any(self.is_public(one) or one.identity in configured for one in given):
-            general = general._replace(remote=given[0].location)
+            general = general._replace(restored_from=given[0].shown)
         places: dict[Package, Place] = {}
         for node in (node for file in files for node in file.nodes):
             if isinstance(package := node.dependency, Package) and package.ecosystem.indexed:
                 place = places.setdefault(package, general)
                 if node.remote or (len(node.digest) == _DIGEST_LENGTH and not place.digest):
-                    places[package] = place._replace(digest=node.digest, remote=node.remote or place.remote)
+                    places[package] = place._replace(digest=node.digest, remote=node.remote)
         for package, place in places.items():
             if place not in (known := self._by_version[package.version_key]):
                 known[place] = self._by_name[package.key][place._replace(digest="", restored=False)] = None
+
+    def notes(self) -> list[str]:
+        return [
+            f"{counted(len(names), 'package')} restored from {printable(feed)} had nuget.org's licence, since no nuget.config "
+            "here lists that feed and no package folder has a copy. If any is private, give its feed, or restore here."
+            for feed, names in self._assumed.items()
+        ]
 
     def is_public(self, source: Source) -> bool:
         """The configured index stands for nuget.org."""
@@ -123,6 +134,8 @@ class Routes:
             # The folder is shared, so another project may have put a public namesake there.
             if public or (not private and (place.restored or place.digest)):
                 return Route(public, copy=copy)
+        if public and place.restored_from:
+            self._assumed[place.restored_from].add(wanted.key)
         return Route(public, feeds, why_nowhere="" if public or feeds else why)
 
     def _copy(self, wanted: Wanted, place: Place) -> Installed | None:

@@ -19,7 +19,7 @@ from licensestream.registries.spdx import fetch_spdx
 from licensestream.schema.errors import Unavailable
 from licensestream.schema.identity.ecosystems import NUGET
 from licensestream.schema.identity.purls import Wanted
-from licensestream.schema.rules import Rules, SpdxList
+from licensestream.schema.rules import Override, Rules, SpdxList
 from licensestream.schema.verdicts import FETCH_PENDING, Verdict
 
 KEEP_SECONDS = 7 * 86_400
@@ -41,6 +41,7 @@ class Session:
         self,
         questions: Sequence[Question],
         on_disk: Mapping[Question, Release],
+        overrides: Sequence[Override],
         on_progress: Callable[[int, int], None],
     ) -> list[Answer]:
         async def answer(fetcher: Fetcher, question: Question) -> Answer:
@@ -53,7 +54,7 @@ class Session:
             async with AsyncExitStack() as stack:
                 fetcher = self._fetcher(stack)
                 if not self._rules and not all(question.local_only for question in questions):
-                    self._rules = asyncio.create_task(self._classifier())
+                    self._rules = asyncio.create_task(self._classifier(overrides))
                 tasks = [asyncio.create_task(answer(fetcher, question)) for question in questions]
                 waiting = set(tasks)
                 while waiting:
@@ -133,20 +134,21 @@ class Session:
         classifier = self._bundled if local_only or not self._rules else await self._rules
         return classifier.verdict(*release[:3])
 
-    async def _classifier(self) -> Classifier:
+    async def _classifier(self, overrides: Sequence[Override]) -> Classifier:
+        return Classifier(Rules(await self._spdx() or bundled_list(), {one.id: one for one in overrides}))
+
+    async def _spdx(self) -> SpdxList | None:
         url = self._asking.spdx_url
         with suppress(ValueError):
-            return Classifier(Rules(SpdxList.model_validate(self._cache.get(["spdx", url]))))
-        try:
-            if self._asking.offline:
-                return self._bundled
-            spdx = await asyncio.wait_for(fetch_spdx(url, self._asking.settings), _SPDX_SECONDS)
-            self._cache.put(["spdx", url], spdx.model_dump(mode="json"), KEEP_SECONDS)
-            return Classifier(Rules(spdx))
-        except (Gone, TooLarge, Unavailable, TimeoutError, ValueError):
+            return SpdxList.model_validate(self._cache.get(["spdx", url]))
+        if not self._asking.offline:
+            with suppress(Gone, TooLarge, Unavailable, TimeoutError, ValueError):
+                spdx = await asyncio.wait_for(fetch_spdx(url, self._asking.settings), _SPDX_SECONDS)
+                self._cache.put(["spdx", url], spdx.model_dump(mode="json"), KEEP_SECONDS)
+                return spdx
             message = (
                 "%s did not give the SPDX list, so the installed one (%s) is used, which knows fewer licence URLs."
             )
             logging.getLogger(__name__).warning(message, shown(url), bundled_list().version)
-            self._longest = KEEP_BRIEFLY_SECONDS
-            return self._bundled
+        self._longest = KEEP_BRIEFLY_SECONDS
+        return None

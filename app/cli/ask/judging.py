@@ -62,6 +62,7 @@ def judged(config: Config, inventory: Inventory, policy: Policy, *, nearest: boo
     with open_routed(config, inventory.manifests, telling("Answered {:,} of {:,}.")) as answers:
         wait = partial(_wait, answers, seconds) if waits else None
         report = check_inventory(answers, inventory, policy, nearest=nearest, wait=wait)
+        report = report.model_copy(update={"notes": (*report.notes, *answers.notes())})
     # An answer that is only late must not pass for "unknown", which a policy may allow.
     lacking = [
         one

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 
-from licensestream.queries import rows
+from licensestream.queries import rows, rules
 from licensestream.queries.answers import fallbacks, fetch_log
 from licensestream.queries.answers.demand import Demand, Unanswered
 from licensestream.runtime.kafka.cluster import Kafka
@@ -13,6 +13,7 @@ from licensestream.runtime.postgres import Database
 from licensestream.schema.errors import Refused, Unavailable
 from licensestream.schema.identity.ecosystems import PackageKey
 from licensestream.schema.identity.purls import Wanted, parse_purl, private_among
+from licensestream.schema.rules import Override
 from licensestream.schema.verdicts import FETCH_PENDING, Evidence, Finding, Verdict
 
 
@@ -74,6 +75,10 @@ class LocalAnswers:
             for verdict in fallbacks.with_license_db(db, rows.versions_of(db, held)):
                 held[verdict.wanted.key].append(verdict)
         return [held[one.key] for one in asked]
+
+    def evidence_overrides(self) -> list[Override]:
+        with self.connection() as db:
+            return rules.evidence_overrides(db)
 
     def leaf(self, purl: str) -> bytes | None:
         from licensestream.queries.answers.sources import read_event

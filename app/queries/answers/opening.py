@@ -4,17 +4,18 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from typing import TYPE_CHECKING
 
-from licensestream.gate.answers import Answers
+from licensestream.gate.answers import IndexAnswers
 from licensestream.queries.answers.settings import ClientSettings, DirectSettings, WaitSettings
 from licensestream.runtime.config import Config
 from licensestream.schema.errors import Refused
 
 if TYPE_CHECKING:
+    from licensestream.gate.direct.answers import RoutedAnswers
     from licensestream.gate.manifests.manifest import Manifest
 
 
 @contextmanager
-def open_answers(config: Config) -> Iterator[Answers]:
+def open_answers(config: Config) -> Iterator[IndexAnswers]:
     """Each branch imports only its own half, to keep a lookup quick."""
     client = config.get(ClientSettings)
     if client.server:
@@ -37,7 +38,7 @@ def open_routed(
     config: Config,
     manifests: "Iterable[Manifest]" = (),
     on_progress: Callable[[int, int], None] = lambda _done, _total: None,
-) -> Iterator[Answers]:
+) -> "Iterator[RoutedAnswers]":
     """Answers that heed nuget.config and the package folders, with the index behind them unless `direct` is set."""
     from licensestream.gate.direct.answers import RoutedAnswers
     from licensestream.gate.direct.judge import Judge

@@ -9,10 +9,11 @@ import httpx
 from pydantic import SecretStr, ValidationError
 
 from licensestream.gate.answers import NOT_INDEXED
-from licensestream.queries.answers.wire import MAX_BATCH, MAX_NAMES, Histories, Problem, Verdicts
+from licensestream.queries.answers.wire import MAX_BATCH, MAX_NAMES, EvidenceOverrides, Histories, Problem, Verdicts
 from licensestream.schema.errors import Refused, Unavailable
 from licensestream.schema.identity.purls import parse_purl
 from licensestream.schema.record import Model
+from licensestream.schema.rules import Override
 from licensestream.schema.verdicts import FETCH_PENDING, Verdict
 
 _PATIENCE_SECONDS = 180
@@ -88,6 +89,14 @@ class RemoteAnswers:
             body = {"names": list(names[start : start + MAX_NAMES]), "offline": self._offline}
             found += self._read(Histories, self._ask("POST", "/versions", json=body)).histories
         return found
+
+    def evidence_overrides(self) -> list[Override]:
+        response = self._ask("GET", "/evidence-overrides", optional=True)
+        if response.is_success:
+            return self._read(EvidenceOverrides, response).overrides
+        message = "%s is of an earlier release, so its overrides of URLs and texts do not reach private packages."
+        logging.getLogger(__name__).warning(message, self._server)
+        return []
 
     def leaf(self, purl: str) -> bytes | None:
         response = self._ask("GET", "/leaf", params={"purl": purl}, optional=True)

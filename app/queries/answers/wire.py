@@ -6,6 +6,7 @@ from pydantic import ConfigDict, Field
 
 from licensestream.schema.identity.nuget import MAX_ID_LENGTH
 from licensestream.schema.record import Model
+from licensestream.schema.rules import Override
 from licensestream.schema.verdicts import Verdict
 
 MAX_BATCH = 5000
@@ -50,6 +51,10 @@ class Names(Model):
 
 class Histories(Model):
     histories: list[list[Verdict]] = Field(description="For each name, in the order asked, its versions, lowest first.")
+
+
+class EvidenceOverrides(Model):
+    overrides: list[Override] = Field(description="Each has a `url` or a `sha256`.")
 
 
 class Problem(Model):

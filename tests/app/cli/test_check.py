@@ -20,6 +20,7 @@ from tests.support.gate import lock_file, nuget_config, nupkg, nuspec, verdict, 
 from tests.support.loopback import serving
 from tests.support.nuget import FakeNuGet
 from tests.support.seed import EULA, MIT
+from tests.support.site import serving as serving_site
 from tests.support.waiting import eventually
 
 ROOT = Path(__file__).parents[3]
@@ -115,6 +116,23 @@ def test_the_index_never_answers_for_a_companys_package_nor_against_a_restored_o
     assert not nuget.requested("*corp.mapped*")
     run("override", "add", "Corp.Mapped", "--license", "ISC", "--reason", "Ours.", "--no-wait", check=True)
     eventually(lambda: licences()["Corp.Mapped"] == "ISC")
+    run("override", "remove", json.loads(run("override", "list", "--json").stdout)["id"], "--no-wait", check=True)
+
+
+def test_an_override_of_a_text_reaches_a_companys_package_also_through_a_server(run, module_backend):
+    package = nupkg("Corp.Terms", '<license type="file">TERMS</license>', {"TERMS": MIT + "\n\n"})
+    files = {"packages.lock.json": lock_file("Corp.Terms@1.0.0"), "nuget.config": nuget_config({"corp": "."})}
+
+    def found(*options):
+        result = run("check", ".", "--json", *options, files=files | {"Corp.Terms.1.0.0.nupkg": package})
+        return json.loads(result.stdout)["packages"][0]
+
+    assert (before := found())["license"] == "MIT"
+    decision = ["--license", "SSPL-1.0", "--reason", "Read.", "--no-wait"]
+    run("override", "add", "--sha256", before["evidence"]["sha256"], *decision, check=True)
+    eventually(lambda: found()["license"] == "SSPL-1.0")
+    with serving_site(module_backend) as site:
+        assert found("--server", site.base_url)["license"] == "SSPL-1.0"
     run("override", "remove", json.loads(run("override", "list", "--json").stdout)["id"], "--no-wait", check=True)
 
 

@@ -140,12 +140,12 @@ def test_a_public_namesake_in_the_shared_folder_does_not_answer_for_a_private_na
     assert gate.licences(**FOLDER)["Acme.Grid"] is None
 
 
-def test_a_restore_from_a_feed_that_is_not_known_here_gets_no_namesake(gate, repository):
+def test_a_restore_from_a_feed_that_is_not_known_here_is_noted(gate, repository):
     restored = assets({}, {"Acme.Grid/1.0.0": {}})
-    for also, licence in (({}, None), ({NUGET_ORG: {}}, "MIT")):
+    for also, count in (({}, 1), ({NUGET_ORG: {}}, 0)):
         restored["project"]["restore"]["sources"] = {"https://registry.example/v3/index.json": {}} | also
         repository({"obj/project.assets.json": restored})
-        assert gate.licences() == {"Acme.Grid": licence}
+        assert sum("1 package restored from https://registry.example" in note for note in gate()["notes"]) == count
 
 
 def test_what_is_left_of_a_restored_package_still_says_whose_it_is(gate, repository):
