@@ -16,7 +16,7 @@ def read_policy(label: str, content: bytes) -> Policy:
         if len(content) > MAX_BYTES:
             raise ValueError(f"it is larger than {MAX_BYTES // 2**20} MiB. Join its exceptions with patterns.")
         text = decode(content)
-        if all(line.lstrip().startswith("#") for line in text.splitlines() if line.strip()):
+        if not text.strip():  # As a failed download leaves it.
             raise ValueError("it is empty. Remove it, or write one with `licensestream init-policy --force`.")
         return parse_policy(text)
     except ValueError as error:

@@ -86,8 +86,8 @@ class Routes:
 
     def notes(self) -> list[str]:
         return [
-            f"{counted(len(names), 'package')} restored from {printable(feed)} had nuget.org's licence, since no nuget.config "
-            "here lists that feed and no package folder has a copy. If any is private, give its feed, or restore here."
+            f"nuget.org answered for {counted(len(names), 'package')} restored from {printable(feed)}, since no "
+            "nuget.config here lists that feed. If any is private, list the feed, or restore here."
             for feed, names in self._assumed.items()
         ]
 

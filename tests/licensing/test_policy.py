@@ -164,7 +164,7 @@ def test_the_manuals_policy_does_what_the_manual_says():
     assert [outcome(policy, name) for name in ("LGPL-2.1-only", "MPL-2.0", "?")] == ["allowed", "denied", "warned"]
 
 
-@pytest.mark.parametrize("content", [b"", b"\xef\xbb\xbf\r\n", b"  # To do.\n\n"])
+@pytest.mark.parametrize("content", [b"", b"\xef\xbb\xbf\r\n", b" \n\n"])
 def test_an_empty_policy_file_is_an_error(content):
     with pytest.raises(Refused, match="it is empty"):
         read_policy("policy.toml", content)

@@ -127,7 +127,8 @@ def test_an_override_of_a_text_reaches_a_companys_package_also_through_a_server(
         result = run("check", ".", "--json", *options, files=files | {"Corp.Terms.1.0.0.nupkg": package})
         return json.loads(result.stdout)["packages"][0]
 
-    assert (before := found())["license"] == "MIT"
+    before = found()
+    assert before["license"] == "MIT"
     decision = ["--license", "SSPL-1.0", "--reason", "Read.", "--no-wait"]
     run("override", "add", "--sha256", before["evidence"]["sha256"], *decision, check=True)
     eventually(lambda: found()["license"] == "SSPL-1.0")

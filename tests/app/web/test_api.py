@@ -102,4 +102,4 @@ def test_schemathesis_finds_no_server_error(site, tmp_path):
         text=True,
     )
     assert result.returncode == 0, result.stdout + result.stderr
-    assert "Tested: 10" in result.stdout
+    assert "Tested: 11" in result.stdout
