@@ -8,6 +8,7 @@ from licensestream.gate.answers import NOT_INDEXED, PRIVATE, IndexAnswers, Sourc
 from licensestream.gate.direct.judge import Judge
 from licensestream.gate.direct.questions import Answer, Failed, Question
 from licensestream.gate.direct.routes import Route, Routes
+from licensestream.gate.direct.weighing import contradicts, joined, strictness
 from licensestream.gate.manifests.dependencies import printable
 from licensestream.registries.nuget.sources import Source
 from licensestream.schema.identity.purls import Wanted, parse_purl, private_among
@@ -18,21 +19,6 @@ class _Said(NamedTuple):
     verdict: Verdict
     question: Question | None = None
     """None where the index said it, or nobody."""
-
-
-def _strictness(said: _Said) -> tuple[bool, int, int]:
-    verdict = said.verdict
-    rank = ("open_source", "unknown", "proprietary").index(verdict.classification)
-    return NOT_INDEXED in verdict.flags, rank, len(verdict.flags)
-
-
-def _contradicts(own: Verdict, indexed: Verdict) -> bool:
-    """Whether a restored package is not what the index describes. Only terms that it declares can show that."""
-    if indexed.signal == "override" or (own.evidence and own.evidence.origin != "declared_file"):
-        return False
-    if own.classification == "unknown":
-        return own.unknown_reason == "unrecognised_text" and indexed.signal == "expression"
-    return (own.classification, own.license) != (indexed.classification, indexed.license)
 
 
 class RoutedAnswers:
@@ -114,11 +100,11 @@ class RoutedAnswers:
                 found.append(_Said(sourced or answer[0], question))
         if self._index and route.public:
             indexed = self._indexed[wanted]
-            if self._is_in_index(wanted, route) and route.copy:
-                return found if _contradicts(found[0].verdict, indexed) else [_Said(indexed)]
-            if self._is_in_index(wanted, route) or (
-                not route.copy and (NOT_INDEXED in indexed.flags or not route.feeds)
-            ):
+            if self._is_in_index(wanted, route):
+                if route.copy:
+                    return found if contradicts(found[0].verdict, indexed) else [_Said(indexed)]
+                found.append(_Said(indexed))
+            elif not route.copy and (NOT_INDEXED in indexed.flags or not route.feeds):
                 found.append(_Said(indexed))
         if absent := [one for one in route.feeds if not one.is_web and not Path(one.location).is_dir()]:
             why = f"It may come from the folder {absent[0].title}, which is not there."
@@ -148,11 +134,8 @@ class RoutedAnswers:
         if not wanted.version and all(one.verdict.version for one in said):
             highest = wanted.ecosystem.highest(one.verdict.version or "" for one in said)
             said = [one for one in said if one.verdict.version == highest]
-        chosen = max(said, key=_strictness)
-        if any(FETCH_PENDING in one.verdict.flags for one in said) and FETCH_PENDING not in chosen.verdict.flags:
-            flags = (*chosen.verdict.flags, FETCH_PENDING)
-            return chosen._replace(verdict=chosen.verdict.model_copy(update={"flags": flags}))
-        return chosen
+        chosen = max(said, key=lambda one: strictness(one.verdict))
+        return chosen._replace(verdict=joined(chosen.verdict, [one.verdict for one in said]))
 
     def _verdict(self, wanted: Wanted) -> Verdict:
         verdict = self._chosen(wanted).verdict

@@ -154,6 +154,8 @@ class Surveyor:
         if manifest.format == "msbuild":
             beside = ["packages.config", f"packages.{file.stem.replace(' ', '_')}.config", "paket.references"]
             beside.append(f"{file.name}.paket.references")
+            if manifest.project and manifest.project.uses_paket:
+                yield from filter(None, [self._files.above(file.parent, "paket.references")])
         elif manifest.format in ("paket.lock", "paket.dependencies"):
             beside = ["paket.lock", "paket.dependencies"]
         elif manifest.format == "paket.references":

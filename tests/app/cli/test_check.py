@@ -92,13 +92,16 @@ def test_a_private_name_is_not_sent_out_nor_given_its_namesakes_licence(run, nug
 
 
 def test_the_index_never_answers_for_a_companys_package_nor_against_a_restored_one(run, nuget, module_backend):
-    for name in ("Corp.Mapped", "Acme.Swapped", "Acme.Same"):
+    for name in ("Corp.Mapped", "Acme.Swapped", "Acme.Same", "Acme.Bare"):
         nuget.push(name, "1.0.0", expression="MIT")
     files = {
-        "app/packages.lock.json": lock_file("Corp.Mapped@1.0.0", "Acme.Swapped@1.0.0", "Acme.Same@1.0.0"),
+        "app/packages.lock.json": lock_file(
+            "Corp.Mapped@1.0.0", "Acme.Swapped@1.0.0", "Acme.Same@1.0.0", "Acme.Bare@1.0.0"
+        ),
         "nuget.config": nuget_config({"public": NUGET_ORG, "corp": "feed"}, {"public": "*", "corp": "Corp.*"}),
         "feed/Corp.Mapped.1.0.0.nupkg": nupkg("Corp.Mapped", "SSPL-1.0"),
         "restored/acme.swapped/1.0.0/a.nuspec": nuspec("Acme.Swapped", "BUSL-1.1"),
+        "restored/acme.bare/1.0.0/a.nuspec": nuspec("Acme.Bare", "<title />"),
         "restored/acme.same/1.0.0/a.nuspec": nuspec("Acme.Same", "MIT"),
     }
 
@@ -109,7 +112,7 @@ def test_the_index_never_answers_for_a_companys_package_nor_against_a_restored_o
     assert (
         licences()
         == licences("--direct")
-        == {"Corp.Mapped": "SSPL-1.0", "Acme.Swapped": "BUSL-1.1", "Acme.Same": "MIT"}
+        == {"Corp.Mapped": "SSPL-1.0", "Acme.Swapped": "BUSL-1.1", "Acme.Same": "MIT", "Acme.Bare": None}
     )
     with module_backend.database() as db:
         assert not db.execute("SELECT FROM versions WHERE name = 'Corp.Mapped'").rowcount

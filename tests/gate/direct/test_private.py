@@ -101,6 +101,14 @@ def test_a_folder_feed_answers_in_each_layout(gate, repository, path):
     assert gate.licences() == {"Acme.Grid": "SSPL-1.0", "Acme.Log": None}
 
 
+def test_two_sources_with_licences_of_one_class_must_both_pass(gate, repository):
+    repository(LOCK | {"nuget.config": nuget_config({"public": NUGET_ORG, "corp": "."})})
+    repository(
+        {"Acme.Grid.1.0.0.nupkg": nupkg("Acme.Grid", "ISC OR 0BSD"), "licensestream.toml": 'allow.licenses = "MIT"'}
+    )
+    assert (grid(gate())["license"], grid(gate())["allowed"]) == ("MIT AND (ISC OR 0BSD)", False)
+
+
 def test_two_projects_with_different_sources_get_the_stricter_verdict(gate, repository):
     repository(
         LOCK | {"b/packages.lock.json": LOCK["packages.lock.json"], "b/nuget.config": nuget_config({"corp": "."})}
