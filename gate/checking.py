@@ -5,9 +5,10 @@ from datetime import date
 
 from licensestream.gate import notes
 from licensestream.gate.answers import PRIVATE, Answers
-from licensestream.gate.inventory import Entry, Inventory, take_stock
+from licensestream.gate.inventory import Entry, Found, Inventory, take_stock
 from licensestream.gate.manifests.dependencies import Package, Unresolved, unresolved_file
 from licensestream.gate.manifests.find import Survey
+from licensestream.gate.manifests.graph import Node, Use
 from licensestream.gate.manifests.manifest import Manifest
 from licensestream.gate.manifests.read import read_manifest
 from licensestream.gate.nearest import find_nearest
@@ -81,11 +82,13 @@ class _Check:
             yield CheckedPackage.model_validate(dict(verdict) | _brought(entry, decision) | more)
 
     def _unrestored(self) -> Iterator[tuple[Unresolved, Entry, Decision]]:
-        lacking = {one.manifest: one for entry in self._inventory.entries.values() for one in entry.found}
-        for manifest, found in lacking.items():
-            if not manifest.transitive:
-                gap = unresolved_file(manifest.path, notes.lacks_transitive(manifest))
-                yield gap, Entry(gap, [found]), self._policy.decide_unrestored(gap.name, self._day)
+        """In a check of a part, only the files that bring some of that part in."""
+        judged = {one.manifest for entry in self._inventory.entries.values() for one in entry.found}
+        for manifest in self._inventory.manifests:
+            if not manifest.transitive and (manifest in judged or not self._inventory.is_partial):
+                node = Node(gap := unresolved_file(manifest.path, notes.lacks_transitive(manifest)))
+                use = Use(node, "development" if manifest.for_tests else "runtime", None, node)
+                yield gap, Entry(gap, [Found(manifest, use)]), self._policy.decide_unrestored(gap.name, self._day)
 
     def unresolved(self) -> Iterator[CheckedUnresolved]:
         gaps = list(self._unrestored()) if self._policy.unrestored == "deny" else []

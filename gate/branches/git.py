@@ -57,7 +57,7 @@ class Base:
 
     def inside(self, path: Path) -> str | None:
         """As git writes it."""
-        path = path.parent.resolve() / path.name if not path.is_dir() else path.resolve()
+        path = path.resolve() if path.is_dir() else path.parent.resolve() / path.name
         return path.relative_to(self.root).as_posix() if path.is_relative_to(self.root) else None
 
     def has_unchanged(self, file: Path) -> bool:

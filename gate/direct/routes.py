@@ -1,5 +1,6 @@
 """Where a package really comes from, which decides who may be asked about it."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
@@ -16,6 +17,7 @@ from licensestream.schema.identity.nuget import version_order
 from licensestream.schema.identity.purls import Wanted
 
 _DIGEST_LENGTH = 88
+_SDKS_OWN = re.compile(r"(library-packs|Microsoft SDKs.NuGetPackages|NuGetFallbackFolder).?$", re.IGNORECASE)
 _WITH_OWN_FOLDER = ("packages.config", "paket.lock")
 
 
@@ -29,7 +31,7 @@ class Place(NamedTuple):
     digest: str = ""
     remote: str = ""
     restored_from: str = ""
-    """A feed that stood in for nuget.org on the machine that restored, and may be a mirror of it."""
+    """A source that only the restore names. It may be a mirror of nuget.org."""
 
 
 class Route(NamedTuple):
@@ -70,10 +72,10 @@ class Routes:
         is_restored = any(file.format == "project.assets.json" for file in files)
         general = Place(config, tuple(dict.fromkeys([*folders, *config.package_folders])), repository, is_restored)
         # A restore that ran elsewhere may have had sources that no nuget.config here tells of.
-        given = [source for file in files for one in file.sources if (source := Source("", one)).is_web]
+        given = (Source("", one) for file in files for one in file.sources if not _SDKS_OWN.search(one))
         configured = {one.identity for one in config.sources}
-        if given and not any(self.is_public(one) or one.identity in configured for one in given):
-            general = general._replace(restored_from=given[0].shown)
+        if other := next((one for one in given if not self.is_public(one) and one.identity not in configured), None):
+            general = general._replace(restored_from=other.shown)
         places: dict[Package, Place] = {}
         for node in (node for file in files for node in file.nodes):
             if isinstance(package := node.dependency, Package) and package.ecosystem.indexed:
@@ -86,8 +88,8 @@ class Routes:
 
     def notes(self) -> list[str]:
         return [
-            f"nuget.org answered for {counted(len(names), 'package')} restored from {printable(feed)}, since no "
-            "nuget.config here lists that feed. If any is private, list the feed, or restore here."
+            f"nuget.org answered for {counted(len(names), 'package')} whose restore also had {printable(feed)}, "
+            "which no nuget.config here lists. If any is private, list that source, or restore here."
             for feed, names in self._assumed.items()
         ]
 

@@ -10,6 +10,7 @@ from licensestream.schema.identity.ecosystems import NUGET, Ecosystem, PackageKe
 from licensestream.schema.identity.purls import Wanted, full_name
 
 _ID = re.compile(rf"[\w.-]{{1,{NUGET.max_name_length}}}")
+_SECRET = re.compile(r"(://)(?:[^/\s]*@)?([^\s?]*)(?:\?\S*)?")
 _MAX_PURL_LENGTH = 1000
 
 
@@ -60,7 +61,13 @@ def printable(text: str, length: int = 500) -> str:
     return text if text.isprintable() else "".join(letter if letter.isprintable() else "\ufffd" for letter in text)
 
 
+def without_secrets(text: str) -> str:
+    """NuGet's messages and Paket's files give a feed's address with any password or token that it holds."""
+    return _SECRET.sub(r"\1\2", text[:2000])
+
+
 def unresolved(name: str, requested: str, problem: str, ecosystem: Ecosystem | None = NUGET) -> Unresolved:
+    name, problem = without_secrets(name), without_secrets(problem)
     return Unresolved(printable(name) or "(no name)", printable(requested), printable(problem), ecosystem)
 
 

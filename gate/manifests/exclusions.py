@@ -3,7 +3,11 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from licensestream.gate.manifests.disk import absolute
+from licensestream.gate.manifests.manifest import Manifest
 from licensestream.schema.errors import Refused
+
+_WRITTEN = ("project.assets.json", "packages.lock.json", "deps.json", "packages.config")
 
 
 class Exclusions:
@@ -12,6 +16,8 @@ class Exclusions:
     def __init__(self, patterns: Sequence[str], working_folder: Path) -> None:
         self.roots = [working_folder]
         self.paths: dict[Path, None] = {}
+        self._projects: set[Path] = set()
+        """The folders of the excluded ones."""
         self._unused = dict.fromkeys(patterns)
         self._matchers = {pattern: _matcher(pattern) for pattern in patterns}
 
@@ -28,7 +34,17 @@ class Exclusions:
                 found = True
         if found:
             self.paths[path] = None
+            self._projects.update([path.parent] * (path.suffix.lower().endswith("proj") and not is_folder))
         return found
+
+    def has_project_of(self, manifest: Manifest) -> bool:
+        """Whether a restore or a build of an excluded project wrote it."""
+        if not (self._projects and (file := manifest.file) and manifest.format in _WRITTEN):
+            return False
+        if manifest.restored_for and absolute(file.parent / manifest.restored_for) in self.paths:
+            return True
+        folder = next((one.parent for one in file.parents if one.name in ("obj", "bin")), file.parent)
+        return folder in self._projects
 
     def notes(self, label: Callable[[Path], str]) -> list[str]:
         names = [label(path) for path in self.paths]

@@ -69,6 +69,7 @@ class Surveyor:
             manifests = Settling(self._found, self._named, self._files, bool(self._excluded.paths)).settled()
         except OSError as error:
             raise Refused(f"Cannot read {self._label(error.filename)}: {error.strerror}. Check the path.") from None
+        manifests = [one for one in manifests if one.owner or not self._excluded.has_project_of(one)]
         if not manifests and not self._may_be_empty:
             raise Refused("--exclude leaves no manifest to check. Exclude less.")
         notes = self._notes + self._excluded.notes(self._label)

@@ -24,6 +24,8 @@ class Node:
     """The ranges that the project asked for, where a restore records them."""
     needs: "list[tuple[Node, str]]" = field(default_factory=list)
     """Each with the range that this one asks for."""
+    implicit: bool = False
+    """Whether the SDK asked for it."""
     digest: str = ""
     """NuGet's content hash."""
     remote: str = ""

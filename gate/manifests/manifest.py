@@ -70,11 +70,14 @@ class Project:
     """Its assets and lock files."""
     imports: Sequence[Path] = ()
     pinned: Callable[[str], Sequence[str]] | None = None
-    """The central versions of a name, where these also hold for transitive packages."""
+    """The central versions of a name, where these also hold for transitive packages. An empty one means none."""
     for_tests: bool | None = None
     """None where the project does not say."""
     targets: object = None
     """Equal for two states of a project that build for the same frameworks, with the same SDKs."""
+    switches: object = None
+    """Equal for two states in which the same conditions hold."""
+    uses_sdk: bool = False
     uses_paket: bool = False
     overrides: Overrides = field(default_factory=Overrides)
 
@@ -111,6 +114,7 @@ class Manifest:
     restored_for: str = ""
     package_folders: Sequence[str] = ()
     sources: Sequence[str] = ()
+    for_tests: bool = False
     has_restore: bool = False
     """For a project: whether an assets or lock file of its own is checked with it."""
     owner: "Manifest | None" = None

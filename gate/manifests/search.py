@@ -35,7 +35,19 @@ _SCRIPTS = (".csx", ".fsx", ".cake", ".dib")
 
 def may_matter(name: str) -> bool:
     """Whether a check could read a file of this name, or import it. Of C# files, it reads only single-file programs."""
-    endings = ("proj", "projitems", ".json", ".xml", ".props", ".targets", ".config", ".user", ".slnf", *_SCRIPTS)
+    endings = (
+        "proj",
+        "projitems",
+        ".json",
+        ".xml",
+        ".props",
+        ".targets",
+        ".config",
+        ".user",
+        ".slnf",
+        ".rsp",
+        *_SCRIPTS,
+    )
     return bool(_USUAL_NAME.fullmatch(name)) or name.lower().endswith(endings)
 
 

@@ -28,13 +28,15 @@ def _chosen(restore: Manifest) -> _Chosen:
     for node in restore.nodes:
         if isinstance(node.dependency, Package):
             found[fold(node.dependency.name)].append((node, node.dependency.version))
+        elif not node.dependency:
+            found[fold(node.label)].append((node, ""))
     return found
 
 
 def _answers(chosen: _Chosen, name: str, wanted: str) -> bool:
     """Whether a restore of this request could have given what the file holds."""
     held = chosen.get(fold(name), ())
-    if not wanted or not is_known(wanted):
+    if not wanted or not is_known(wanted) or any(not node.dependency for node, _ in held):  # A project wins.
         return bool(held)
     asked = request(wanted)
     for node, version in held:
@@ -60,7 +62,7 @@ def _lacking(project: Project, chosen: _Chosen) -> list[str]:
         and not any(_answers(chosen, name, version) for one in references for version in one.versions)
     ]
     for name, held in chosen.items() if project.pinned else ():
-        pins = project.pinned(name) if project.pinned and name not in asked else ()
+        pins = project.pinned(name) if project.pinned and name not in asked and held[0][1] else ()
         if pins and all(pin and is_known(pin) and not any(request(pin).admits(v) for _, v in held) for pin in pins):
             lacking.append(f"{held[0][0].name.rpartition(' ')[0]} {pins[0]}")
     return lacking
@@ -69,11 +71,13 @@ def _lacking(project: Project, chosen: _Chosen) -> list[str]:
 def _against(manifest: Manifest, restores: Sequence[Manifest]) -> Manifest:
     project = manifest.project or Project()
     chosen = [_chosen(restore) for restore in restores]
-    nodes, uncovered = list(manifest.nodes), []
+    nodes, uncovered, unfollowed = list(manifest.nodes), [], [one.name for one in project.doubts]
     for name, versions, scope, certain in project.references:
         for version in versions:
             entry = nuget(name, version)
-            answered = not is_known(name) or any(_answers(one, name, version) for one in chosen)
+            answered = any(_answers(one, name, version) for one in chosen) if is_known(name) else certain
+            if answered and not (version and is_known(name + version)):
+                unfollowed.append(f"{name} {version}".strip())
             held = [version.lower() for one in chosen for _, version in one.get(fold(name), ())]
             if not answered or (isinstance(entry, Package) and entry.version.lower() in held):
                 nodes.append(Node(entry, direct=True, scope=scope))
@@ -87,7 +91,7 @@ def _against(manifest: Manifest, restores: Sequence[Manifest]) -> Manifest:
         Note(text, tuple(dict.fromkeys(names)))
         for text, names in {
             "Under a condition that the restore did not meet, so checked without their dependencies": uncovered,
-            "Not followed, so only the restore tells what they bring in": [one.name for one in project.doubts],
+            "Not followed, so only the restore tells what they bring in": unfollowed,
         }.items()
         if names
     ]
@@ -97,7 +101,9 @@ def _against(manifest: Manifest, restores: Sequence[Manifest]) -> Manifest:
 def _without_restore(manifest: Manifest, *, listed_elsewhere: bool) -> Manifest:
     project = manifest.project or Project()
     entries = (entry if isinstance(entry, Node) else Node(entry) for entry in unsettled(project))
-    is_whole = not project.references and (listed_elsewhere or not any(map(_is_package, manifest.nodes)))
+    is_whole = not project.references and (
+        listed_elsewhere or not (project.uses_sdk or any(map(_is_package, manifest.nodes)))
+    )
     return replace(manifest, nodes=[*manifest.nodes, *entries], transitive=is_whole)
 
 
@@ -110,11 +116,15 @@ def _for_development(nodes: Iterable[Node]) -> None:
         node.scope = "development"
 
 
-def _mark_build_only(lock: Manifest, project: Project) -> None:
-    """A lock file does not say which references have PrivateAssets."""
+def _mark_direct(restore: Manifest, project: Project) -> None:
+    """A lock file does not say which references have PrivateAssets, nor an assets file which are published."""
     shipped = {fold(one.name) for one in project.references if one.scope == "runtime"}
     build_only = {fold(one.name) for one in project.references} - shipped
-    _for_development(n for n in lock.nodes if n.direct and n.dependency and fold(n.dependency.name) in build_only)
+    for node in (node for node in restore.nodes if node.direct):
+        if (name := fold(node.dependency.name if node.dependency else "")) in shipped:
+            node.scope = "runtime"
+        elif name in build_only and restore.format == "packages.lock.json":
+            node.scope = "development"
 
 
 class Settling:
@@ -211,8 +221,8 @@ class Settling:
         results = [self._found[one] for one in self._owned[real]]
         restores = [one for one in results if one.format in _RESTORES]
         for one in self._owned[real]:
-            if self._found[one].format == "packages.lock.json" and self._owners[one] == 1:
-                _mark_build_only(self._found[one], project)
+            if self._found[one].format in _RESTORES and self._owners[one] == 1 and real not in self._tests:
+                _mark_direct(self._found[one], project)
         if restores:
             manifest = _against(manifest, restores)
         else:
@@ -225,6 +235,7 @@ class Settling:
             manifest = replace(manifest, nodes=[*manifest.nodes, Node(entry)])
         if real in self._tests:
             _for_development(manifest.nodes)
+            manifest = replace(manifest, for_tests=True)
         self._found[real] = manifest
         for one in self._owned[real]:
             self._found[one] = replace(self._found[one], owner=manifest)

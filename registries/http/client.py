@@ -216,7 +216,7 @@ class Http:
             if self._login and response.status_code in (401, 403):
                 raise Denied(_status(response))
             return checked(response)
-        except (httpx.InvalidURL, httpx.TooManyRedirects, UnicodeError) as error:
+        except (httpx.InvalidURL, httpx.TooManyRedirects, ValueError) as error:
             raise Gone(str(error)) from None
         except httpx.TransportError as error:
             raise Unavailable(str(error)) from error

@@ -22,6 +22,7 @@ class Overrides(NamedTuple):
     """What a project's own properties put in place of the files' settings."""
 
     config_file: str = ""
+    config_folder: str = ""
     sources: tuple[str, ...] = ()
     more_sources: tuple[str, ...] = ()
     package_folders: tuple[str, ...] = ()
@@ -76,14 +77,19 @@ class Configs:
     def of(self, folder: Path, overrides: Overrides | None = None) -> NuGetConfig:
         overrides = overrides or Overrides()
         named = Path(located(overrides.config_file, folder)) if overrides.config_file else None
+        if named and not named.is_file():  # MSBuild takes it from where the restore was started.
+            named = Path(located(overrides.config_file, Path.cwd()))
         only = self._only or named
-        chain = (only.absolute(),) if only else self._chain(folder)
+        chain = (only.absolute(),) if only else self._chain(Path(located(overrides.config_folder, folder)))
         if (chain, None) not in self._configs:
             self._configs[chain, None] = self._merged(chain, alone=only is not None)
         config = self._configs[chain, None]
-        if not any(overrides[1:]):
+        if not any(overrides[2:]):
             return config
-        replacing, adding, folders = (tuple(located(one, folder) for one in listed) for listed in overrides[1:])
+        replacing, adding, folders = (
+            tuple(located(one, folder) for one in listed)
+            for listed in (overrides.sources, overrides.more_sources, overrides.package_folders)
+        )
         known = {source.identity: source for source in config.sources}
         own = [known.get(Source("", one).identity) or Source("", one) for one in (*replacing, *adding)]
         sources = tuple(dict.fromkeys((*(() if replacing else config.sources), *own)))
@@ -159,7 +165,10 @@ class Configs:
 
 def routing_in(file: Path) -> list[object]:
     """Equal for two files that differ only in what does not choose a package's source, such as credentials."""
-    sections = (one for one in _root(file) if tag(one) in _ROUTING) if file.is_file() else ()
+    try:
+        sections = [one for one in _root(file) if tag(one) in _ROUTING]
+    except Refused:  # It is not there, or is not NuGet's.
+        return []
     return [
         (tag(one), *(attribute(one, key) for key in ("key", "value", "pattern"))) for s in sections for one in s.iter()
     ]

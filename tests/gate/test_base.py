@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -71,6 +72,60 @@ def test_a_restore_that_git_does_not_hold_is_new_only_where_a_reference_changed(
     assert set(judged(gate)) == {"Acme.Core", "Acme.Grid", "Dev"}
     repository({APP: project(items + reference("Acme.Core@1.0"), "<TargetFramework>net48</TargetFramework>")})
     assert "Acme.Charts" in judged(gate)
+
+
+LOG = {ASSETS: assets({"Acme.Log": "1.0.0"}, {"Acme.Log/1.0.0": {"Acme.Charts": "1.0.0"}, "Acme.Charts/1.0.0": {}})}
+IF_PRO = reference("Acme.Log@1.0", "Condition=\"'$(Pro)' == 'true'\"")
+CHARTS = project(reference("Acme.Charts@1.0"))
+TESTS = "<IsTestProject>true</IsTestProject>"
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (
+            {APP: project(), "Directory.Packages.props": project(reference("Acme.Charts@1.0", kind="PackageVersion"))},
+            {APP: project(reference("Acme.Charts"))},
+        ),
+        ({APP: project(IF_PRO, "<Pro>false</Pro>")}, LOG | {APP: project(IF_PRO, "<Pro>true</Pro>")}),
+        ({APP: project('<PackageReference Include="@(Wanted)"/>')}, LOG),
+        ({APP: project(reference("Acme.Log@$(Read)"))}, LOG),
+        (
+            {APP: project(reference("Acme.Log@1.0"), TESTS)},
+            LOG | {"b.csproj": project(f'<ProjectReference Include="{APP}"/>')},
+        ),
+        ({APP: CHARTS, "b/nuget.config": nuget_config({"corp": "."})}, {"b/b.csproj": CHARTS}),
+        ({APP: CHARTS}, {"Directory.Build.props": project("", "<RestoreSources>.</RestoreSources>")}),
+        ({APP: CHARTS, "Acme.Charts.1.0.nupkg": "old"}, {"Acme.Charts.1.0.nupkg": "new"}),
+    ],
+    ids=[
+        "unused central",
+        "switch",
+        "item list",
+        "unknown version",
+        "tests ship",
+        "other config",
+        "sources",
+        "archive",
+    ],
+)
+def test_what_the_base_only_seems_to_have_is_judged(gate, commit, repository, before, after):
+    commit(before)
+    repository(after)
+    assert "Acme.Charts" in judged(gate, ".", "--scope", "runtime")
+
+
+def test_a_reference_under_an_unchanged_condition_is_as_in_the_base(gate, commit, repository):
+    commit(LOG | {APP: project(IF_PRO, "<Pro>true</Pro><OtherVersion>1.0</OtherVersion>")})
+    repository({APP: project(IF_PRO, "<Pro>true</Pro><OtherVersion>2.0</OtherVersion>")})
+    assert judged(gate) == {}
+
+
+def test_what_is_excluded_is_not_the_bases_either(gate, commit, repository):
+    commit({APP: project(), "samples/a.csproj": CHARTS})
+    repository({APP: CHARTS})
+    for pattern in ("samples", Path("samples").absolute()):
+        assert judged(gate, ".", "--exclude", pattern) == {"Acme.Charts": None}
 
 
 def test_a_package_that_begins_to_ship_is_judged(gate, commit):

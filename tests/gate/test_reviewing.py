@@ -76,8 +76,8 @@ def test_notes_of_one_kind_make_one_line_and_the_policy_can_fail_an_unrestored_p
     repository({f"p{n:03}.csproj": project(reference("Acme.Log@1.0")) for n in range(147)})
     [note] = gate()["notes"]
     assert note.startswith("p000.csproj, p001.csproj, p002.csproj and 144 more: It lists no transitive packages.")
-    repository({"licensestream.toml": 'unrestored = "deny"'})
-    assert sum(not one["allowed"] for one in gate()["unresolved"]) == 147
+    repository({"licensestream.toml": 'unrestored = "deny"', "bare.fsproj": project(sdk="Microsoft.NET.Sdk")})
+    assert sum(not one["allowed"] for one in gate()["unresolved"]) == 148
 
 
 def test_exceptions_that_no_longer_apply_are_listed(gate, repository):

@@ -16,7 +16,7 @@ KINDS = frozenset({*REFERENCES, *PROJECTS, "packageversion", "reference"})
 
 _OPERATIONS = ("include", "update", "remove")
 _METADATA = frozenset(
-    {"version", "versionoverride", "privateassets", "includeassets", "excludeassets", "publish", "hintpath"}
+    {"version", "versionoverride", "privateassets", "includeassets", "excludeassets", "publish", "hintpath", "exclude"}
 )
 
 
@@ -34,6 +34,8 @@ class Import(NamedTuple):
 class Sdk(NamedTuple):
     name: str
     version: str
+    part: str = ""
+    """`sdk.props` or `sdk.targets`, where the project says at which point each is imported."""
 
 
 class Item(NamedTuple):
@@ -117,7 +119,8 @@ class _Steps:
                 self._add_item(name, element)
             elif name == "sdk" or (name == "import" and attribute(element, "sdk")):
                 version = attribute(element, "version") or attribute(element, "minimumversion")
-                self._append(sdk(attribute(element, "name") or attribute(element, "sdk"), version))
+                named = sdk(attribute(element, "name") or attribute(element, "sdk"), version)
+                self._append(named._replace(part=attribute(element, "project").lower()))
             elif name == "import":
                 self._append(Import(attribute(element, "project"), attribute(element, "condition")))
             elif len(element) and name not in ("itemdefinitiongroup", "projectextensions"):

@@ -30,6 +30,22 @@ _NOT_THE_USERS = re.compile(
 )
 _PAKET = re.compile(r"paket(\.restore)?\.targets", re.IGNORECASE)
 _GUARD = re.compile(r"exists\s*\(", re.IGNORECASE)
+_TARGET_HOOKS = (
+    "beforemicrosoftnetsdktargets",
+    "languagetargets",
+    *(
+        hook.format(side)
+        for side in ("before", "after")
+        for hook in (
+            "{}targetframeworkinferencetargets",
+            *(
+                f"custom{{}}microsoft{kind}targets"
+                for kind in ("common", "commoncrosstargeting", "csharp", "visualbasic")
+            ),
+            "custom{}fsharptargets",
+        )
+    ),
+)
 _CENTRAL_SDK = "microsoft.build.centralpackageversions"
 
 
@@ -41,6 +57,10 @@ class Context(NamedTuple):
     conditional: bool = False
     for_tests: bool = False
     """Under a condition that only a test project meets."""
+
+    @property
+    def rarity(self) -> int:
+        return self.conditional + self.for_tests
 
 
 def _reserved(prefix: str, file: Path) -> dict[str, list[str]]:
@@ -63,27 +83,45 @@ class Evaluation:
         self.properties = Properties(Functions(self.files, path.parent if path else Path()))
         self.items: list[tuple[Items | OpenItem, Context]] = []
         self.sdks: list[Sdk] = []
-        self.imports: dict[Path, None] = {}
+        self.imports: dict[Path, Context] = {}
+        self.conditions: set[str] = set()
+        """Those that were not decided."""
         self.missing: list[Unresolved] = []
         self.doubts: list[Unresolved] = []
         self.uses_paket = False
         self._own = self._entered = _context(path)
         if path and files:
             self._reserve(path, files)
+        self._parts = {"sdk.props": self._import_props, "sdk.targets": self._import_targets}
+        """Those that are still to come."""
+        if not any(isinstance(step, Sdk) and step.part == "sdk.props" for step in steps):
+            self._parts.pop("sdk.props")()
+        self._run(steps, self._own, 0)
+        while self._parts:
+            self._parts.pop(min(self._parts))()
+
+    def _import_props(self) -> None:
         self._import_implicit("directorybuildprops", "Directory.Build.props")
         self._import_implicit("directorypackagesprops", "Directory.Packages.props")
         self._import_named("custombeforemicrosoftcommonprops", "customaftermicrosoftcommonprops")
-        self._run(steps, self._own, 0)
-        self._import_named("custombeforemicrosoftcommontargets", "customaftermicrosoftcommontargets")
-        if path and files and (user := files.file(path.parent, f"{path.name}.user")):
+
+    def _import_targets(self) -> None:
+        self._import_named(*_TARGET_HOOKS)
+        if self.path and self.files and (user := self.files.file(self.path.parent, f"{self.path.name}.user")):
             self._load(user, self._own._replace(conditional=True), 0)
         self._import_implicit("directorybuildtargets", "Directory.Build.targets")
+        self._import_named("aftermicrosoftnetsdktargets")
         if any(sdk.name.lower() == _CENTRAL_SDK for sdk in self.sdks):
             self._import_nearest("centralpackagesfile", "Packages.props", self._own)
 
     def _reserve(self, path: Path, files: Files) -> None:
         own = {"msbuildprojectfile": [path.name], "msbuildprojectdirectory": [path.parent.as_posix()]}
         self.properties.reserve(own | _reserved("msbuildproject", path) | dict(self._own.reserved))
+        if path.suffix.lower() == ".cs":  # The SDK makes up a project for it, whose name differs between releases.
+            made_up = {"name": [path.stem, path.name], "file": [f"{path.stem}.csproj", f"{path.name}.csproj"]}
+            self.properties.reserve({f"msbuildproject{key}": one for key, one in made_up.items()})
+            self.properties.reserve({"msbuildprojectextension": [".csproj"]})
+        self.properties.give(files.given_properties(path.parent))
         self.properties.set_all({"projectdir": self._own.reserved["msbuildthisfiledirectory"]})
         if solution := files.solution_folder(path.parent):
             self.properties.set_all({"solutiondir": [f"{solution.as_posix()}/"]})
@@ -103,6 +141,7 @@ class Evaluation:
             return context._replace(conditional=True)
         if (truth := self._holds(condition, {})) is not None:
             return context if truth else None
+        self.conditions.add(condition)
         for_tests = "istestproject" in condition.lower() and all(
             self._holds(condition, {"istestproject": [value]}) is False for value in ("", "false")
         )
@@ -138,6 +177,8 @@ class Evaluation:
             elif isinstance(step, Sdk):
                 version = self.properties.expand(step.version)
                 self.sdks += [Sdk(name, one) for name in self.properties.expand(step.name) for one in version]
+                if context is self._own and step.part in self._parts:
+                    self._parts.pop(step.part)()
             elif inner := self.within(context, step.condition):
                 if isinstance(step, Assignment):
                     condition = "" if inner is context else step.condition
@@ -149,8 +190,10 @@ class Evaluation:
 
     def _load(self, file: Path, outer: Context, depth: int) -> None:
         assert self.files and self.path
-        if (real := self.files.real(file)) not in self.imports and real != self.files.real(self.path):
-            self.imports[real] = None
+        # MSBuild imports a file once, and an earlier import may have been under a condition that does not hold.
+        earlier = self.imports.get(real := self.files.real(file))
+        if (not earlier or outer.rarity < earlier.rarity) and real != self.files.real(self.path):
+            self.imports[real] = outer
             context = _context(file)._replace(conditional=outer.conditional, for_tests=outer.for_tests)
             self._run(self.files.steps(file), context, depth)
 

@@ -1,6 +1,8 @@
 """The files that many projects share, each read once."""
 
+import re
 from pathlib import Path
+from urllib.parse import unquote
 
 from licensestream.gate.manifests.disk import Disk
 from licensestream.gate.manifests.msbuild.documents import Step, steps_of
@@ -9,12 +11,16 @@ from licensestream.registries.syntax import content_of, decode, parse_loose_json
 from licensestream.schema.identity.nuget import fold
 from licensestream.schema.record import explain
 
+_SWITCH = re.compile(r'(?im)(?:^|\s)(?:--?|/)p(?:roperty)?:((?:"[^"\r\n]*+"|\S)++)')
+_PROPERTY = re.compile(r'(?:^|[;,])"?([\w-]++)=("[^"]*+"|[^;,"]*+)')
+
 
 class Files(Disk):
     def __init__(self) -> None:
         super().__init__()
         self._steps: dict[Path, list[Step]] = {}
         self._sdks: dict[Path, dict[str, str]] = {}
+        self._given: dict[Path, dict[str, list[str]]] = {}
         self._solutions: dict[Path, Path | None] = {}
 
     def steps(self, file: Path) -> list[Step]:
@@ -36,6 +42,17 @@ class Files(Disk):
                 raise ValueError(f"its SDKs come from {file}, and {explain(error)}") from None
             self._sdks[file] = {fold(name): version for name, version in listed.items()}
         return self._sdks[file]
+
+    def given_properties(self, folder: Path) -> dict[str, list[str]]:
+        """Those that the nearest Directory.Build.rsp adds to the command line."""
+        if (file := self.above(folder, "Directory.Build.rsp")) is None:
+            return {}
+        if file not in self._given:
+            text = re.sub(r"(?m)^[ \t]*#.*", "", decode(content_of(file)))
+            text = re.sub("(?i)%MSBuildThisFileDirectory%", lambda _: f"{file.parent.as_posix()}/", text)
+            pairs = (pair for switch in _SWITCH.findall(text) for pair in _PROPERTY.findall(switch))
+            self._given[file] = {name.lower(): [unquote(value.strip('"'))] for name, value in pairs if value.strip('"')}
+        return self._given[file]
 
     def solution_folder(self, folder: Path) -> Path | None:
         """The nearest that holds a solution, which is what `$(SolutionDir)` usually is."""

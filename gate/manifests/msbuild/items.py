@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 from licensestream.gate.manifests.msbuild.documents import Item, Items, OpenItem
 from licensestream.gate.manifests.msbuild.evaluation import Context, Evaluation
 from licensestream.gate.manifests.msbuild.properties import MAX_VALUES, is_known
+from licensestream.gate.manifests.nuget.scopes import FSHARP_CORE
 from licensestream.schema.identity.nuget import fold
 
 MAX_ALIKE = 200
@@ -65,18 +66,29 @@ class ItemTable:
     def contexts(self, kind: str) -> list[Context]:
         return [context for _, context in self._runs[kind]]
 
+    def _is_implicit(self, name: str) -> bool:
+        path = self._evaluation.path
+        return fold(name) == FSHARP_CORE and path is not None and path.suffix.lower() == ".fsproj"
+
     def every(self, kind: str) -> list[Evaluated]:
         keys: dict[str, None] = {}
         for run, context in self._runs[kind]:
             if isinstance(run, Items):
                 keys |= dict.fromkeys(run.by_name if context.file == self._evaluation.path else run.included)
+        keys |= {FSHARP_CORE: None} if self._is_implicit(FSHARP_CORE) and kind == "packagereference" else {}
         return [item for key in keys for item in self.named(kind, key)]
 
     def central_versions(self, key: str) -> list[str]:
+        """With an empty one if some builds have none."""
         runs = self._runs["packageversion"]
         if len(runs) == 1 and isinstance(run := runs[0][0], Items) and key in run.plain_versions:
-            return [run.plain_versions[key]]
-        return [version for item in self.named("packageversion", key) for version in item.values("version")]
+            return [run.plain_versions[key], *[""] * runs[0][1].conditional]
+        items = self.named("packageversion", key)
+        sometimes = [""] * (bool(items) and all(item.context.conditional for item in items))
+        return [version for item in items for version in item.values("version")] + sometimes
+
+    def mentions(self, kind: str, key: str) -> bool:
+        return any(not isinstance(run, Items) or key in run.by_name for run, _ in self._runs[kind])
 
     def named(self, kind: str, key: str) -> list[Evaluated]:
         runs, met = self._runs[kind], 0
@@ -100,8 +112,13 @@ class ItemTable:
                 one.context = one.context._replace(conditional=True)
             return found if context.conditional else []
         if item.operation == "include":
-            return [*found, self._update(Evaluated(item.names, context), item, context._replace(conditional=False))]
-        if not found and exact and context.file == self._evaluation.path:
+            new = self._update(Evaluated(item.names, context), item, context._replace(conditional=False))
+            lists = new.metadata.get("exclude", ())
+            excluded = [fold(item.names) in (one.strip() for one in fold(names).split(";")) for names in lists]
+            if lists:
+                new.context = context._replace(conditional=True)
+            return found if excluded and all(excluded) else [*found, new]
+        if not found and exact and (context.file == self._evaluation.path or self._is_implicit(item.names)):
             # The SDK includes some packages itself, such as FSharp.Core.
             implicit = self._update(Evaluated(item.names, context._replace(conditional=True)), item, context)
             return [implicit] if implicit.metadata.keys() & {"version", "versionoverride"} else []

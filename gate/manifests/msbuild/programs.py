@@ -10,6 +10,7 @@ from licensestream.gate.manifests.manifest import Contents
 from licensestream.gate.manifests.msbuild.documents import steps_of
 from licensestream.gate.manifests.msbuild.files import Files
 from licensestream.gate.manifests.msbuild.projects import read_project
+from licensestream.registries.syntax import content_of, decode
 
 # The compiler takes directives only before the first token.
 _BEFORE_CODE = re.compile(r"\s++|//[^\r\n]*+|/\*.*?\*/|#:[ \t]*+(\w++)([^\r\n]*+)|#[^\r\n]*+", re.DOTALL)
@@ -34,7 +35,10 @@ def read_program(text: str, path: Path | None, files: Files | None) -> Contents:
             SubElement(root, "Sdk", Name=name, Version=rest)
         elif kind == "property":
             SubElement(properties, name).text = rest
-        elif kind in ("project", "ref"):
+        elif kind == "include" and files and path and (included := files.find(path.parent, value.strip('"'))):
+            for file in (one for one in included if any(directives(decode(content_of(one))))):
+                SubElement(items, "ProjectReference", Include=file.as_posix())
+        elif kind in ("project", "ref", "include"):
             written = value.strip('"')
             is_file = re.search(r"(proj|\.cs)$", written, re.IGNORECASE)
             found = files and path and not is_file and files.find(path.parent, f"{written}/*.*proj")
@@ -42,4 +46,4 @@ def read_program(text: str, path: Path | None, files: Files | None) -> Contents:
     contents = read_project(steps_of(root), path, files)
     assert contents.project
     # Its restore lies in a temporary folder, and the files beside it are another project's.
-    return replace(contents, format="program", project=replace(contents.project, results=()))
+    return replace(contents, format="program", project=replace(contents.project, results=(), uses_sdk=True))

@@ -13,9 +13,9 @@ from licensestream.gate.manifests.msbuild.evaluation import Evaluation
 from licensestream.gate.manifests.msbuild.files import Files
 from licensestream.gate.manifests.msbuild.items import Evaluated, ItemTable
 from licensestream.gate.manifests.msbuild.properties import is_known
+from licensestream.gate.manifests.msbuild.restoring import overrides_of, results_of, unknown_configs
 from licensestream.gate.manifests.nuget.scopes import TEST_RUNNERS, scope_of
 from licensestream.licensing.policy.decisions import Scope
-from licensestream.registries.nuget.config import Overrides
 from licensestream.schema.identity.nuget import fold
 
 _INSTALLED_SDK = re.compile(
@@ -23,6 +23,8 @@ _INSTALLED_SDK = re.compile(
     r"|Microsoft\.(Build\.Tasks\.Git|SourceLink\.[\w.]+)",
     re.IGNORECASE,
 )
+_FRAMEWORKS = ("microsoft.aspnetcore.app", "microsoft.aspnetcore.all", "microsoft.netcore.app")
+"""Without a version, the SDK takes these for the shared framework."""
 _TARGETS = ("targetframework", "targetframeworks", "runtimeidentifier", "runtimeidentifiers")
 _HINT = re.compile(
     r"(?:(?:^|[/)])packages/|\$\(NuGetPackageRoot\)/?)([\w.-]+?)[./](\d+(?:\.\d+){1,3}(?:-[\w.-]+)?)/", re.IGNORECASE
@@ -52,7 +54,7 @@ class _Reading:
     def __init__(self, evaluation: Evaluation) -> None:
         self._evaluation, self._items = evaluation, ItemTable(evaluation)
         self._properties, self._path, self._files = evaluation.properties, evaluation.path, evaluation.files
-        self._doubts = list(evaluation.doubts)
+        self._doubts = evaluation.doubts + unknown_configs(evaluation.properties)
         self._loose: list[str] = []
         self._given_sdks = {fold(sdk.name): sdk.version for sdk in evaluation.sdks if sdk.version}
 
@@ -62,11 +64,14 @@ class _Reading:
     def _references(self) -> Iterator[Reference]:
         for item in self._items.every("packagereference"):
             versions = _versions(item, self.pinned(item.name))
-            yield Reference(item.name, versions, _scope(item), not item.context.conditional)
-        central = self._properties.is_surely("managepackageversionscentrally", "true")
+            if versions != ("",) or fold(item.name) not in _FRAMEWORKS:
+                yield Reference(item.name, versions, _scope(item), not item.context.conditional)
+        is_on = self._properties.is_surely("managepackageversionscentrally", "true")
+        is_on &= not self._properties.may_be("restoreenableglobalpackagereference", "false")
         for item in self._items.every("globalpackagereference"):
-            versions = _versions(item, self.pinned(item.name))
-            yield Reference(item.name, versions, "development", central and not item.context.conditional)
+            certain = is_on and not item.context.conditional
+            certain &= not self._items.mentions("packagereference", fold(item.name))
+            yield Reference(item.name, _versions(item, self.pinned(item.name)), "development", certain)
 
     def _beside_the_graph(self) -> Iterator[Node | Dependency]:
         """What a lock file never lists."""
@@ -112,39 +117,6 @@ class _Reading:
             if not found and not (self._files and "*" in name and is_known(name)):
                 self._doubts.append(unresolved_file(name, f"it is a referenced project, and {problem}"))
 
-    def _results(self) -> Iterator[Path]:
-        if not (self._files and self._path):
-            return
-        folders = self._properties.of("msbuildprojectextensionspath") + self._properties.of(
-            "baseintermediateoutputpath"
-        )
-        artifacts = self._properties.of("artifactspath")
-        if self._properties.may_be("useartifactsoutput", "true"):
-            props = self._files.above(self._path.parent, "Directory.Build.props")
-            artifacts.append(((props or self._path).parent / "artifacts").as_posix())
-        for name in self._properties.of("artifactsprojectname") or [self._path.stem]:
-            folders += [f"{root}/obj/{name}" for root in artifacts]
-        written = [f"{folder}/project.assets.json" for folder in folders] + self._properties.of("nugetlockfilepath")
-        for one in filter(is_known, written):
-            yield from self._files.find(self._path.parent, one)
-        if "obj" in self._files.listing(self._path.parent):
-            yield from self._files.find(self._path.parent, "obj/project.assets.json")
-        own = self._files.file(self._path.parent, f"packages.{self._path.stem.replace(' ', '_')}.lock.json")
-        yield from filter(None, [own or self._files.file(self._path.parent, "packages.lock.json")])
-
-    def _overrides(self) -> Overrides:
-        def listed(*names: str) -> tuple[str, ...]:
-            values = (one for name in names for value in self._properties.of(name) for one in value.split(";"))
-            return tuple(dict.fromkeys(filter(None, map(str.strip, values))))
-
-        replaces = self._properties.is_certain("restoresources")
-        return Overrides(
-            config_file=next(filter(is_known, listed("restoreconfigfile")), ""),
-            sources=listed("restoresources") if replaces else (),
-            more_sources=listed("restoreadditionalprojectsources", *["restoresources"] * (not replaces)),
-            package_folders=tuple(filter(is_known, listed("restorepackagespath"))),
-        )
-
     def _for_tests(self, references: list[Reference]) -> bool | None:
         if self._properties.may_be("istestproject", "false"):
             return False
@@ -156,17 +128,22 @@ class _Reading:
         references, projects = list(self._references()), list(dict.fromkeys(self._projects()))
         entries = [*self._beside_the_graph(), *self._central()]
         pins = self._properties.is_surely("centralpackagetransitivepinningenabled", "true")
+        pins &= not self._properties.may_be("managepackageversionscentrally", "false")
+        results = results_of(self._path, self._properties, self._files) if self._path and self._files else ()
+        is_fixed = all(one.certain and len(one.versions) == 1 for one in references)
         project = Project(
             references=references,
             doubts=tuple(dict.fromkeys(self._doubts)),
             projects=projects,
-            results=tuple(dict.fromkeys(self._results())),
+            results=tuple(dict.fromkeys(results)),
             imports=tuple(self._evaluation.imports),
             pinned=self.pinned if pins else None,
             for_tests=self._for_tests(references),
             targets=([*map(self._properties.of, _TARGETS)], [(one, self._sdk(one)) for one in self._evaluation.sdks]),
+            switches=None if is_fixed else hash((frozenset(self._evaluation.conditions), self._properties.switches())),
+            uses_sdk=bool(self._evaluation.sdks),
             uses_paket=self._evaluation.uses_paket,
-            overrides=self._overrides(),
+            overrides=overrides_of(self._properties),
         )
         loose = [] if project.uses_paket else left_out("being loose assemblies", self._loose)
         return Contents("msbuild", entries, transitive=False, notes=loose, project=project)

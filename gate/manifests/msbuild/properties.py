@@ -1,7 +1,7 @@
 """MSBuild properties. A build can be given any, so a property has every value that some branch could give it."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from itertools import product
 from math import prod
 
@@ -10,6 +10,8 @@ from licensestream.gate.manifests.msbuild.functions import Functions
 
 MAX_VALUES = 32
 MAX_LENGTH = 4096
+
+_VERSION_OR_PATH = re.compile(r"^[\[(]?\d+\.\d|[/\\]")
 
 Values = Mapping[str, list[str]]
 """By name, in lower case."""
@@ -47,15 +49,31 @@ class Properties:
         """Those that no build can change, such as the project's name."""
         self._values: dict[str, list[str]] = {}
         self._certain: set[str] = set()
+        self._given: Values = {}
 
     def reserve(self, values: Values) -> None:
         self.reserved.update(values)
         self.set_all(values)
 
+    def give(self, values: Values) -> None:
+        """As a command line would. Some builds may lack them, so what the files set counts too."""
+        self._given = values
+        self.set_all({name: one for name, one in values.items() if name not in self.reserved})
+
+    def _keep_given(self, names: Container[str]) -> None:
+        for name in (name for name in self._given if name in names and name not in self.reserved):
+            self._values[name] = list(dict.fromkeys(self._given[name] + self._values[name]))
+
+    def switches(self) -> frozenset[tuple[str, str]]:
+        """The values that a condition is likely to test: no versions, and no paths, which differ between checkouts."""
+        pairs = ((name, value) for name, values in self._values.items() for value in values)
+        return frozenset(pair for pair in pairs if not _VERSION_OR_PATH.search(pair[1]))
+
     def set_all(self, values: Values) -> None:
         """For values that are neither empty nor under a condition."""
         self._values.update(values)
         self._certain.update(values)
+        self._keep_given(values)
 
     def of(self, name: str) -> list[str]:
         """Empty if nothing sets it."""
@@ -89,6 +107,7 @@ class Properties:
                 dict.fromkeys([*(filter(None, before) if is_default and not conditional else before), *values])
             )
         self._values[name] = values if len(values) <= MAX_VALUES else [f"$({name})"]
+        self._keep_given([name])
         if not conditional and (is_default or not condition) and all(values):
             self._certain.add(name)
         elif not all(values):

@@ -9,10 +9,10 @@ from xml.etree.ElementTree import Element
 
 from pydantic import BeforeValidator, Field
 
-from licensestream.gate.manifests.dependencies import Dependency, key_of, nuget, printable, unresolved
+from licensestream.gate.manifests.dependencies import Dependency, key_of, nuget, printable, unresolved, without_secrets
 from licensestream.gate.manifests.graph import Node
 from licensestream.gate.manifests.manifest import Contents, Note, left_out
-from licensestream.gate.manifests.nuget.scopes import scope_of
+from licensestream.gate.manifests.nuget.scopes import FSHARP_CORE, scope_of
 from licensestream.registries.syntax import attribute, tag
 from licensestream.schema.identity.nuget import fold
 from licensestream.schema.record import Model
@@ -123,6 +123,7 @@ class _Asked(Model):
     version: str = ""
     suppressParent: str = ""
     include: str = ""
+    autoReferenced: bool = False
 
 
 def _as_asked(value: object) -> object:
@@ -181,7 +182,7 @@ def _mark_direct(graph: _Graph, project: _Specification) -> None:
             # Older files call one framework net8.0 here and .NETCoreApp,Version=v8.0 there.
             nodes = [own[fold(name)]] if fold(name) in own else islice(anywhere.get(fold(name), ()), _MOST_VERSIONS)
             for node in nodes:
-                node.direct = True
+                node.direct, node.implicit = True, asked.autoReferenced or fold(name) == FSHARP_CORE
                 node.requested.update(filter(None, [asked.version]))
                 if node.scope != "runtime":
                     node.scope = scope_of(asked.suppressParent, asked.include)
@@ -202,7 +203,7 @@ def read_libraries(document: dict[str, Any]) -> Contents:
     found: list[Node | Dependency] = [*graph.linked()]
     for asking in file.project.frameworks.values():
         for asked in asking.downloadDependencies:
-            found += (Node(nuget(asked.name, one), direct=True) for one in asked.version.split(";"))
+            found += (Node(nuget(asked.name, one), direct=True, implicit=True) for one in asked.version.split(";"))
     # A failed restore still writes the file, without the packages that it could not find.
     found += [
         unresolved(log.about or "restore", "", f"restore failed: {log.text}")
@@ -271,7 +272,7 @@ def read_listing(document: dict[str, Any]) -> Contents:
         "dotnet-list",
         listing.entries(),
         transitive="--include-transitive" in listing.parameters,
-        notes=[Note(problem.text) for problem in listing.problems if problem.level != "error"],
+        notes=[Note(without_secrets(problem.text)) for problem in listing.problems if problem.level != "error"],
     )
 
 

@@ -7,6 +7,9 @@ from licensestream.licensing.policy.decisions import Scope
 TEST_RUNNERS = frozenset({"microsoft.net.test.sdk", "mstest", "mstest.sdk", "tunit", "xunit.v3"})
 """Each of these sets `IsTestProject` in the project that refers to it."""
 
+FSHARP_CORE = "fsharp.core"
+"""The F# SDK refers to it by itself."""
+
 _SHIPPED = {"compile", "runtime", "native", "contentfiles"}
 
 

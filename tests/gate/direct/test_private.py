@@ -148,12 +148,37 @@ def test_a_public_namesake_in_the_shared_folder_does_not_answer_for_a_private_na
     assert gate.licences(**FOLDER)["Acme.Grid"] is None
 
 
-def test_a_restore_from_a_feed_that_is_not_known_here_is_noted(gate, repository):
+@pytest.mark.parametrize(
+    ("source", "count"),
+    [("https://registry.example/v3/index.json", 1), ("/build/feed", 1), ("/dotnet/library-packs", 0)],
+)
+def test_a_restore_from_a_source_that_is_not_known_here_is_noted(gate, repository, source, count):
     restored = assets({}, {"Acme.Grid/1.0.0": {}})
-    for also, count in (({}, 1), ({NUGET_ORG: {}}, 0)):
-        restored["project"]["restore"]["sources"] = {"https://registry.example/v3/index.json": {}} | also
-        repository({"obj/project.assets.json": restored})
-        assert sum("1 package restored from https://registry.example" in note for note in gate()["notes"]) == count
+    restored["project"]["restore"]["sources"] = {NUGET_ORG: {}, source: {}}
+    repository({"obj/project.assets.json": restored})
+    assert sum(f"1 package whose restore also had {source}" in note for note in gate()["notes"]) == count
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"Directory.Build.props": project("", "<RestoreConfigFile>ci/nuget.config</RestoreConfigFile>")},
+        {"Directory.Build.props": project("", "<RestoreRootConfigDirectory>../ci</RestoreRootConfigDirectory>")},
+        {"Directory.Build.rsp": '# -p:A=B\n-m /p:X=1;RestoreSources="%MSBuildThisFileDirectory%ci"'},
+    ],
+)
+def test_a_projects_own_choice_of_sources_counts(gate, repository, files):
+    repository(
+        files | {"App/App.csproj": project(reference("Acme.Grid@1.0")), "ci/nuget.config": nuget_config({"a": "."})}
+    )
+    repository({"ci/Acme.Grid.1.0.0.nupkg": nupkg("Acme.Grid", "SSPL-1.0")})
+    assert gate.licences() == {"Acme.Grid": "SSPL-1.0"}
+
+
+def test_a_source_with_a_bad_port_is_no_answer(gate, repository):
+    repository(LOCK | {"nuget.config": nuget_config({"corp": "http://127.0.0.1:99999/index.json"})})
+    with pytest.raises(Unavailable, match="The feed corp"):
+        gate()
 
 
 def test_what_is_left_of_a_restored_package_still_says_whose_it_is(gate, repository):

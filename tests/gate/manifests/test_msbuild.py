@@ -73,7 +73,14 @@ def test_an_import_that_is_not_read_is_reported_unless_it_can_add_nothing(reposi
 
 
 @pytest.mark.parametrize(
-    "name", ["CustomAfterMicrosoftCommonTargets", "DirectoryBuildTargetsPath", "CustomBeforeDirectoryBuildTargets"]
+    "name",
+    [
+        "CustomAfterMicrosoftCommonTargets",
+        "DirectoryBuildTargetsPath",
+        "CustomBeforeDirectoryBuildTargets",
+        "AfterMicrosoftNETSdkTargets",
+        "CustomAfterMicrosoftCSharpTargets",
+    ],
 )
 def test_a_file_that_a_property_names_is_imported(repository, name):
     repository(
@@ -120,6 +127,7 @@ def test_every_way_to_name_an_sdk_package_counts(repository):
         (reference("A@1.0") + '<PackageReference Update="@(PackageReference)" Version="2.0" />', "A@2.0.0"),
         (reference("A@1.0") + '<PackageReference Update="$(Which)" Version="2.0" />', "A@1.0.0 A@2.0.0"),
         (reference("A@1.0") + '<PackageReference Remove="$(Which)" />', "A@1.0.0"),
+        (reference("A;B@1.0", 'Exclude="b"') + reference("Microsoft.AspNetCore.App"), "A@1.0.0"),
         (reference("$(Wanted)@1.0"), "?$(Wanted)"),
         (reference("A@[1.0];[2.0]", kind="PackageDownload"), "A@1.0.0 A@2.0.0"),
         (r'<Reference Include="x"><HintPath>..\packages\A.B2.1.2.0\lib\x.dll</HintPath></Reference>', "A.B2@1.2.0"),
@@ -131,6 +139,38 @@ def test_every_way_to_name_an_sdk_package_counts(repository):
 def test_only_what_no_build_can_change_takes_a_reference_away(repository, items, expected):
     repository({APP: project(items, "<Off>false</Off>")})
     assert set(surveyed()) == set(expected.split())
+
+
+def test_an_sdk_that_is_imported_in_parts_takes_effect_at_each(repository):
+    props, targets = (f'<Import Project="Sdk.{part}" Sdk="Microsoft.NET.Sdk"/>' for part in ("props", "targets"))
+    after = f"{props}{targets}<ItemGroup>{reference('Grid@2.0')}</ItemGroup>"
+    repository({APP: project("", "<DirectoryBuildPropsPath>../x.props</DirectoryBuildPropsPath>", after)})
+    repository(
+        {"src/x.props": CHARTS, "Directory.Build.targets": project('<PackageReference Update="Grid" Version="1"/>')}
+    )
+    assert set(surveyed()) == {"Charts@1.0.0", "Grid@2.0.0"}
+
+
+def test_a_response_file_and_an_unknown_config_count(repository):
+    properties = "<V>1.0</V><RestoreConfigFile>$(Where)/n.config</RestoreConfigFile>"
+    repository({APP: project(reference("Grid@$(V)"), properties), "Directory.Build.rsp": "--property:V=2.0"})
+    assert set(surveyed()) == {"Grid@1.0.0", "Grid@2.0.0", "?$(Where)/n.config"}
+
+
+def test_a_file_imported_for_tests_and_then_for_all_ships(repository):
+    twice = """<Import Project="x.props" Condition="'$(IsTestProject)'=='true'"/><Import Project="x.props"/>"""
+    repository({"a.fsproj": project(more=twice), "x.props": CHARTS})
+    repository({"Directory.Build.targets": project('<PackageReference Update="FSharp.Core" Version="9.0"/>')})
+    assert {name: one.scope for name, one in surveyed().items()} == dict.fromkeys(
+        ["Charts@1.0.0", "FSharp.Core@9.0.0"], "runtime"
+    )
+
+
+def test_a_programs_included_files_and_its_made_up_project_count(repository):
+    only = "Condition=\"'$(MSBuildProjectExtension)' == '.csproj'\""
+    repository({"run.cs": "#:include lib/*.cs", "lib/a.cs": "#:package A@1.0", "lib/b.cs": "class B {}"})
+    repository({"Directory.Build.props": project(reference("Shared@1.0", only))})
+    assert set(surveyed("run.cs")) == {"A@1.0.0", "Shared@1.0.0"}
 
 
 def test_many_groups_keep_their_order_and_too_many_alike_are_refused(repository):

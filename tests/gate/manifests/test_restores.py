@@ -1,10 +1,14 @@
 """A project beside its restore: what that settles, when it is stale, and which packages ship."""
 
+from pathlib import Path
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from licensestream.gate.manifests.find import read_paths
 from licensestream.gate.manifests.nuget.ranges import request
+from licensestream.gate.notes import file_notes
 from tests.support.gate import assets, project, reference, surveyed
 
 APP, ASSETS = "App/App.csproj", "App/obj/project.assets.json"
@@ -89,6 +93,57 @@ def test_central_versions_that_no_restore_chose_are_not_packages_and_a_raised_pi
     assert set(surveyed()) == RESTORED
     repository({"Directory.Packages.props": central("2.0")})
     assert "Core 2.0" in surveyed()[f"?{ASSETS}"].dependency.problem
+
+
+PINS = "<CentralPackageTransitivePinningEnabled>true</CentralPackageTransitivePinningEnabled>"
+CENTRAL = "<ManagePackageVersionsCentrally>{}</ManagePackageVersionsCentrally>"
+GLOBAL = reference("Lint@1.0", kind="GlobalPackageReference")
+
+
+@pytest.mark.parametrize(
+    ("items", "properties"),
+    [
+        (reference("Core@2.0", 'Condition="$(Old)"', "PackageVersion"), PINS),
+        (reference("Core@2.0", kind="PackageVersion"), PINS + CENTRAL.format("false")),
+        (GLOBAL + '<PackageReference Remove="Lint"/>', CENTRAL.format("true")),
+        (
+            GLOBAL,
+            CENTRAL.format("true") + "<RestoreEnableGlobalPackageReference>false</RestoreEnableGlobalPackageReference>",
+        ),
+        (reference("Ours@3.0"), ""),
+    ],
+)
+def test_what_a_fresh_restore_rightly_lacks_does_not_make_it_stale(repository, items, properties):
+    restore = assets({"Grid": "1.2.0"}, GRAPH | {"Ours/1.0.0": {}})
+    restore["libraries"]["Ours/1.0.0"]["type"] = "project"
+    repository({APP: project(reference("Grid@1.2") + items, properties), ASSETS: restore})
+    assert f"?{ASSETS}" not in surveyed()
+
+
+def test_a_name_that_is_not_known_is_left_to_the_restore_only_if_every_build_has_it(repository):
+    items = '<PackageReference Include="@(Wanted)"/><PackageReference Include="$(Pro)" Condition="$(Release)"/>'
+    repository({APP: project(items), ASSETS: assets({"Grid": "1.2.0"}, GRAPH)})
+    assert set(surveyed()) == RESTORED | {"?$(Pro)"}
+    assert "only the restore tells what they bring in: @(Wanted)." in " ".join(file_notes(read_paths([Path()])))
+
+
+def test_an_excluded_project_takes_its_restore_with_it(repository):
+    repository({APP: project(), ASSETS: assets({}, GRAPH), "b.csproj": project(reference("Log@1.0"))})
+    assert set(surveyed(exclude=["App.csproj"])) == {"Log@1.0.0"}
+
+
+def test_a_failed_restore_does_not_show_a_feeds_password(repository):
+    message = "Unable to load https://me:hunter2@registry.example/index.json?token=hunter2 today."
+    repository({ASSETS: assets({}, {}) | {"logs": [{"message": message}]}})
+    assert surveyed()["?restore"].dependency.problem.endswith("load https://registry.example/index.json today.")
+
+
+def test_what_a_published_private_asset_needs_ships(repository):
+    asked = {"Grid": {"version": "1.2.0", "suppressParent": "All"}}
+    repository(
+        {APP: project(reference("Grid@1.2", 'PrivateAssets="all" Publish="true"')), ASSETS: assets(asked, GRAPH)}
+    )
+    assert scopes() == RESTORED
 
 
 def test_download_dependencies_count(repository):
