@@ -65,6 +65,12 @@ def _lacking(project: Project, chosen: _Chosen) -> list[str]:
         pins = project.pinned(name) if project.pinned and name not in asked and held[0][1] else ()
         if pins and all(pin and is_known(pin) and not any(request(pin).admits(v) for _, v in held) for pin in pins):
             lacking.append(f"{held[0][0].name.rpartition(' ')[0]} {pins[0]}")
+    # A direct reference can hold a package below what another one needs, until it is removed.
+    for node, wanted in (need for held in chosen.values() for parent, _ in held for need in parent.needs):
+        package = node.dependency
+        is_dropped = node.direct and not node.implicit and package and fold(package.name) not in asked
+        if is_dropped and isinstance(package, Package) and wanted and not request(wanted).admits(package.version):
+            lacking.append(f"{package.name} {wanted}")
     return lacking
 
 

@@ -120,6 +120,14 @@ def test_what_a_fresh_restore_rightly_lacks_does_not_make_it_stale(repository, i
     assert f"?{ASSETS}" not in surveyed()
 
 
+def test_removing_a_reference_that_held_a_package_back_makes_the_restore_stale(repository):
+    restore = assets({"Grid": "1.2.0", "Core": "1.0.0"}, GRAPH | {"Grid/1.2.0": {"Core": "2.0.0"}})
+    repository({APP: project(reference("Grid@1.2") + reference("Core@1.0")), ASSETS: restore})
+    assert set(surveyed()) == RESTORED
+    repository({APP: project(reference("Grid@1.2"))})
+    assert "Core 2.0.0" in surveyed()[f"?{ASSETS}"].dependency.problem
+
+
 def test_a_name_that_is_not_known_is_left_to_the_restore_only_if_every_build_has_it(repository):
     items = '<PackageReference Include="@(Wanted)"/><PackageReference Include="$(Pro)" Condition="$(Release)"/>'
     repository({APP: project(items), ASSETS: assets({"Grid": "1.2.0"}, GRAPH)})
