@@ -21,7 +21,7 @@ REFERENCES = 20
 
 _EVENTS = 24_000
 _DELAY_MS = 20
-_ROUNDS = 5
+_ROUNDS = 9
 
 
 class _Run(NamedTuple):

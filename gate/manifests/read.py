@@ -12,7 +12,7 @@ from licensestream.gate.manifests.msbuild import programs, solutions
 from licensestream.gate.manifests.msbuild.documents import steps_of
 from licensestream.gate.manifests.msbuild.files import Files
 from licensestream.gate.manifests.msbuild.projects import read_project, unsettled
-from licensestream.gate.manifests.nuget import paket, restored, tools
+from licensestream.gate.manifests.nuget import assets, listing, locks, paket, tools
 from licensestream.registries.syntax import decode, parse_json, parse_loose_json, parse_xml, tag
 from licensestream.schema.errors import Refused
 from licensestream.schema.record import explain
@@ -37,9 +37,9 @@ def _read_document(document: dict[str, Any], path: Path | None, files: Files | N
     if "@graph" in document and "spdx.org" in str(document.get("@context")):
         raise ValueError("it is SPDX 3, which is not supported; export SPDX 2 or CycloneDX")
     if "runtimeTarget" in document or {"targets", "libraries"} <= document.keys():
-        return restored.read_libraries(document)
+        return assets.read_libraries(document)
     if "parameters" in document and document.keys() & {"projects", "problems"}:
-        return restored.read_listing(document)
+        return listing.read_listing(document)
     if "msbuild-sdks" in document:
         return tools.read_global(document)
     if isinstance(document.get("solution"), dict):
@@ -48,8 +48,8 @@ def _read_document(document: dict[str, Any], path: Path | None, files: Files | N
     version = re.fullmatch(r"(\d+)(\.0)?", str(document.get("version")).strip())
     if isinstance(document.get("tools"), dict) and (version or "isRoot" in document):
         return tools.read_tools(document)
-    if version and ("dependencies" in document or restored.lock_sections(document)):
-        return restored.read_lock(document)
+    if version and ("dependencies" in document or locks.lock_sections(document)):
+        return locks.read_lock(document)
     return None
 
 
@@ -68,7 +68,7 @@ def _read_xml(text: str, path: Path | None, files: Files | None) -> Contents | N
     if tag(root) == "bom":
         return sbom.read_cyclonedx_xml(root)
     if tag(root) == "packages":
-        return restored.read_packages_config(root)
+        return locks.read_packages_config(root)
     if tag(root) == "solution":
         return solutions.read_slnx(root, path, files)
     if tag(root) == "project" and not any(tag(child) == "modelversion" for child in root):  # Not Maven's pom.xml.

@@ -1,5 +1,6 @@
 """`check` and `init-policy`: the build gate."""
 
+import atexit
 import gc
 import os
 import sys
@@ -119,6 +120,7 @@ def check(
     Exits 0 if the policy holds, 1 if it does not, and 2 on bad input or no answer.
     """
     gc.set_threshold(50_000)  # Manifests make many objects and few cycles.
+    atexit.register(gc.freeze)
     rules, source = load_policy(policy)
     output = None if str(output) == "-" else output
     survey = Surveyor(exclude, _outputs(output), telling(_READING)).survey(paths)

@@ -90,6 +90,8 @@ Step = dict[str, list[str]] | Assignment | Import | Sdk | Items | OpenItem | Blo
 
 
 def _item(element: Element) -> Item | None:
+    if len(element.attrib) == 1 and not len(element) and (names := element.get("Include", "").strip()):
+        return Item("include", names, "", ())  # As most are, under central versions.
     given = {key.lower(): value.strip() for key, value in element.items()}
     metadata = [Assignment(key, text, "") for key, text in given.items() if key in _METADATA and text]
     for child in element:

@@ -1,6 +1,7 @@
 """MSBuild's first pass: properties and imports, in document order."""
 
 import re
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -68,6 +69,7 @@ def _reserved(prefix: str, file: Path) -> dict[str, list[str]]:
     return {prefix + key: [value] for key, value in parts.items()}
 
 
+@lru_cache(maxsize=256)
 def _context(file: Path | None) -> Context:
     if not file:
         return Context(None, {})

@@ -32,6 +32,8 @@ _HINT = re.compile(
 
 
 def _versions(item: Evaluated, pinned: list[str]) -> tuple[str, ...]:
+    if not item.metadata and len(pinned) == 1:
+        return (pinned[0],)
     versions = item.values("versionoverride")
     for fallback in (item.values("version"), pinned):
         if "" in versions:
