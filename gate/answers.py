@@ -20,11 +20,14 @@ class SourcedVerdict(Verdict):
     source: str
 
 
-def not_found(wanted: Wanted, reasoning: str, *flags: str) -> Verdict:
-    finding = Finding(
+def lacking(reasoning: str, *flags: str) -> Finding:
+    return Finding(
         classification="unknown", signal="none", reasoning=reasoning, flags=flags, unknown_reason="not_found"
     )
-    return Verdict.of(wanted, finding, listed=False)
+
+
+def not_found(wanted: Wanted, reasoning: str, *flags: str) -> Verdict:
+    return Verdict.of(wanted, lacking(reasoning, *flags), listed=False)
 
 
 class Answers(Protocol):

@@ -21,10 +21,6 @@ class Found(NamedTuple):
     manifest: Manifest
     use: Use
 
-    @property
-    def project(self) -> Manifest:
-        return self.manifest.owner or self.manifest
-
 
 @dataclass
 class Entry:
@@ -46,7 +42,11 @@ class Entry:
     def path(self) -> tuple[str, ...]:
         """A shortest way from a project to it, by which it ships if it does."""
         scope = self.scope
-        ways = ([one.project.path, *chain] for one in self.found if one.use.scope == scope and (chain := one.use.chain))
+        ways = (
+            [one.manifest.head.path, *chain]
+            for one in self.found
+            if one.use.scope == scope and (chain := one.use.chain)
+        )
         return min(map(tuple, ways), key=len, default=())
 
 

@@ -7,6 +7,7 @@ from typing import Literal, get_args
 
 from pydantic import Field, SkipValidation, computed_field
 
+from licensestream.gate.answers import NOT_INDEXED
 from licensestream.gate.inventory import Found
 from licensestream.gate.manifests.manifest import Manifest
 from licensestream.gate.nearest import Nearest
@@ -90,6 +91,15 @@ class Report(Model):
     @property
     def entries(self) -> list[CheckedPackage | CheckedUnresolved]:
         return sorted((*self.packages, *self.unresolved), key=lambda entry: OUTCOMES.index(entry.outcome))
+
+    @property
+    def unanswered(self) -> list[CheckedPackage]:
+        """An answer that is only late must not pass for "unknown", which a policy may allow."""
+        return [
+            one
+            for one in self.packages
+            if NOT_INDEXED in one.flags and one.classification == "unknown" and one.outcome != "ignored"
+        ]
 
     @computed_field  # type: ignore[prop-decorator]
     @property

@@ -12,12 +12,8 @@ from licensestream.runtime.kafka.cluster import Kafka
 from licensestream.services.backend import BackendSettings
 
 BACKEND = (BackendSettings, Kafka)
-_QUIET = (
-    "lookup",
-    "check",
-    "init-policy",
-    "classify",
-)  # They start quickly, and set logs up only if they come to need them.
+# They start quickly, and set logs up only if they come to need them.
+_QUIET = ("lookup", "check", "init-policy", "classify")
 
 
 class SettingOption(click.Option):

@@ -5,7 +5,6 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter, Form, Request, Response, UploadFile
 
-from licensestream.gate.answers import NOT_INDEXED
 from licensestream.gate.checking import check_upload
 from licensestream.gate.formats.render import render
 from licensestream.queries.answers.wire import WAIT_SECONDS_A_REQUEST
@@ -44,12 +43,7 @@ def check(
     rules = policy.file.read() if policy and policy.filename else None
     try:
         report = check_upload(index.answers(), name, manifest.file.read(), rules, WAIT_SECONDS_A_REQUEST)
-        waiting = [
-            one
-            for one in report.packages
-            if NOT_INDEXED in one.flags and one.classification == "unknown" and one.outcome != "ignored"
-        ]
-        if waiting and index.demand:  # An answer that is only late must not pass for unknown, which a policy may allow.
+        if (waiting := report.unanswered) and index.demand:
             raise Unavailable(f"There is no answer for {waiting[0].purl}. {waiting[0].reasoning} Try again.")
         if output == "page":
             return _page(request, report=report, name=name, waiting=len(waiting), own_policy=rules is not None)

@@ -17,11 +17,6 @@ from licensestream.registries.nuget.config import routing_in
 from licensestream.schema.errors import Refused
 
 
-def _is_central(manifest: Manifest) -> bool:
-    """Such a file's own entries are versions that nothing may use."""
-    return manifest.format == "msbuild" and manifest.path.lower().endswith(".props")
-
-
 def _origins(entry: Entry) -> set[tuple[str, str]]:
     """The content hashes and the sources that manifests give it."""
     pairs = (pair for one in entry.found for pair in (("digest", one.use.node.digest), ("remote", one.use.node.remote)))
@@ -40,7 +35,7 @@ class Holdings:
         self._choices: dict[Manifest, object] = {}
         self.notes: list[str] = []
         earlier = self._read(paths, exclude)
-        self.entries = entries_of(one for one in earlier.values() if not _is_central(one))
+        self.entries = entries_of(one for one in earlier.values() if not one.is_central)
         self._add(earlier, now)
 
     def _read(self, paths: Sequence[Path], exclude: Sequence[str]) -> dict[str, Manifest]:
@@ -50,8 +45,8 @@ class Holdings:
         with tempfile.TemporaryDirectory() as scratch:
             root = self._root = Path(scratch).resolve()
             base.write_to(root, set(inside))
-            whole = {one: base.inside(Path(one)) for one in exclude if Path(one).is_absolute()}
-            patterns = [*exclude, *((root / one).as_posix() for one in whole.values() if one)]
+            whole = (base.inside(Path(one)) for one in exclude if Path(one).is_absolute())
+            patterns = [*exclude, *((root / one).as_posix() for one in whole if one)]
             surveyor = Surveyor(patterns, working_folder=root / (base.inside(Path.cwd()) or "."), may_be_empty=True)
             try:
                 manifests = surveyor.survey([root / one for one in inside if (root / one).exists()]).manifests
@@ -66,7 +61,7 @@ class Holdings:
 
     def _choice(self, manifest: Manifest, root: Path) -> object:
         """Equal for two projects whose packages come from the same sources."""
-        head, path = manifest.owner or manifest, None
+        head, path = manifest.head, None
         if head.file and root == self._base.root:
             path = self._base.inside(head.file)
         elif head.file and head.file.is_relative_to(root):
@@ -82,7 +77,7 @@ class Holdings:
     def _add(self, earlier: dict[str, Manifest], now: Sequence[Manifest]) -> None:
         current = {path: one for one in now if one.file and (path := self._base.inside(one.file))}
         for path, manifest in earlier.items():
-            if _is_central(manifest):
+            if manifest.is_central:
                 self._listed.update(manifest.uses)
                 continue
             # Only a restore shows some test projects for what they are.
@@ -121,9 +116,7 @@ class Holdings:
             return [None]
         held = self._held.get(key, {})
         return [
-            "runtime"
-            if _is_central(manifest) and (held or key in self._listed)
-            else held.get(self._choice_now(manifest))
+            "runtime" if manifest.is_central and (held or key in self._listed) else held.get(self._choice_now(manifest))
             for manifest, _ in entry.found
         ]
 

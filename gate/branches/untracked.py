@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 
-from licensestream.gate.manifests.dependencies import Package
+from licensestream.gate.manifests.dependencies import Package, is_known
 from licensestream.gate.manifests.graph import Node
 from licensestream.gate.manifests.manifest import Manifest, Project, Reference
-from licensestream.gate.manifests.msbuild.properties import is_known
 from licensestream.gate.manifests.nuget.ranges import request
 from licensestream.licensing.policy.decisions import Scope
 from licensestream.schema.identity.nuget import fold

@@ -160,7 +160,10 @@ class RoutedAnswers:
         for one, known in self._asked.items():
             routes.setdefault(one.key, []).extend(known)
             used.setdefault(one.key, []).append(one.version or "0")
-        foreign = {one.key for one in self._asked if isinstance(self._chosen(one).verdict, SourcedVerdict)}
+        keys = {one.key for one in asked}
+        foreign = {
+            one.key for one in self._asked if one.key in keys and isinstance(self._chosen(one).verdict, SourcedVerdict)
+        }
         public = {
             one: source
             for one in asked

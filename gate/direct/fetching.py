@@ -7,6 +7,7 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 
 from cachetools import LRUCache
 
+from licensestream.gate.direct.questions import Asking
 from licensestream.licensing.classifier import Classifier
 from licensestream.registries.http.client import Denied, Http, Login
 from licensestream.registries.http.insisting import Outcome, can_pass, insisting
@@ -18,7 +19,6 @@ from licensestream.registries.nuget.feed import Feed
 from licensestream.registries.nuget.registrations import Registered, Registration
 from licensestream.registries.nuget.registry import NuGetRegistry, UnusableLeaf
 from licensestream.registries.nuget.service import discover
-from licensestream.registries.nuget.settings import NuGetSettings
 from licensestream.registries.nuget.sources import Source
 from licensestream.registries.registry import Release
 from licensestream.schema.errors import Refused, Unavailable
@@ -69,12 +69,12 @@ class _Server:
 class Fetcher:
     """Its methods raise `Unavailable`, with a sentence that names the source."""
 
-    def __init__(self, settings: NuGetSettings, public: Source, seconds: float, stack: AsyncExitStack) -> None:
-        self._settings, self._public, self._stack = settings, public, stack
-        self._horizon = time.monotonic() + seconds
+    def __init__(self, asking: Asking, bundled: Classifier, stack: AsyncExitStack) -> None:
+        self._settings, self._public, self._stack = asking.settings, asking.public, stack
+        self._horizon = time.monotonic() + asking.wait_seconds
         # The installed list has no links, so what is fetched never depends on which list happens to be in force.
-        self._classifier, self._rests = Classifier.bundled(), Rests()
-        self._slots = asyncio.Semaphore(settings.concurrency)
+        self._classifier, self._rests = bundled, Rests()
+        self._slots = asyncio.Semaphore(asking.settings.concurrency)
         self._servers: dict[Source, asyncio.Task[_Server]] = {}
         self._links: LinkFollower | None = None
 

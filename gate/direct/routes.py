@@ -55,13 +55,13 @@ class Routes:
         self._by_name: dict[PackageKey, dict[Place, None]] = defaultdict(dict)
         projects: dict[object, list[Manifest]] = defaultdict(list)
         for manifest in manifests:
-            projects[(manifest.owner or manifest).path].append(manifest)
+            projects[manifest.head.path].append(manifest)
         for files in projects.values():
             self._add(files)
 
     def _add(self, files: list[Manifest]) -> None:
         """A project and what its restore wrote, which know one story between them."""
-        head = files[0].owner or files[0]
+        head = files[0].head
         folder = head.file.parent if head.file else Path.cwd()
         config = self._configs.of(folder, head.project.overrides if head.project else None)
         folders = [folder / one for file in files for one in file.package_folders]
@@ -97,13 +97,10 @@ class Routes:
         """The configured index stands for nuget.org."""
         return source.identity in (NUGET_ORG, self._index.identity)
 
-    def shelf(self, folder: Path) -> Shelf:
+    def on_shelf(self, folder: Path, wanted: Wanted) -> tuple[Path, str] | None:
         if folder not in self._shelves:
             self._shelves[folder] = Shelf(folder)
-        return self._shelves[folder]
-
-    def on_shelf(self, folder: Path, wanted: Wanted) -> tuple[Path, str] | None:
-        held = self.shelf(folder).versions(wanted.name)
+        held = self._shelves[folder].versions(wanted.name)
         version = wanted.version or max(held, key=version_order, default="")
         return (held[version.lower()], version) if version.lower() in held else None
 

@@ -4,7 +4,6 @@ import asyncio
 import logging
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, suppress
-from pathlib import Path
 
 from licensestream.gate.direct.cache import Cache
 from licensestream.gate.direct.fetching import Fetcher
@@ -82,7 +81,7 @@ class Session:
         return asyncio.run(run())
 
     def _fetcher(self, stack: AsyncExitStack) -> Fetcher:
-        return Fetcher(self._asking.settings, self._asking.public, self._asking.wait_seconds, stack)
+        return Fetcher(self._asking, self._bundled, stack)
 
     async def _answer(self, fetcher: Fetcher, question: Question, on_disk: Release | None) -> list[Verdict]:
         where, name, version, local_only, around = question
@@ -91,8 +90,8 @@ class Session:
             stays_here = local_only or self._asking.offline
             found = [await self._verdict(on_disk if stays_here else await fetcher.with_link(on_disk), local_only)]
             seconds *= local_only or not self._asking.offline  # With the network, its link may say more.
-        elif isinstance(where, Path):
-            found = []
+        elif not isinstance(where, Source):
+            raise AssertionError("A package on disk is read before it is asked about.")
         elif around:
             found, seconds = await self._history(fetcher, where, name, around), KEEP_HISTORY_SECONDS
         elif version:

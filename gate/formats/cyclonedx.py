@@ -2,6 +2,7 @@
 
 import json
 import uuid
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from importlib.metadata import version
 from typing import Any
@@ -12,6 +13,13 @@ from licensestream.gate.report import CheckedPackage, Report
 from licensestream.licensing.policy.decisions import spdx
 
 _PREFIX = "licensestream:"
+
+
+def _set_properties(holder: dict[str, Any], facts: Iterable[tuple[str, str]]) -> None:
+    """In place of ours from an earlier run, and beside the user's own."""
+    held = holder.get("properties")
+    others = [one for one in held if _PREFIX not in str(one)] if isinstance(held, list) else []
+    holder["properties"] = others + [{"name": _PREFIX + name, "value": value} for name, value in facts]
 
 
 def _fill(component: dict[str, Any], package: CheckedPackage, with_properties: bool = True) -> dict[str, Any]:
@@ -26,9 +34,7 @@ def _fill(component: dict[str, Any], package: CheckedPackage, with_properties: b
             "reasoning": package.reasoning,
             "flags": " ".join(package.flags),
         }
-        held = component.get("properties")
-        others = [one for one in held if _PREFIX not in str(one)] if isinstance(held, list) else []
-        component["properties"] = others + [{"name": _PREFIX + k, "value": v} for k, v in facts.items() if v]
+        _set_properties(component, ((name, value) for name, value in facts.items() if value))
     return component
 
 
@@ -61,9 +67,7 @@ def _with_unread(bom: dict[str, Any], report: Report) -> dict[str, Any]:
         bom["components"] = [*(bom.get("components") or ()), *files]
     elif report.unread:
         metadata = bom["metadata"] = bom.get("metadata") or {}
-        held = metadata.get("properties")
-        others = [one for one in held if _PREFIX not in str(one)] if isinstance(held, list) else []
-        metadata["properties"] = others + [{"name": f"{_PREFIX}unread", "value": one.path} for one in report.unread]
+        _set_properties(metadata, (("unread", one.path) for one in report.unread))
     return bom
 
 

@@ -94,9 +94,8 @@ def _identity(words: Line) -> str:
 
 def _fingerprints(identity: str) -> dict[str, Any]:
     """GitHub reads only the first, and would otherwise make it from the line's text."""
-    return {
-        "partialFingerprints": {"primaryLocationLineHash": f"{_digest(identity)[:16]}:1", "use/v1": _digest(identity)}
-    }
+    digest = _digest(identity)
+    return {"partialFingerprints": {"primaryLocationLineHash": f"{digest[:16]}:1", "use/v1": digest}}
 
 
 def _per_file(entry: _Entry, lines: _Lines) -> Iterator[dict[str, Any]]:
@@ -118,28 +117,27 @@ def _top(found: Found) -> str:
 
 def _tracked(manifest: Manifest) -> Path:
     """What a build writes is not in the repository, so code scanning cannot show it."""
-    if manifest.format in _BUILT and manifest.file and manifest.restored_for:
-        project = absolute(manifest.file.parent / manifest.restored_for)
-        return project if project.is_file() else manifest.file
+    if (project := manifest.restored_project) and project.is_file():
+        return project
     return manifest.file or Path(manifest.path)
 
 
 def _per_project(entry: _Entry, lines: _Lines, root: Path) -> Iterator[dict[str, Any]]:
     projects: dict[Path, list[Found]] = {}
     for found in entry.found:
-        projects.setdefault(_tracked(found.project), []).append(found)
+        projects.setdefault(_tracked(found.manifest.head), []).append(found)
+    general = line(entry)
     for project, uses in projects.items():
         first = min(uses, key=lambda one: (one.use.scope != "runtime", len(one.use.chain) or 1000))
-        scope, direct = first.use.scope, first.use.node.direct
-        words = line(entry)
+        head, words = first.manifest.head, general
         if entry.path:
-            path = (first.project.path, *first.use.chain) if first.use.chain else ()
-            words = words._replace(origin=origin(direct, path, scope))
-        places = [(first.project, _top(first)), *((one.manifest, entry.name) for one in uses)]
+            path = (head.path, *chain) if (chain := first.use.chain) else ()
+            words = general._replace(origin=origin(first.use.node.direct, path, first.use.scope))
+        places = [(head, _top(first)), *((one.manifest, entry.name) for one in uses)]
         tracked = ((manifest, lines.of(manifest, name)) for manifest, name in places if manifest.format not in _BUILT)
         file, number = next(((_tracked(one), number) for one, number in tracked if number), (project, None))
-        if first.project.format in _BUILT and project == first.project.file:
-            number = lines.of(first.project, entry.name)
+        if head.format in _BUILT and project == head.file:
+            number = lines.of(head, entry.name)
         result = _result(_rule(entry), entry.outcome, words.sentence, _uri(file, root), number)
         yield result | _fingerprints(f"{_identity(words)} {_uri(project, root)}")
 

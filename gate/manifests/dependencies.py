@@ -61,6 +61,11 @@ def printable(text: str, length: int = 500) -> str:
     return text if text.isprintable() else "".join(letter if letter.isprintable() else "\ufffd" for letter in text)
 
 
+def is_known(value: str) -> bool:
+    """Whether no MSBuild property, item list or metadata is left in it."""
+    return not any(mark in value for mark in ("$(", "@(", "%("))
+
+
 def without_secrets(text: str) -> str:
     """NuGet's messages and Paket's files give a feed's address with any password or token that it holds."""
     return _SECRET.sub(r"\1\2", text[:2000])
@@ -78,7 +83,7 @@ def unresolved_file(path: str, problem: str) -> Unresolved:
 @lru_cache(maxsize=2**14)
 def nuget(name: str | None, version: str | None) -> Dependency:
     name, version = (name or "").strip(), (version or "").strip()
-    if any(mark in name + version for mark in ("$(", "@(", "%(")):
+    if not is_known(name + version):
         return unresolved(name, version, "a variable has no known value")
     if not _ID.fullmatch(name):
         return unresolved(name, version, "this is not a NuGet package id")

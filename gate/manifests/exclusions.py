@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from licensestream.gate.manifests.disk import absolute
 from licensestream.gate.manifests.manifest import Manifest
 from licensestream.schema.errors import Refused
 
@@ -41,7 +40,7 @@ class Exclusions:
         """Whether a restore or a build of an excluded project wrote it."""
         if not (self._projects and (file := manifest.file) and manifest.format in _WRITTEN):
             return False
-        if manifest.restored_for and absolute(file.parent / manifest.restored_for) in self.paths:
+        if manifest.restored_project in self.paths:
             return True
         folder = next((one.parent for one in file.parents if one.name in ("obj", "bin")), file.parent)
         return folder in self._projects

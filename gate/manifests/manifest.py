@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from licensestream.gate.manifests.dependencies import Dependency, Key, Package, Unresolved
+from licensestream.gate.manifests.disk import absolute
 from licensestream.gate.manifests.graph import Node, Use, trace
 from licensestream.licensing.policy.decisions import Scope
 from licensestream.registries.nuget.config import Overrides
@@ -119,6 +120,21 @@ class Manifest:
     """For a project: whether an assets or lock file of its own is checked with it."""
     owner: "Manifest | None" = None
     """The project whose restore or build wrote it."""
+
+    @property
+    def head(self) -> "Manifest":
+        """The project that it belongs to, or else itself."""
+        return self.owner or self
+
+    @property
+    def restored_project(self) -> Path | None:
+        """Where the project that a restore names would lie on this machine."""
+        return absolute(self.file.parent / self.restored_for) if self.file and self.restored_for else None
+
+    @property
+    def is_central(self) -> bool:
+        """Whether it is a props file, whose own entries are versions that no project may be using."""
+        return self.format == "msbuild" and self.file is not None and self.file.suffix.lower() == ".props"
 
     @cached_property
     def uses(self) -> dict[Key, Use]:

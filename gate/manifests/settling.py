@@ -6,7 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from licensestream.gate.manifests.dependencies import Unresolved, unresolved_file
-from licensestream.gate.manifests.disk import absolute
 from licensestream.gate.manifests.graph import Node
 from licensestream.gate.manifests.manifest import Manifest, Project
 from licensestream.gate.manifests.msbuild.files import Files
@@ -21,11 +20,10 @@ _RESTORES = ("packages.lock.json", "project.assets.json")
 
 def _without_restore(manifest: Manifest, *, listed_elsewhere: bool) -> Manifest:
     project = manifest.project or Project()
-    entries = (entry if isinstance(entry, Node) else Node(entry) for entry in unsettled(project))
     is_whole = not project.references and (
         listed_elsewhere or not (project.uses_sdk or any(map(_is_package, manifest.nodes)))
     )
-    return replace(manifest, nodes=[*manifest.nodes, *entries], transitive=is_whole)
+    return replace(manifest, nodes=[*manifest.nodes, *unsettled(project)], transitive=is_whole)
 
 
 def _is_package(node: Node) -> bool:
@@ -56,7 +54,7 @@ class Settling:
         self._projects = {
             real: one
             for real, one in found.items()
-            if one.file and one.format in ("msbuild", "program") and one.file.suffix.lower() != ".props"
+            if one.file and one.format in ("msbuild", "program") and not one.is_central
         }
         self._by_name: dict[str, list[Path]] = defaultdict(list)
         self._owned: dict[Path, list[Path]] = defaultdict(list)
@@ -75,7 +73,7 @@ class Settling:
         for real in self._projects:
             self._settle(real)
         for real, manifest in list(self._found.items()):
-            if manifest.file and manifest.format == "msbuild" and real not in self._projects:
+            if manifest.is_central:
                 self._found[real] = self._central(real, _without_restore(manifest, listed_elsewhere=False))
         return list(self._found.values())
 
@@ -94,8 +92,8 @@ class Settling:
                 if not named or named == real.name.lower() or not self._files.file(manifest.file.parent, named):
                     self._owned[real].append(result)
         for real, manifest in self._found.items():
-            if manifest.file and manifest.restored_for:
-                owner = self._at(absolute(manifest.file.parent / manifest.restored_for))
+            if manifest.restored_project:
+                owner = self._at(manifest.restored_project)
                 if owner in self._projects and owner and real not in self._owned[owner]:
                     self._owned[owner].append(real)
             elif manifest.file and manifest.format in ("packages.config", "paket.references", "deps.json"):

@@ -4,10 +4,9 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from licensestream.gate.manifests.dependencies import Package, nuget, unresolved_file
+from licensestream.gate.manifests.dependencies import Package, is_known, nuget, unresolved_file
 from licensestream.gate.manifests.graph import Node
 from licensestream.gate.manifests.manifest import Manifest, Note, Project, Reference
-from licensestream.gate.manifests.msbuild.properties import is_known
 from licensestream.gate.manifests.nuget.ranges import request
 from licensestream.schema.identity.nuget import fold
 

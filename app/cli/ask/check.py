@@ -12,7 +12,7 @@ import click
 
 from licensestream.cli.ask import showing
 from licensestream.cli.ask.judging import judged, telling
-from licensestream.cli.options import BACKEND, settings
+from licensestream.cli.ask.options import asking_settings
 from licensestream.gate.formats.render import FORMATS, render
 from licensestream.gate.formats.wording import unread_lines
 from licensestream.gate.inventory import take_stock
@@ -20,9 +20,6 @@ from licensestream.gate.manifests.dependencies import printable
 from licensestream.gate.manifests.find import Surveyor
 from licensestream.gate.policies import DEFAULT_FILE, load_policy, read_policy
 from licensestream.gate.report import Report, today
-from licensestream.producers.spdx.settings import SpdxSettings
-from licensestream.queries.answers.settings import ClientSettings, DirectSettings, WaitSettings
-from licensestream.registries.nuget.settings import NuGetSettings
 from licensestream.runtime.config import Config
 from licensestream.schema.errors import Refused
 
@@ -30,15 +27,6 @@ EXIT_FAILED = 1
 _GRACE = timedelta(days=90)
 
 _PATH = click.Path(path_type=Path, allow_dash=True)
-_SETTINGS = settings(
-    DirectSettings,
-    ClientSettings,
-    WaitSettings,
-    NuGetSettings,
-    SpdxSettings,
-    *BACKEND,
-    shown=("direct", "server", "offline"),
-)
 _READING = "Read {:,} manifests so far."
 
 
@@ -75,7 +63,7 @@ def _write(report: Report, form: str, output: Path | None, everything: bool) -> 
     click.echo(report.summary, err=True)
 
 
-@_SETTINGS
+@asking_settings
 @click.command()
 @click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=_PATH)
 @click.option("--policy", type=_PATH, metavar="FILE", help=f"The policy.  [default: {DEFAULT_FILE}, if there is one]")
@@ -137,7 +125,7 @@ def check(
         sys.exit(EXIT_FAILED)
 
 
-@_SETTINGS
+@asking_settings
 @click.command("init-policy")
 @click.option("--output", "-o", type=_PATH, default=DEFAULT_FILE, show_default=True, help="The file; - prints it.")
 @click.option("--accept", type=_PATH, multiple=True, metavar="PATH", help="Write exceptions for what fails here today.")

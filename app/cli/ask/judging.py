@@ -6,7 +6,7 @@ from functools import partial
 
 import click
 
-from licensestream.gate.answers import NOT_INDEXED, Answers
+from licensestream.gate.answers import Answers
 from licensestream.gate.checking import check_inventory
 from licensestream.gate.inventory import Inventory
 from licensestream.gate.report import Report
@@ -63,13 +63,7 @@ def judged(config: Config, inventory: Inventory, policy: Policy, *, nearest: boo
         wait = partial(_wait, answers, seconds) if waits else None
         report = check_inventory(answers, inventory, policy, nearest=nearest, wait=wait)
         report = report.model_copy(update={"notes": (*report.notes, *answers.notes())})
-    # An answer that is only late must not pass for "unknown", which a policy may allow.
-    lacking = [
-        one
-        for one in report.packages
-        if NOT_INDEXED in one.flags and one.classification == "unknown" and one.outcome != "ignored"
-    ]
-    if lacking and not offline:
+    if (lacking := report.unanswered) and not offline:
         others = f" and {len(lacking) - 1:,} more" if lacking[1:] else ""
         cure = "" if lacking[0].reasoning.startswith("The feed") else " Try again."
         raise Unavailable(f"There is no answer for {lacking[0].purl}{others}. {lacking[0].reasoning}{cure}")

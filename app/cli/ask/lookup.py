@@ -7,12 +7,10 @@ import sys
 
 import click
 
-from licensestream.cli.options import BACKEND, settings
+from licensestream.cli.ask.options import asking_settings
 from licensestream.gate.answers import NOT_INDEXED, Answers, SourcedVerdict
-from licensestream.producers.spdx.settings import SpdxSettings
 from licensestream.queries.answers.opening import open_answers, open_routed
-from licensestream.queries.answers.settings import ClientSettings, DirectSettings, WaitSettings
-from licensestream.registries.nuget.settings import NuGetSettings
+from licensestream.queries.answers.settings import ClientSettings, DirectSettings
 from licensestream.runtime.config import Config
 from licensestream.runtime.plain import plain
 from licensestream.schema.errors import Refused, Unavailable
@@ -78,15 +76,7 @@ def _text(answers: Answers, verdict: Verdict) -> str | None:
     return text
 
 
-@settings(
-    DirectSettings,
-    ClientSettings,
-    WaitSettings,
-    NuGetSettings,
-    SpdxSettings,
-    *BACKEND,
-    shown=("direct", "server", "offline"),
-)
+@asking_settings
 @click.command()
 @click.argument("purls", metavar="PURL...", nargs=-1, required=True)
 @click.option("--json", "as_json", is_flag=True, help="One verdict a line.")

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from licensestream.gate.answers import NOT_INDEXED, PRIVATE
+from licensestream.gate.answers import NOT_INDEXED, PRIVATE, lacking
 from licensestream.queries import license_db
 from licensestream.queries.rules import overriding
 from licensestream.runtime.postgres import Database
@@ -10,24 +10,18 @@ from licensestream.schema.identity.purls import Wanted
 from licensestream.schema.verdicts import FETCH_PENDING, Finding, Verdict
 
 
-def _not_found(reasoning: str, *flags: str) -> Finding:
-    return Finding(
-        classification="unknown", signal="none", reasoning=reasoning, flags=flags, unknown_reason="not_found"
-    )
-
-
 def absent(wanted: Wanted) -> Finding:
     if not wanted.ecosystem.indexed:
-        return _not_found(f"No imported licence database has this {wanted.ecosystem.name} package version.")
-    return _not_found(f"nuget.org has no such {'package version' if wanted.version else 'package'}.")
+        return lacking(f"No imported licence database has this {wanted.ecosystem.name} package version.")
+    return lacking(f"nuget.org has no such {'package version' if wanted.version else 'package'}.")
 
 
 def not_indexed(why: str) -> Finding:
-    return _not_found(f"Not indexed yet: {why}.", NOT_INDEXED)
+    return lacking(f"Not indexed yet: {why}.", NOT_INDEXED)
 
 
 def private() -> Finding:
-    return _not_found("The name is private, so only an override can answer, and none does.", PRIVATE)
+    return lacking("The name is private, so only an override can answer, and none does.", PRIVATE)
 
 
 def about(wanted: Wanted, finding: Finding) -> Verdict:

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
-from licensestream.gate.manifests.msbuild.properties import is_known
+from licensestream.gate.manifests.dependencies import is_known
 from licensestream.registries.syntax import attribute, tag
 from licensestream.schema.identity.nuget import fold
 

@@ -5,7 +5,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from licensestream.gate.manifests.dependencies import Unresolved, unresolved_file
+from licensestream.gate.manifests.dependencies import Unresolved, is_known, unresolved_file
 from licensestream.gate.manifests.msbuild.conditions import holds
 from licensestream.gate.manifests.msbuild.documents import (
     Assignment,
@@ -18,7 +18,7 @@ from licensestream.gate.manifests.msbuild.documents import (
 )
 from licensestream.gate.manifests.msbuild.files import Files
 from licensestream.gate.manifests.msbuild.functions import Functions
-from licensestream.gate.manifests.msbuild.properties import Properties, Values, is_known
+from licensestream.gate.manifests.msbuild.properties import Properties, Values
 from licensestream.registries.syntax import MAX_DEPTH
 
 # MSBuild's own files, and those inside packages. A restore takes no reference from either.
@@ -31,21 +31,18 @@ _NOT_THE_USERS = re.compile(
 )
 _PAKET = re.compile(r"paket(\.restore)?\.targets", re.IGNORECASE)
 _GUARD = re.compile(r"exists\s*\(", re.IGNORECASE)
+_SIDED_HOOKS = (
+    "{}targetframeworkinferencetargets",
+    "custom{}microsoftcommontargets",
+    "custom{}microsoftcommoncrosstargetingtargets",
+    "custom{}microsoftcsharptargets",
+    "custom{}microsoftvisualbasictargets",
+    "custom{}fsharptargets",
+)
 _TARGET_HOOKS = (
     "beforemicrosoftnetsdktargets",
     "languagetargets",
-    *(
-        hook.format(side)
-        for side in ("before", "after")
-        for hook in (
-            "{}targetframeworkinferencetargets",
-            *(
-                f"custom{{}}microsoft{kind}targets"
-                for kind in ("common", "commoncrosstargeting", "csharp", "visualbasic")
-            ),
-            "custom{}fsharptargets",
-        )
-    ),
+    *(hook.format(side) for side in ("before", "after") for hook in _SIDED_HOOKS),
 )
 _CENTRAL_SDK = "microsoft.build.centralpackageversions"
 

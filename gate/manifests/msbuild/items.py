@@ -4,9 +4,10 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
+from licensestream.gate.manifests.dependencies import is_known
 from licensestream.gate.manifests.msbuild.documents import Item, Items, OpenItem
 from licensestream.gate.manifests.msbuild.evaluation import Context, Evaluation
-from licensestream.gate.manifests.msbuild.properties import MAX_VALUES, is_known
+from licensestream.gate.manifests.msbuild.properties import MAX_VALUES
 from licensestream.gate.manifests.nuget.scopes import FSHARP_CORE
 from licensestream.schema.identity.nuget import fold
 

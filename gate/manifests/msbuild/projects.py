@@ -5,14 +5,19 @@ from collections.abc import Iterator
 from itertools import product
 from pathlib import Path
 
-from licensestream.gate.manifests.dependencies import Dependency, Unresolved, nuget, unresolved, unresolved_file
+from licensestream.gate.manifests.dependencies import (
+    Dependency,
+    is_known,
+    nuget,
+    unresolved,
+    unresolved_file,
+)
 from licensestream.gate.manifests.graph import Node
 from licensestream.gate.manifests.manifest import Contents, Project, Reference, left_out
 from licensestream.gate.manifests.msbuild.documents import PROJECTS, Sdk, Step
 from licensestream.gate.manifests.msbuild.evaluation import Evaluation
 from licensestream.gate.manifests.msbuild.files import Files
 from licensestream.gate.manifests.msbuild.items import Evaluated, ItemTable
-from licensestream.gate.manifests.msbuild.properties import is_known
 from licensestream.gate.manifests.msbuild.restoring import overrides_of, results_of, unknown_configs
 from licensestream.gate.manifests.nuget.scopes import TEST_RUNNERS, scope_of
 from licensestream.licensing.policy.decisions import Scope
@@ -59,6 +64,7 @@ class _Reading:
         self._doubts = evaluation.doubts + unknown_configs(evaluation.properties)
         self._loose: list[str] = []
         self._given_sdks = {fold(sdk.name): sdk.version for sdk in evaluation.sdks if sdk.version}
+        self._sdks = {sdk: self._sdk(sdk) for sdk in evaluation.sdks}
 
     def pinned(self, name: str) -> list[str]:
         return self._items.central_versions(fold(name))
@@ -82,9 +88,7 @@ class _Reading:
             for item in self._items.every(kind):
                 versions = (one for listed in _versions(item, self.pinned(item.name)) for one in listed.split(";"))
                 yield from (Node(nuget(item.name, one), direct=True, scope=scope) for one in versions)
-        for sdk in dict.fromkeys(self._evaluation.sdks):
-            if dependency := self._sdk(sdk):
-                yield Node(dependency, direct=True, scope="development")
+        yield from (Node(one, direct=True, scope="development") for one in self._sdks.values() if one)
         for item in self._items.every("reference"):
             for hint in (one.replace("\\", "/") for one in item.values("hintpath") if one):
                 if package := _HINT.search(hint[:1000]):
@@ -141,7 +145,7 @@ class _Reading:
             imports=tuple(self._evaluation.imports),
             pinned=self.pinned if pins else None,
             for_tests=self._for_tests(references),
-            targets=([*map(self._properties.of, _TARGETS)], [(one, self._sdk(one)) for one in self._evaluation.sdks]),
+            targets=([*map(self._properties.of, _TARGETS)], list(self._sdks.items())),
             switches=None if is_fixed else hash((frozenset(self._evaluation.conditions), self._properties.switches())),
             uses_sdk=bool(self._evaluation.sdks),
             uses_paket=self._evaluation.uses_paket,
@@ -156,8 +160,8 @@ def read_project(steps: list[Step], path: Path | None, files: Files | None) -> C
     return _Reading(Evaluation(steps, path, files)).contents()
 
 
-def unsettled(project: Project) -> Iterator[Node | Unresolved]:
+def unsettled(project: Project) -> Iterator[Node]:
     """A project's entries where no restore answers for it."""
     for name, versions, scope, _ in project.references:
         yield from (Node(nuget(name, version), direct=True, scope=scope) for version in versions)
-    yield from project.doubts
+    yield from map(Node, project.doubts)

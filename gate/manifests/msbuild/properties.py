@@ -5,6 +5,7 @@ from collections.abc import Container, Mapping
 from itertools import product
 from math import prod
 
+from licensestream.gate.manifests.dependencies import is_known
 from licensestream.gate.manifests.msbuild.expressions import MAX_NESTING, Expression, pieces
 from licensestream.gate.manifests.msbuild.functions import Functions
 
@@ -15,10 +16,6 @@ _VERSION_OR_PATH = re.compile(r"^[\[(]?\d+\.\d|[/\\]")
 
 Values = Mapping[str, list[str]]
 """By name, in lower case."""
-
-
-def is_known(value: str) -> bool:
-    return not any(mark in value for mark in ("$(", "@(", "%("))
 
 
 def _expand(text: str, values: Values, functions: Functions, depth: int = 0) -> list[str]:

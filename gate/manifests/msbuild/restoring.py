@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from licensestream.gate.manifests.dependencies import Unresolved, unresolved_file
+from licensestream.gate.manifests.dependencies import Unresolved, is_known, unresolved_file
 from licensestream.gate.manifests.msbuild.files import Files
-from licensestream.gate.manifests.msbuild.properties import Properties, is_known
+from licensestream.gate.manifests.msbuild.properties import Properties
 from licensestream.registries.nuget.config import Overrides
 
 _CONFIGS = ("restoreconfigfile", "restorerootconfigdirectory")

@@ -44,7 +44,8 @@ def read_lock(text: str) -> Contents:
             else:
                 margin = indent
                 node = Node(nuget(entry[1], entry[2]), scope="runtime" if ships else "development", remote=remote)
-                found.append(group.setdefault(fold(entry[1]), node) if fold(entry[1]) not in group else node)
+                group.setdefault(fold(entry[1]), node)
+                found.append(node)
     for node, others, name, requested in needs:
         node.needs += [(others[fold(name)], requested)] if fold(name) in others else []
     return Contents("paket.lock", found)

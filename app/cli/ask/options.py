@@ -1,0 +1,10 @@
+"""The settings of the commands that ask for verdicts."""
+
+from licensestream.cli.options import BACKEND, settings
+from licensestream.producers.spdx.settings import SpdxSettings
+from licensestream.queries.answers.settings import ClientSettings, DirectSettings, WaitSettings
+from licensestream.registries.nuget.settings import NuGetSettings
+
+_GROUPS = (DirectSettings, ClientSettings, WaitSettings, NuGetSettings, SpdxSettings, *BACKEND)
+
+asking_settings = settings(*_GROUPS, shown=("direct", "server", "offline"))
