@@ -47,7 +47,7 @@ def find_nearest(answers: Answers, failed: Sequence[tuple[Verdict, Policy]]) -> 
     public = [
         (verdict, policy)
         for verdict, policy in failed
-        if verdict.wanted.ecosystem.indexed
+        if verdict.wanted.ecosystem.has_catalog
         and verdict.unknown_reason != "not_found"
         and not any(matches(verdict.name, pattern) for pattern in policy.private)
     ]

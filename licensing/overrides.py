@@ -2,9 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from contextlib import suppress
 
 from licensestream.licensing.urls.table import is_placeholder, normalise_url
-from licensestream.schema.identity.ecosystems import NUGET, PackageKey
+from licensestream.schema.identity.ecosystems import PackageKey
 from licensestream.schema.identity.ranges import VersionRange
 from licensestream.schema.rules import Override
 
@@ -24,14 +25,15 @@ class Overrides:
         self._by_url = {normalise_url(override.url): override for override in oldest_first if override.url}
         self.by_package: dict[PackageKey, list[tuple[VersionRange, Override]]] = defaultdict(list)
         for override in reversed(sorted(oldest_first, key=lambda override: _specificity(override.versions))):  # noqa: C413
-            if override.package:
-                self.by_package[NUGET.key(override.package)].append((NUGET.range(override.versions), override))
+            if key := override.package_key:
+                self.by_package[key].append((override.package_ecosystem.range(override.versions), override))
 
     def for_package(self, package: PackageKey, version: str | None) -> Override | None:
         """Without a version, only an override of every version answers."""
         for versions, override in self.by_package.get(package, ()):
-            if (version in versions) if version else _specificity(override.versions) == 0:
-                return override
+            with suppress(ValueError):  # A version that has no place in the order lies in no range.
+                if _specificity(override.versions) == 0 or (version and version in versions):
+                    return override
         return None
 
     def for_url(self, url: str) -> Override | None:

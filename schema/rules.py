@@ -7,7 +7,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, TypeAdapter, model_validator
 
-from licensestream.schema.identity.ecosystems import NUGET
+from licensestream.schema.identity.ecosystems import NUGET, Ecosystem, PackageKey, ecosystem_of
 from licensestream.schema.record import Model, Record
 from licensestream.schema.timestamps import Timestamp
 
@@ -67,17 +67,39 @@ class Override(Record):
     def key(self) -> bytes:
         return f"override/{self.id}".encode()
 
+    @property
+    def package_ecosystem(self) -> Ecosystem:
+        return NUGET
+
+    @property
+    def package_key(self) -> PackageKey | None:
+        return self.package_ecosystem.key(self.package) if self.package else None
+
     @model_validator(mode="after")
     def _has_one_target(self) -> Self:
         if sum(target is not None for target in (self.package, self.url, self.sha256)) != 1:
             raise ValueError("an override names exactly one of a package, a URL and a text hash")
-        NUGET.range(self.versions)
+        self.package_ecosystem.range(self.versions)
         return self
+
+
+class ReleaseOverride(Override):
+    """On a package of npm, PyPI or Maven. Its own kind keeps an older worker from applying it to a NuGet namesake."""
+
+    kind: Literal["release_override"] = "release_override"  # type: ignore[assignment]
+    ecosystem: Literal["npm", "pypi", "maven"]
+    package: str
+
+    @property
+    def package_ecosystem(self) -> Ecosystem:
+        return ecosystem_of(self.ecosystem)
 
 
 Rule = SpdxList | Override
 
-_RULE: TypeAdapter[Rule] = TypeAdapter(Annotated[Rule, Field(discriminator="kind")], config={"defer_build": True})
+_RULE: TypeAdapter[Rule] = TypeAdapter(
+    Annotated[Rule | ReleaseOverride, Field(discriminator="kind")], config={"defer_build": True}
+)
 
 
 def decode_rule(value: bytes) -> Rule:

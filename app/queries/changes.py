@@ -49,7 +49,7 @@ class ChangeFilter:
     @property
     def untracked(self) -> str | None:
         """Why nothing can match, if the package is of an ecosystem whose relicensings nobody looks for."""
-        if self.package and not (ecosystem := parse_purl(self.package).ecosystem).indexed:
+        if self.package and not (ecosystem := parse_purl(self.package).ecosystem).has_catalog:
             return f"Relicensings are tracked for NuGet alone, so none is known for any {ecosystem.name} package."
         return None
 

@@ -28,7 +28,7 @@ class Holdings:
         self._held = {
             key: versions
             for key, versions in held.items()
-            if (ecosystem := ecosystem_of(key.ecosystem)).indexed
+            if (ecosystem := ecosystem_of(key.ecosystem)).has_catalog
             and not any(names(pattern, ecosystem, key.name) for pattern in passed_over)
         }
 

@@ -54,7 +54,7 @@ def search(
     q = q.strip()
     if "@" in q or q.lower().startswith("pkg:"):
         wanted = parse_purl(q)
-        if wanted.ecosystem.indexed:
+        if wanted.ecosystem.has_catalog:
             return RedirectResponse(package_address(wanted.name, wanted.version), 303)
         return page(request, "imported.html", q=q, verdict=index.answers(offline=True).verdicts([q])[0])
     with index.connection() as db:

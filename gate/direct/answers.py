@@ -38,7 +38,7 @@ class RoutedAnswers:
         asked = [parse_purl(purl) for purl in purls]
         hidden = private_among(asked, private)
         for one in asked:
-            is_ours = one.ecosystem.indexed
+            is_ours = one.ecosystem.has_catalog
             self._asked[one] = self._routes.of(one, private=one in hidden) if is_ours else []
         self._ask_index(list(dict.fromkeys(asked)), private)
         self._judge_all(one for one in asked if not self._is_overridden(one))

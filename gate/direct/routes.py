@@ -78,7 +78,7 @@ class Routes:
             general = general._replace(restored_from=other.shown)
         places: dict[Package, Place] = {}
         for node in (node for file in files for node in file.nodes):
-            if isinstance(package := node.dependency, Package) and package.ecosystem.indexed:
+            if isinstance(package := node.dependency, Package) and package.ecosystem.has_catalog:
                 place = places.setdefault(package, general)
                 if node.remote or (len(node.digest) == _DIGEST_LENGTH and not place.digest):
                     places[package] = place._replace(digest=node.digest, remote=node.remote)

@@ -146,7 +146,7 @@ def _waiver(number: int, value: object) -> Waiver:
     if not is_interval and _MEANT_AS_RANGE.search(versions):
         raise ValueError(f"in {where}, {versions[:100]!r} is not a version or a range such as [8.0,9.0).")
     # Elsewhere a version can have no place in the order, and an exception then names it exactly.
-    if is_interval or (ecosystem and ecosystem.indexed):
+    if is_interval or (ecosystem and ecosystem.has_catalog):
         try:
             (ecosystem or NUGET).range(versions)
         except ValueError as error:

@@ -8,13 +8,14 @@ from typing import Any, NamedTuple
 
 from packageurl import PackageURL
 
-from licensestream.schema.identity import nuget
+from licensestream.schema.identity import nuget, orders
 from licensestream.schema.identity.ranges import VersionRange
 
 MAX_PURL_LENGTH = 2048
 
 _LEADING_V = re.compile(r"^v(?=[0-9])")
 _MAX_ORDERED_LENGTH = 256
+_STORED = re.compile(r"([A-Z]+):(.*)", re.DOTALL)
 _ONE_VERSION = re.compile(r"\w[\w.+!~:-]*")
 
 
@@ -23,6 +24,15 @@ class PackageKey(NamedTuple):
 
     ecosystem: str
     name: str
+
+    @property
+    def stored(self) -> str:
+        """As tables and record keys have it. A NuGet name is bare, and has no capitals, so no two collide."""
+        return self.name if self.ecosystem == NUGET.name else f"{self.ecosystem.upper()}:{self.name}"
+
+    @classmethod
+    def of_stored(cls, stored: str) -> "PackageKey":
+        return cls(match[1].lower(), match[2]) if (match := _STORED.fullmatch(stored)) else cls(NUGET.name, stored)
 
 
 @dataclass(frozen=True)
@@ -39,6 +49,10 @@ class Ecosystem:
     ignores_case: bool = False
     indexed: bool = False
     """Whether we read its registry ourselves. For the others, only a licence database answers."""
+    has_catalog: bool = False
+    """Whether its events are catalog leaves. Those of the other indexed ones are releases, with their own topics."""
+    registry: str = "the registry"
+    """What a message calls the registry that the index reads."""
     max_name_length: int = MAX_PURL_LENGTH
 
     def fold(self, name: str) -> str:
@@ -71,6 +85,13 @@ class Ecosystem:
         from univers import versions
 
         return getattr(versions, self.scheme)(version)
+
+    def sort_key(self, version: str) -> bytes:
+        """For an indexed ecosystem: equal only for one version, and in the registry's order."""
+        return orders.semantic(version)
+
+    def is_prerelease(self, version: str) -> bool:
+        return "-" in version.partition("+")[0]
 
     def highest(self, versions: Iterable[str]) -> str | None:
         places = {version: place for version in sorted(versions) if (place := self.order(version)) is not None}
@@ -108,6 +129,9 @@ class _NuGet(Ecosystem):
     def _place(self, version: str) -> bytes:
         return nuget.version_order(version)
 
+    def sort_key(self, version: str) -> bytes:
+        return nuget.version_order(version)
+
     def range(self, text: str) -> VersionRange:
         return VersionRange(text, nuget.version_order)
 
@@ -119,15 +143,30 @@ class _PyPI(Ecosystem):
     def fold(self, name: str) -> str:
         return re.sub(r"[-_.]+", "-", super().fold(name))
 
-    def spelling(self, version: str) -> str:
+    def fold_version(self, version: str) -> str:
         from packaging.utils import canonicalize_version
 
-        return canonicalize_version(super().spelling(version))
+        return canonicalize_version(version)
+
+    def spelling(self, version: str) -> str:
+        return self.fold_version(super().spelling(version))
+
+    def sort_key(self, version: str) -> bytes:
+        return orders.pep440(version)
+
+    def is_prerelease(self, version: str) -> bool:
+        return bool(re.search("a|b|c|dev|pre", version.lower().partition("+")[0]))
 
 
 class _Maven(Ecosystem):
     def fold(self, name: str) -> str:
         return name.replace(":", "/")
+
+    def sort_key(self, version: str) -> bytes:
+        return orders.maven(version)
+
+    def is_prerelease(self, version: str) -> bool:
+        return orders.is_maven_prerelease(version)
 
 
 class _Conda(Ecosystem):
@@ -137,13 +176,24 @@ class _Conda(Ecosystem):
         return Version(version)
 
 
-NUGET: Ecosystem = _NuGet("nuget", ignores_case=True, indexed=True, max_name_length=nuget.MAX_ID_LENGTH)
+NUGET: Ecosystem = _NuGet(
+    "nuget",
+    ignores_case=True,
+    indexed=True,
+    has_catalog=True,
+    registry="nuget.org",
+    max_name_length=nuget.MAX_ID_LENGTH,
+)
 """What a name means where it stands without a purl type."""
+NPM = Ecosystem("npm", indexed=True, registry="the npm registry")
+PYPI: Ecosystem = _PyPI("pypi", "PypiVersion", ignores_case=True, indexed=True, registry="the Python index")
+MAVEN: Ecosystem = _Maven("maven", "MavenVersion", indexed=True, registry="the Maven repository")
+INDEXED = (NUGET, NPM, PYPI, MAVEN)
 
 _KNOWN = {
     one.name: one
     for one in (
-        NUGET,
+        *INDEXED,
         Ecosystem("apk", "AlpineLinuxVersion"),
         Ecosystem("cbl-mariner", "RpmVersion"),
         Ecosystem("composer", "ComposerVersion", ignores_case=True),
@@ -152,8 +202,6 @@ _KNOWN = {
         Ecosystem("deb", "DebianVersion"),
         Ecosystem("gem", "RubygemsVersion"),
         Ecosystem("golang", "GolangVersion", ignores_case=True),
-        _Maven("maven", "MavenVersion"),
-        _PyPI("pypi", "PypiVersion", ignores_case=True),
         Ecosystem("rpm", "RpmVersion"),
         Ecosystem("wolfi", "AlpineLinuxVersion"),
     )
@@ -161,5 +209,5 @@ _KNOWN = {
 
 
 def ecosystem_of(purl_type: str) -> Ecosystem:
-    """Any other type, such as npm or cargo, has exact names and semantic versions."""
+    """Any other type, such as cargo, has exact names and semantic versions."""
     return _KNOWN.get(purl_type) or Ecosystem(purl_type)

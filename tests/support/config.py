@@ -8,6 +8,9 @@ from licensestream.runtime.config import Config
 # Nothing listens on port 1, so a test that forgets its fake catalog reaches nobody.
 OFFLINE = {
     "LICENSESTREAM_NUGET_INDEX": "http://127.0.0.1:1/v3/index.json",
+    "LICENSESTREAM_NPM_REGISTRY": "http://127.0.0.1:1/npm/",
+    "LICENSESTREAM_PYPI_INDEX": "http://127.0.0.1:1/pypi/simple/",
+    "LICENSESTREAM_MAVEN_REPOSITORY": "http://127.0.0.1:1/maven/",
     "LICENSESTREAM_SPDX_URL": "http://127.0.0.1:1/licenses.json",
     "LICENSESTREAM_LICENSE_DB_ENDPOINT": "http://127.0.0.1:1",
     "LICENSESTREAM_FOLLOW_URLS": "false",

@@ -38,7 +38,7 @@ def override() -> None:
 
 def _package(text: str, versions: str | None) -> dict[str, Any]:
     wanted = parse_purl(text)
-    if not wanted.ecosystem.indexed:
+    if not wanted.ecosystem.has_catalog:
         raise Refused(f"Overrides apply to NuGet alone. For {wanted.ecosystem.name}, put an exception in the policy.")
     if "*" in wanted.name or "?" in wanted.name:
         raise Refused("An override names one package, not a pattern. Use `ignore` in the policy, or add one for each.")

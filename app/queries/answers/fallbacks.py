@@ -11,7 +11,7 @@ from licensestream.schema.verdicts import FETCH_PENDING, Finding, Verdict
 
 
 def absent(wanted: Wanted) -> Finding:
-    if not wanted.ecosystem.indexed:
+    if not wanted.ecosystem.has_catalog:
         return lacking(f"No imported licence database has this {wanted.ecosystem.name} package version.")
     return lacking(f"nuget.org has no such {'package version' if wanted.version else 'package'}.")
 
@@ -60,7 +60,7 @@ def with_license_db(db: Database, verdicts: Sequence[Verdict]) -> list[Verdict]:
     for (place, gap), imported in zip(gaps, found, strict=True):
         if imported is None or (imported.classification == "open_source" and _declares_unread_terms(gap)):
             continue
-        if gap.wanted.ecosystem.indexed and imported.classification == "unknown":
+        if gap.wanted.ecosystem.has_catalog and imported.classification == "unknown":
             continue
         if gap.unknown_reason == "not_found" and not gap.deleted:
             filled[place] = imported.model_copy(update={"flags": imported.flags + gap.flags})

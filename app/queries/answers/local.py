@@ -29,7 +29,7 @@ class LocalAnswers:
         asked = [parse_purl(purl) for purl in purls]
         distinct = list(dict.fromkeys(asked))
         hidden = private_among(distinct, private)
-        public = [one for one in distinct if one.ecosystem.indexed and one not in hidden]
+        public = [one for one in distinct if one.ecosystem.has_catalog and one not in hidden]
         unanswered: dict[Wanted, Unanswered] = {}
 
         def lacking(one: Wanted) -> Finding:
@@ -62,7 +62,7 @@ class LocalAnswers:
 
     def histories(self, names: Sequence[str]) -> list[list[Verdict]]:
         asked = [parse_purl(name)._replace(version=None) for name in names]
-        if other := next((one for one in asked if not one.ecosystem.indexed), None):
+        if other := next((one for one in asked if not one.ecosystem.has_catalog), None):
             raise Refused(f"Only NuGet packages have a list of versions here, and {other.purl[:100]} is not one.")
         if self.demand:
             with self.connection() as db:
@@ -99,7 +99,7 @@ class LocalAnswers:
 
     def _source(self, purl: str) -> tuple[int, int, Evidence | None] | None:
         wanted = parse_purl(purl)
-        if not wanted.ecosystem.indexed:
+        if not wanted.ecosystem.has_catalog:
             return None
         with self.connection() as db:
             row = rows.find_rows(db, [wanted], "v.source_partition, v.source_offset, v.evidence").get(wanted)

@@ -1,0 +1,1 @@
+"""Readers of Maven's and Gradle's files."""

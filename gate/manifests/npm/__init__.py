@@ -1,0 +1,1 @@
+"""Readers of the JavaScript package managers' files."""

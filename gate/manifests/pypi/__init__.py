@@ -1,0 +1,1 @@
+"""Readers of the Python package managers' files."""

@@ -1,0 +1,1 @@
+"""What a release of npm, PyPI or Maven says about its licence, and what that comes to."""

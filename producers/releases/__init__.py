@@ -1,0 +1,1 @@
+"""Turns the releases of npm, PyPI and Maven into events: on demand, by tracking, and from feeds."""

@@ -1,0 +1,1 @@
+"""What this machine knows of npm, PyPI and Maven: the package managers' settings, and installed packages."""

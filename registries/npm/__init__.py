@@ -1,0 +1,1 @@
+"""Asks an npm registry."""

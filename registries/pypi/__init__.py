@@ -1,0 +1,1 @@
+"""Asks a Python package index."""

@@ -1,0 +1,1 @@
+"""What the registries of npm, PyPI and Maven share."""
