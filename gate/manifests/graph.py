@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import NamedTuple
 
 from licensestream.gate.manifests.dependencies import Dependency, Key, Package, key_of
@@ -27,9 +28,13 @@ class Node:
     implicit: bool = False
     """Whether the SDK asked for it."""
     digest: str = ""
-    """NuGet's content hash."""
+    """NuGet's content hash, or npm's `integrity`."""
     remote: str = ""
-    """The feed that the manifest says it came from."""
+    """The feed, registry or index that the manifest says it came from. Never an address to fetch."""
+    installed: Path | None = None
+    """Its folder in a node_modules, or its .dist-info or .egg-info, where that is what was listed."""
+    asked_by: str = ""
+    """The path of the project that names it, where one lock file serves several."""
 
     @property
     def name(self) -> str:

@@ -96,7 +96,7 @@ class Contents:
     """The project that a restore names, as a path from the restore's own folder."""
     package_folders: Sequence[str] = ()
     sources: Sequence[str] = ()
-    """Those that a restore was given."""
+    """Those that a restore was given, or the indexes and repositories that a file names for all its packages."""
 
 
 @dataclass(frozen=True, eq=False)
