@@ -1,9 +1,11 @@
 """JSON and XML from strangers, parsed within limits. Every fault is a ValueError that names its cause."""
 
 import json
+from html.entities import html5
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element, ParseError, TreeBuilder
+from xml.parsers import expat
 
 from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import DefusedXMLParser
@@ -94,6 +96,37 @@ def parse_xml(text: str) -> Element:
     except DefusedXmlException:
         raise ValueError("it has a DOCTYPE, which no manifest needs; remove it") from None
     return root
+
+
+def parse_loose_xml(text: str) -> Element:
+    """As Maven reads a POM: HTML's entities are known, prefixes need no declaration, and what follows the root is
+    ignored. Tags are as written.
+    """
+    builder, parser = _ShallowBuilder(), expat.ParserCreate()
+    closed: list[Element] = []
+
+    def end(name: str) -> None:
+        element = builder.end(name)
+        closed.extend([element] * (builder.depth == 0))
+
+    def declared(name: str, _: bool, value: str | None, *__: object) -> None:
+        if value is None or len(value) > 100 or "&" in value:
+            raise ValueError(f"it declares the entity {name[:40]!r}, which is more than a few characters")
+
+    def undeclared(name: str, _: bool) -> None:
+        builder.data(html5.get(f"{name};", f"&{name};"))
+
+    parser.UseForeignDTD(True)  # None is loaded. It makes an undeclared entity no error.
+    parser.buffer_text = True
+    parser.StartElementHandler, parser.EndElementHandler, parser.CharacterDataHandler = builder.start, end, builder.data
+    parser.EntityDeclHandler, parser.SkippedEntityHandler = declared, undeclared
+    parser.specified_attributes = True
+    try:
+        parser.Parse(text.lstrip(), True)
+    except expat.ExpatError as error:
+        if not closed:
+            raise ValueError(f"it is not valid XML ({error})") from None
+    return closed[0]
 
 
 def tag(element: Element) -> str:
