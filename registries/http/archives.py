@@ -1,7 +1,8 @@
-"""Reads single files out of a remote .nupkg, by range requests where the server has them."""
+"""Reads single files out of a remote zip archive, by range requests where the server has them."""
 
 import asyncio
 import io
+import mmap
 import re
 import struct
 import zipfile
@@ -42,7 +43,7 @@ class _Pieces(io.RawIOBase):
 
     def __init__(self) -> None:
         self.size = 0
-        self.loaded: list[tuple[int, bytes]] = []
+        self.loaded: list[tuple[int, bytes | mmap.mmap]] = []
         self._position = 0
 
     def seekable(self) -> bool:
@@ -99,9 +100,9 @@ class Archive:
         entry = self._zip.getinfo(path)
         if max(entry.file_size, entry.compress_size) > limit:
             raise OverLimit(f"the file is {TooLarge(limit)}")
-        # NuGet reads no other method, and zipfile would expand one without a bound.
+        # NuGet and Java read no other method, and zipfile would expand one without a bound.
         if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-            raise Damaged("the file is compressed by a method that NuGet does not use")
+            raise Damaged("the file is compressed by a method other than deflate")
 
         def expand() -> bytes:
             with self._zip.open(entry) as file:
@@ -149,5 +150,5 @@ class Archive:
             raise OverLimit(f"the server sends no ranges, and the archive is {error}") from None
         self._keep_whole(response.content)
 
-    def _keep_whole(self, content: bytes) -> None:
+    def _keep_whole(self, content: bytes | mmap.mmap) -> None:
         self._file.size, self._file.loaded = len(content), [(0, content)]

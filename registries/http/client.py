@@ -128,7 +128,8 @@ class Http:
     ) -> None:
         self._login = login
         silence, rate = settings.http_timeout_seconds, settings.http_requests_per_second
-        self._transport = Transport(aiohttp.ClientTimeout(total=20 * silence, connect=silence, sock_read=silence))
+        self._timeout = aiohttp.ClientTimeout(total=20 * silence, connect=silence, sock_read=silence)
+        self._transport = Transport(self._timeout)
         self._client = httpx.AsyncClient(transport=self._transport, follow_redirects=True, trust_env=False)
         self._pace = Pace(rate) if rate else None
         self._patience, self._on_wait = patience, on_wait

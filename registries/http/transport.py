@@ -5,7 +5,7 @@ import ssl
 import urllib.request
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 import aiohttp
 import certifi
@@ -73,13 +73,22 @@ class Transport(httpx.AsyncBaseTransport):
             return None
         return URL(proxy if "://" in proxy else f"http://{proxy}")
 
-    async def exchange(self, url: str, headers: Mapping[str, str], limit: int) -> Exchange:
-        """One request to an address that is already encoded."""
+    async def exchange(
+        self, url: str, headers: Mapping[str, str], limit: int, post: bytes | None = None, into: IO[bytes] | None = None
+    ) -> Exchange:
+        """One request to an address that is already encoded. With `into`, a successful answer's body goes there."""
         target = URL(url, encoded=True)
         proxy = self.proxy_for(target.scheme, target.raw_authority) if self._proxies else None
         try:
-            async with self._session.get(target, headers=headers, proxy=proxy, allow_redirects=False) as response:
-                return Exchange(response.status, response.raw_headers, await _read(response, limit))
+            async with self._session.request(
+                "GET" if post is None else "POST",
+                target,
+                headers=headers,
+                data=post,
+                proxy=proxy,
+                allow_redirects=False,
+            ) as response:
+                return Exchange(response.status, response.raw_headers, await _read(response, limit, into))
         except (aiohttp.ClientError, OSError) as error:
             raise httpx.TransportError(str(error) or "no answer in time") from error
 
@@ -98,8 +107,9 @@ class Transport(httpx.AsyncBaseTransport):
         await self._session.close()
 
 
-async def _read(response: aiohttp.ClientResponse, limit: int) -> bytes:
-    chunks, size = [], 0
+async def _read(response: aiohttp.ClientResponse, limit: int, into: IO[bytes] | None) -> bytes:
+    chunks: list[bytes] = []
+    size, keep = 0, into.write if into and response.status < 300 else chunks.append
     if response.status < 300 and (response.content_length or 0) > limit:
         raise TooLarge(limit)
     while chunk := await response.content.readany():
@@ -108,5 +118,5 @@ async def _read(response: aiohttp.ClientResponse, limit: int) -> bytes:
             if response.status < 300:
                 raise TooLarge(limit)
             break  # An error page says nothing about the size of what was asked for.
-        chunks.append(chunk)
+        keep(chunk)
     return b"".join(chunks)
