@@ -10,7 +10,7 @@ from licensestream.gate.direct.questions import Answer, Failed, Question
 from licensestream.gate.direct.routes import Route, Routes
 from licensestream.gate.direct.weighing import contradicts, joined, strictness
 from licensestream.gate.manifests.dependencies import printable
-from licensestream.registries.nuget.sources import Source
+from licensestream.registries.sources import Source
 from licensestream.schema.identity.purls import Wanted, parse_purl, private_among
 from licensestream.schema.verdicts import FETCH_PENDING, Verdict
 

@@ -19,8 +19,8 @@ from licensestream.registries.nuget.feed import Feed
 from licensestream.registries.nuget.registrations import Registered, Registration
 from licensestream.registries.nuget.registry import NuGetRegistry, UnusableLeaf
 from licensestream.registries.nuget.service import discover
-from licensestream.registries.nuget.sources import Source
 from licensestream.registries.registry import Release
+from licensestream.registries.sources import Source
 from licensestream.schema.errors import Refused, Unavailable
 from licensestream.schema.identity.nuget import fold
 from licensestream.schema.leaves import Document, Leaf

@@ -13,8 +13,8 @@ from licensestream.gate.direct.questions import Answer, Asking, Failed, Question
 from licensestream.gate.manifests.dependencies import Package, printable
 from licensestream.licensing.classifier import REVISION
 from licensestream.registries.nuget.folders import read_package
-from licensestream.registries.nuget.sources import Source
 from licensestream.registries.registry import Release
+from licensestream.registries.sources import Source
 from licensestream.schema.identity.ecosystems import NUGET
 from licensestream.schema.identity.nuget import fold
 from licensestream.schema.record import explain

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from licensestream.registries.nuget.settings import NuGetSettings
-from licensestream.registries.nuget.sources import Source
+from licensestream.registries.sources import Source
 from licensestream.schema.verdicts import Verdict
 
 

@@ -11,7 +11,7 @@ from licensestream.gate.manifests.manifest import Manifest
 from licensestream.gate.report import counted
 from licensestream.registries.nuget.config import Configs, NuGetConfig
 from licensestream.registries.nuget.folders import Installed, Shelf, installed
-from licensestream.registries.nuget.sources import NUGET_ORG, Source
+from licensestream.registries.sources import NUGET_ORG, Source
 from licensestream.schema.identity.ecosystems import PackageKey
 from licensestream.schema.identity.nuget import version_order
 from licensestream.schema.identity.purls import Wanted

@@ -12,8 +12,8 @@ from licensestream.gate.direct.sampling import sampled_history
 from licensestream.licensing.classifier import Classifier
 from licensestream.licensing.spdx.index import bundled_list
 from licensestream.registries.http.client import Gone, TooLarge, shown
-from licensestream.registries.nuget.sources import Source
 from licensestream.registries.registry import Release
+from licensestream.registries.sources import Source
 from licensestream.registries.spdx import fetch_spdx
 from licensestream.schema.errors import Unavailable
 from licensestream.schema.identity.ecosystems import NUGET

@@ -1,9 +1,12 @@
 """The settings that every test starts from."""
 
 import os
+import re
 from dataclasses import replace
 
 from licensestream.runtime.config import Config
+
+_OF_A_MANAGER = re.compile(r"(?i)npm_config_|yarn_|pip_.*(index|links)|uv_|poetry_http_|maven_args|virtual_env$")
 
 # Nothing listens on port 1, so a test that forgets its fake catalog reaches nobody.
 OFFLINE = {
@@ -16,6 +19,11 @@ OFFLINE = {
     "LICENSESTREAM_FOLLOW_URLS": "false",
     # Nor may the developer's own feeds and restored packages answer.
     **dict.fromkeys(("DOTNET_CLI_HOME", "NUGET_PACKAGES", "NUGET_COMMON_APPLICATION_DATA"), os.devnull),
+    # Nor their package managers' settings and credentials, nor the environment that runs the tests.
+    **dict.fromkeys((name for name in os.environ if _OF_A_MANAGER.match(name)), ""),
+    **dict.fromkeys(("npm_config_userconfig", "npm_config_globalconfig", "PIP_CONFIG_FILE", "NETRC"), os.devnull),
+    **dict.fromkeys(("UV_CONFIG_FILE", "MAVEN_HOME"), os.devnull),
+    "MAVEN_OPTS": f"-Duser.home={os.devnull}",
 }
 
 

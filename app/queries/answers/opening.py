@@ -47,7 +47,7 @@ def open_routed(
     from licensestream.producers.spdx.settings import SpdxSettings
     from licensestream.registries.nuget.config import Configs
     from licensestream.registries.nuget.settings import NuGetSettings
-    from licensestream.registries.nuget.sources import Source
+    from licensestream.registries.sources import Source
     from licensestream.services.backend import BackendSettings
 
     client, direct, nuget = config.get(ClientSettings), config.get(DirectSettings), config.get(NuGetSettings)
