@@ -25,6 +25,7 @@ from licensestream.gate.report import (
 )
 from licensestream.licensing.policy.decisions import Decision, Policy
 from licensestream.schema.errors import Refused
+from licensestream.schema.identity.ecosystems import NUGET
 from licensestream.schema.verdicts import FETCH_PENDING, Verdict
 
 MAX_UPLOADED_PACKAGES = 5000
@@ -69,8 +70,9 @@ class _Check:
         self.decisions += decisions
         self.notes += notes.pending_notes(sum(map(self._is_awaited, verdicts)))
         failed = [pair[:2] for pair in zip(verdicts, policies, decisions, strict=True) if pair[2].outcome == "denied"]
-        if any(PRIVATE in verdict.flags for verdict, _ in failed):
-            self.notes.append("A private package has no known licence. Restore it, or add yours to `ignore`.")
+        if private := {verdict.ecosystem for verdict, _ in failed if PRIVATE in verdict.flags}:
+            cure = "Restore" if private == {NUGET.name} else "Install"
+            self.notes.append(f"A private package has no known licence. {cure} it, or add yours to `ignore`.")
         alternatives = find_nearest(self._answers, failed) if nearest else {}
         earlier = list(dict.fromkeys(entry.before for entry in entries if entry.before))
         before = {
@@ -86,7 +88,7 @@ class _Check:
         judged = {one.manifest for entry in self._inventory.entries.values() for one in entry.found}
         for manifest in self._inventory.manifests:
             if not manifest.transitive and (manifest in judged or not self._inventory.is_partial):
-                node = Node(gap := unresolved_file(manifest.path, notes.lacks_transitive(manifest)))
+                node = Node(gap := unresolved_file(manifest.path, notes.lacks_transitive(manifest), manifest.ecosystem))
                 use = Use(node, "development" if manifest.for_tests else "runtime", None, node)
                 yield gap, Entry(gap, [Found(manifest, use)]), self._policy.decide_unrestored(gap.name, self._day)
 

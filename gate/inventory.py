@@ -6,7 +6,7 @@ from difflib import get_close_matches
 from typing import Literal, NamedTuple
 
 from licensestream.gate.manifests.dependencies import Dependency, Key, Package
-from licensestream.gate.manifests.find import Survey
+from licensestream.gate.manifests.find import Survey, chosen_ecosystems
 from licensestream.gate.manifests.graph import Use
 from licensestream.gate.manifests.manifest import Manifest
 from licensestream.gate.manifests.unread import KINDS, OF_ANY_ECOSYSTEM, Unread
@@ -20,6 +20,11 @@ MAX_PACKAGES = 100_000
 class Found(NamedTuple):
     manifest: Manifest
     use: Use
+
+    @property
+    def project(self) -> str:
+        """The path of the file that its chain begins in."""
+        return self.use.top.asked_by or self.manifest.head.path
 
 
 @dataclass
@@ -42,11 +47,7 @@ class Entry:
     def path(self) -> tuple[str, ...]:
         """A shortest way from a project to it, by which it ships if it does."""
         scope = self.scope
-        ways = (
-            [one.manifest.head.path, *chain]
-            for one in self.found
-            if one.use.scope == scope and (chain := one.use.chain)
-        )
+        ways = ([one.project, *chain] for one in self.found if one.use.scope == scope and (chain := one.use.chain))
         return min(map(tuple, ways), key=len, default=())
 
 
@@ -76,7 +77,7 @@ def entries_of(manifests: Iterable[Manifest]) -> dict[Key, Entry]:
 
 def _chosen(names: Sequence[str], entries: Iterable[Entry]) -> set[str] | None:
     """A misspelt name would leave everything out, and so pass."""
-    chosen = {word for name in names for word in name.lower().replace(",", " ").split()}
+    chosen = chosen_ecosystems(names)
     known = {"all", NUGET.name, *KINDS, *(one.name for entry in entries if (one := entry.dependency.ecosystem))}
     for name in sorted(chosen - known) or [""] * (bool(names) and not chosen):
         close = get_close_matches(name, known, n=1)
@@ -87,10 +88,12 @@ def _chosen(names: Sequence[str], entries: Iterable[Entry]) -> set[str] | None:
 
 def take_stock(survey: Survey, *, runtime_only: bool = False, ecosystems: Sequence[str] = ()) -> Inventory:
     entries, files, notes = entries_of(survey.manifests), list(survey.unread), list(survey.notes)
+    manifests = survey.manifests
     if chosen := _chosen(ecosystems, entries.values()):
         before = len(entries) + len(files)
         entries = {k: e for k, e in entries.items() if not (own := e.dependency.ecosystem) or own.name in chosen}
         files = [one for one in files if one.kind in chosen or one.kind in OF_ANY_ECOSYSTEM]
+        manifests = [one for one in manifests if not one.ecosystem or one.ecosystem.name in chosen]
         if count := before - len(entries) - len(files):
             notes.append(f"Not checked, being of another ecosystem than {', '.join(sorted(chosen))}: {count:,} in all.")
     if runtime_only:
@@ -100,4 +103,4 @@ def take_stock(survey: Survey, *, runtime_only: bool = False, ecosystems: Sequen
         if count := len(entries) - len(shipped):
             notes.append(f"Not checked, being for development, tests or the build alone: {count:,} in all.")
         entries = shipped
-    return Inventory(entries, survey.manifests, files, notes, bool(survey.is_partial or chosen or runtime_only))
+    return Inventory(entries, manifests, files, notes, bool(survey.is_partial or chosen or runtime_only))

@@ -21,16 +21,34 @@ def lacks_transitive(manifest: Manifest) -> str:
         "paket.dependencies": "run `paket install`",
         "program": "restore it with RestorePackagesWithLockFile, and check that lock file",
         "script": "refer to its packages from a project too",
+        "package.json": "keep a lock file beside it, as `npm install` writes",
+        "pyproject.toml": "keep a lock file beside it, as `uv lock` or `poetry lock` writes",
+        "setup.py": "keep a file from `pip-compile` beside it",
+        "setup.cfg": "keep a file from `pip-compile` beside it",
+        "Pipfile": "run `pipenv lock`",
+        "pom.xml": "run `mvn dependency:tree -DoutputFile=dependency-tree.txt` and check the folder",
+        "build.gradle": "turn on dependency locking, and run `gradle dependencies --write-locks`",
     }
+    if manifest.format == "requirements":
+        return "Nothing shows that it lists transitive packages. To be sure of them, compile it with `pip-compile`."
+    if manifest.format == "gradle.lockfile":
+        return "It locks no runtime classpath, so it may lack packages that ship. Lock every configuration."
     cure = cures.get(manifest.format, "run `dotnet restore` and check the folder")
     return f"It lists no transitive packages. To cover them, {cure}."
+
+
+def _leads_on(manifest: Manifest) -> bool:
+    """Whether it is usual for it to have no entries of its own."""
+    if manifest.declared:
+        return not manifest.lock or bool(manifest.leads_to or manifest.declared.asks or manifest.notes)
+    return bool(manifest.project or manifest.owner or manifest.format.startswith("paket."))
 
 
 def _of_file(manifest: Manifest) -> Iterator[Note]:
     yield from manifest.notes
     if not manifest.transitive:
         yield Note(lacks_transitive(manifest))
-    elif not manifest.nodes and not (manifest.project or manifest.owner or manifest.format.startswith("paket.")):
+    elif not manifest.nodes and not _leads_on(manifest):
         yield Note("It lists no packages.")
 
 

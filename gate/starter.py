@@ -18,14 +18,14 @@ unknown = "deny"
 # What happens to a manifest of a kind that is not read, such as Cargo.lock: "deny", "warn" or "allow".
 unread = "warn"
 
-# What happens to a project that is not restored, so that its transitive packages are not known: "deny" or "warn".
+# What happens to a project with no restore or lock file, whose transitive packages are not known: "deny" or "warn".
 unrestored = "warn"
 
 # Packages that pass whatever their licence, such as your own. * and ? are wildcards, and letter case does not count.
 ignore = []
 
-# Names that are never sent to nuget.org, nor given the licence of a public package of the same name.
-# The source mapping of nuget.config does the same. List your own packages under `ignore` too.
+# Names that are never sent to a public registry, nor given the licence of a public package of the same name.
+# A source mapping in nuget.config, or a scope's registry in .npmrc, does the same. List your own under `ignore` too.
 private = {private}
 
 # A licence passes only if [allow] covers it. An OR passes if one choice does, and an AND if all do.
@@ -54,7 +54,7 @@ flags = ["strong_copyleft"]
 # deny = {{ flags = [] }}
 
 # An exception lets one package through until the end of a day, in UTC. `versions` and `license` are optional.
-# A plain name is a NuGet package. Name any other by its purl, such as "pkg:npm/left-pad".
+# A plain name is a NuGet package. Name any other by its purl, such as "pkg:npm/left-pad" or "pkg:pypi/six".
 #
 # [[exceptions]]
 # package = "Acme.Grid"
@@ -71,7 +71,8 @@ def _quoted(value: str | list[str]) -> str:
 
 def _exception(entry: CheckedPackage | CheckedUnresolved, expires: date) -> str:
     """As narrow as it can be, so that an upgrade or a new licence is checked afresh."""
-    fields = {"package": naming(entry.ecosystem, entry.name)}
+    is_file = isinstance(entry, CheckedUnresolved) and entry.is_file
+    fields = {"package": naming(None if is_file else entry.ecosystem, entry.name)}
     if isinstance(entry, CheckedPackage):
         fields |= {"versions": entry.version or "*", "license": entry.license or "unknown"}
     else:

@@ -4,7 +4,7 @@ import os
 import subprocess
 from collections.abc import Iterator
 from contextlib import suppress
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from licensestream.gate.manifests.dependencies import printable
 from licensestream.gate.manifests.search import SKIPPED_FOLDERS, may_matter
@@ -74,7 +74,7 @@ class Base:
                 continue
             if mode == _LINK:
                 links.append(path)
-            elif (path in named or may_matter(parts[-1])) and size <= MAX_BYTES:
+            elif (path in named or may_matter(PurePosixPath(path))) and size <= MAX_BYTES:
                 wanted.append(path)
             elif not path.endswith(".cs"):
                 _write(folder / path, b"")

@@ -51,8 +51,8 @@ def line(entry: CheckedPackage | CheckedUnresolved) -> Line:
             nearest = other.version + (f" ({other.license})" if other.license else "")
         if entry.before:
             before = f"{entry.before.version} ({entry.before.license or entry.before.classification})"
-        if entry.ecosystem != NUGET.name:  # A name alone is NuGet's.
-            name = f"{name} ({entry.ecosystem})"
+    if entry.ecosystem not in (None, NUGET.name) and not (isinstance(entry, CheckedUnresolved) and entry.is_file):
+        name = f"{name} ({entry.ecosystem})"  # A name alone is NuGet's.
     brought = origin(entry.direct, entry.path, entry.scope)
     if isinstance(entry, CheckedUnresolved) and entry.is_file and entry.files != (entry.name,):
         brought = f"by {entry.files[0]}" + (f" and {len(entry.files) - 1:,} more" if entry.files[1:] else "")

@@ -13,6 +13,10 @@ _ID = re.compile(rf"[\w.-]{{1,{NUGET.max_name_length}}}")
 _SECRET = re.compile(r"(://)(?:[^/\s]*@)?([^\s?]*)(?:\?\S*)?")
 _MAX_PURL_LENGTH = 1000
 
+RANGE = "a range, not one version"
+NOT_HELD = "the lock file needs it and does not hold it; generate that file again"
+_OUTSIDE = "it comes from git, an address or a path, so no registry's licence stands for it"
+
 
 class Package(Wanted):
     """One exact version."""
@@ -67,17 +71,26 @@ def is_known(value: str) -> bool:
 
 
 def without_secrets(text: str) -> str:
-    """NuGet's messages and Paket's files give a feed's address with any password or token that it holds."""
+    """Lock files and NuGet's messages give an address with any password or token that it holds."""
     return _SECRET.sub(r"\1\2", text[:2000])
 
 
 def unresolved(name: str, requested: str, problem: str, ecosystem: Ecosystem | None = NUGET) -> Unresolved:
-    name, problem = without_secrets(name), without_secrets(problem)
+    name, requested, problem = map(without_secrets, (name, requested, problem))
     return Unresolved(printable(name) or "(no name)", printable(requested), printable(problem), ecosystem)
 
 
-def unresolved_file(path: str, problem: str) -> Unresolved:
-    return unresolved(path.replace("\\", "/"), "", problem)._replace(is_file=True)
+def unresolved_file(path: str, problem: str, ecosystem: Ecosystem | None = NUGET) -> Unresolved:
+    return unresolved(path.replace("\\", "/"), "", problem, ecosystem)._replace(is_file=True)
+
+
+def outside(name: str, where: str, ecosystem: Ecosystem) -> Unresolved:
+    """It may have the name and version of a registry's package, and other content."""
+    return unresolved(name, where, _OUTSIDE, ecosystem)
+
+
+def is_outside(entry: Dependency | None) -> bool:
+    return isinstance(entry, Unresolved) and entry.problem == _OUTSIDE
 
 
 @lru_cache(maxsize=2**14)
@@ -94,7 +107,7 @@ def nuget(name: str | None, version: str | None) -> Dependency:
         (exact,) = {NUGET.normalise(bound) for bound in pinned.split(",")}
     except ValueError:
         is_range = any(mark in version for mark in "*,<>")
-        return unresolved(name, version, "a range, not one version" if is_range else "this is not a NuGet version")
+        return unresolved(name, version, RANGE if is_range else "this is not a NuGet version")
     return Package(NUGET, name, exact)
 
 
@@ -121,5 +134,5 @@ def component(purl: str | None, name: str | None, version: str | None) -> Depend
     if not version or version == "NOASSERTION":
         return unresolved(name, "", "no version is given", ecosystem)
     if version[0] in "^~<>=[(" or "*" in version:
-        return unresolved(name, version, "a range, not one version", ecosystem)
+        return unresolved(name, version, RANGE, ecosystem)
     return Package(ecosystem, name, version)

@@ -74,6 +74,12 @@ def _spread(starts: Iterable[Node], scope: Scope, found: dict[Node, Use]) -> Non
                 waiting.append(found[node])
 
 
+def reached(starts: Iterable[Node]) -> set[Node]:
+    found: dict[Node, Use] = {}
+    _spread(starts, "runtime", found)
+    return set(found)
+
+
 def trace(nodes: Sequence[Node]) -> dict[Key, Use]:
     """An entry ships if anything that ships needs it, and also if nothing says why it is there."""
     needed = {child for node in nodes for child, _ in node.needs}

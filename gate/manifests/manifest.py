@@ -7,11 +7,13 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from licensestream.gate.manifests.dependencies import Dependency, Key, Package, Unresolved
-from licensestream.gate.manifests.disk import absolute
+from licensestream.gate.manifests.disk import Disk, absolute
 from licensestream.gate.manifests.graph import Node, Use, trace
+from licensestream.gate.manifests.locking import Declared, Lock
 from licensestream.licensing.policy.decisions import Scope
 from licensestream.registries.nuget.config import Overrides
 from licensestream.registries.syntax import content_of, decode
+from licensestream.schema.identity.ecosystems import MAVEN, NPM, NUGET, PYPI, Ecosystem
 
 Format = Literal[
     "packages.lock.json",
@@ -32,7 +34,54 @@ Format = Literal[
     "cyclonedx-xml",
     "spdx-json",
     "link",
+    "package-lock.json",
+    "yarn.lock",
+    "pnpm-lock.yaml",
+    "bun.lock",
+    "package.json",
+    "node_modules",
+    "requirements",
+    "constraints",
+    "uv.lock",
+    "poetry.lock",
+    "pdm.lock",
+    "Pipfile.lock",
+    "pylock.toml",
+    "pyproject.toml",
+    "Pipfile",
+    "setup.py",
+    "setup.cfg",
+    "site-packages",
+    "gradle.lockfile",
+    "build.gradle",
+    "maven-output",
+    "pom.xml",
 ]
+FOLDERS: tuple[Format, ...] = ("node_modules", "site-packages")
+_ECOSYSTEMS: dict[Ecosystem | None, tuple[Format, ...]] = {
+    None: ("cyclonedx-json", "cyclonedx-xml", "spdx-json", "link"),
+    NPM: ("package-lock.json", "yarn.lock", "pnpm-lock.yaml", "bun.lock", "package.json", "node_modules"),
+    PYPI: (
+        *("requirements", "constraints", "uv.lock", "poetry.lock", "pdm.lock", "Pipfile.lock", "pylock.toml"),
+        *("pyproject.toml", "Pipfile", "setup.py", "setup.cfg", "site-packages"),
+    ),
+    MAVEN: ("gradle.lockfile", "build.gradle", "maven-output", "pom.xml"),
+}
+_ECOSYSTEM_OF = {format: ecosystem for ecosystem, formats in _ECOSYSTEMS.items() for format in formats}
+
+
+def ecosystem_of_format(format: Format) -> Ecosystem | None:
+    """None where it can hold packages of any."""
+    return _ECOSYSTEM_OF.get(format, NUGET)
+
+
+class Given(NamedTuple):
+    """What a reader has. Without a `path`, it must not touch the disk."""
+
+    name: str
+    text: str
+    path: Path | None
+    disk: Disk
 
 
 class Note(NamedTuple):
@@ -46,6 +95,10 @@ def left_out(what: str, names: Iterable[str]) -> list[Note]:
     """A note that names what was not checked, if there is any."""
     distinct = tuple(dict.fromkeys(names))
     return [Note(f"Not checked, {what}", distinct)] if distinct else []
+
+
+def own_projects(names: Iterable[str]) -> list[Note]:
+    return left_out("being the user's own projects", names)
 
 
 class Reference(NamedTuple):
@@ -97,6 +150,13 @@ class Contents:
     package_folders: Sequence[str] = ()
     sources: Sequence[str] = ()
     """Those that a restore was given, or the indexes and repositories that a file names for all its packages."""
+    declared: Declared | None = None
+    lock: Lock | None = None
+    leads_to: Sequence[tuple[Path, Format | None]] = ()
+    """The files to read with it, each with its format where its name need not tell."""
+    includes: Sequence[Path] = ()
+    """The files whose packages are installed with its own."""
+    for_tests: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,6 +180,16 @@ class Manifest:
     """For a project: whether an assets or lock file of its own is checked with it."""
     owner: "Manifest | None" = None
     """The project whose restore or build wrote it."""
+    declared: Declared | None = None
+    lock: Lock | None = None
+    leads_to: Sequence[tuple[Path, Format | None]] = ()
+    includes: Sequence[Path] = ()
+    is_partial: bool = False
+    """For a workspace's lock file: whether some members were left out."""
+
+    @property
+    def ecosystem(self) -> Ecosystem | None:
+        return ecosystem_of_format(self.format)
 
     @property
     def head(self) -> "Manifest":

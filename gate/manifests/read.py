@@ -1,13 +1,15 @@
-"""Recognises a manifest by its content, whatever its name."""
+"""Recognises a manifest by its content, unless it has the usual name of one of npm, Python or Maven."""
 
 import re
-from pathlib import Path
+from dataclasses import replace
+from pathlib import Path, PurePath
 from typing import Any
 
-from licensestream.gate.manifests import sbom, unread
+from licensestream.gate.manifests import names, sbom, unread
 from licensestream.gate.manifests.dependencies import printable, unresolved_file
 from licensestream.gate.manifests.graph import Node
-from licensestream.gate.manifests.manifest import Contents, Manifest, Note
+from licensestream.gate.manifests.locking import mark_recorded, standing_alone
+from licensestream.gate.manifests.manifest import FOLDERS, Contents, Format, Given, Manifest, Note, ecosystem_of_format
 from licensestream.gate.manifests.msbuild import programs, solutions
 from licensestream.gate.manifests.msbuild.documents import steps_of
 from licensestream.gate.manifests.msbuild.files import Files
@@ -15,13 +17,18 @@ from licensestream.gate.manifests.msbuild.projects import read_project, unsettle
 from licensestream.gate.manifests.nuget import assets, listing, locks, paket, tools
 from licensestream.registries.syntax import decode, parse_json, parse_loose_json, parse_xml, tag
 from licensestream.schema.errors import Refused
+from licensestream.schema.identity.ecosystems import NPM, PYPI
 from licensestream.schema.record import explain
 
 _FORMATS = (
-    "a solution, a project or props file, packages.lock.json, project.assets.json, packages.config, paket.lock, "
-    ".deps.json, dotnet-tools.json, the output of `dotnet list package --format json`, CycloneDX or SPDX 2 JSON"
+    "a project or lock file of NuGet, npm, Python, Maven or Gradle, the output of `dotnet list package --format json` "
+    "or `mvn dependency:tree`, CycloneDX or SPDX 2 JSON"
 )
+_MAY_BE_EMPTY = ("requirements", "constraints", "yarn.lock", "pyproject.toml", "setup.py", "setup.cfg", "build.gradle")
 _MAY_HAVE_COMMENTS = re.compile(r'"(isRoot|msbuild-sdks|commands|solution)"\s*:')
+_POM = re.compile(
+    r"\A(?:\s++|<[?](?:[^>]++)>|<!--(?:[^-]++|-(?!->))*+-->)*+<project[\s>](?=.*<modelVersion>)", re.DOTALL
+)
 _NAMES_OLD_LIST = re.compile(r"""include\s*=\s*["']packages\.config["']""", re.IGNORECASE)
 
 
@@ -29,7 +36,7 @@ class NotAManifest(Refused):
     """The file is well-formed, but of another kind. A search of a folder passes over it."""
 
 
-def _read_document(document: dict[str, Any], path: Path | None, files: Files | None) -> Contents | None:
+def _read_document(document: dict[str, Any], path: Path | None, files: Files | None) -> Contents | Format | None:
     if "bomFormat" in document or {"specVersion", "components"} <= document.keys():
         return sbom.read_cyclonedx_json(document)
     if "spdxVersion" in document or {"SPDXID", "packages"} <= document.keys():
@@ -44,7 +51,8 @@ def _read_document(document: dict[str, Any], path: Path | None, files: Files | N
         return tools.read_global(document)
     if isinstance(document.get("solution"), dict):
         return solutions.read_filter(document, path, files)
-    # npm's files have `dependencies` too, but their version has three parts.
+    if other := names.by_document(document):
+        return other
     version = re.fullmatch(r"(\d+)(\.0)?", str(document.get("version")).strip())
     if isinstance(document.get("tools"), dict) and (version or "isRoot" in document):
         return tools.read_tools(document)
@@ -53,7 +61,7 @@ def _read_document(document: dict[str, Any], path: Path | None, files: Files | N
     return None
 
 
-def _read_json(text: str, path: Path | None, files: Files | None) -> Contents | None:
+def _read_json(text: str, path: Path | None, files: Files | None) -> Contents | Format | None:
     try:
         document = parse_json(text)
     except ValueError:
@@ -63,7 +71,9 @@ def _read_json(text: str, path: Path | None, files: Files | None) -> Contents | 
     return _read_document(document, path, files) if isinstance(document, dict) else None
 
 
-def _read_xml(text: str, path: Path | None, files: Files | None) -> Contents | None:
+def _read_xml(text: str, path: Path | None, files: Files | None) -> Contents | Format | None:
+    if _POM.search(text):  # Maven is laxer about XML than MSBuild is.
+        return "pom.xml"
     root = parse_xml(text)
     if tag(root) == "bom":
         return sbom.read_cyclonedx_xml(root)
@@ -71,12 +81,12 @@ def _read_xml(text: str, path: Path | None, files: Files | None) -> Contents | N
         return locks.read_packages_config(root)
     if tag(root) == "solution":
         return solutions.read_slnx(root, path, files)
-    if tag(root) == "project" and not any(tag(child) == "modelversion" for child in root):  # Not Maven's pom.xml.
+    if tag(root) == "project":
         return read_project(steps_of(root), path, files)
     return None
 
 
-def _read_text(name: str, text: str, path: Path | None, files: Files | None) -> Contents | None:
+def _read_text(name: str, text: str, path: Path | None, files: Files | None) -> Contents | Format | None:
     """Where the content has nothing to know it by, the name tells."""
     if solutions.HEADER.lower() in text[:500].lower():
         return solutions.read_sln(text, path, files)
@@ -94,13 +104,13 @@ def _read_text(name: str, text: str, path: Path | None, files: Files | None) -> 
         return tools.read_script(text)
     if text.startswith(("//", "/*")) and _MAY_HAVE_COMMENTS.search(text):
         return _read_json(text, path, files)
-    return None
+    return None if unread.kind_of(PurePath(name)) else names.by_text(text)
 
 
-def _read(name: str, text: str, path: Path | None, files: Files | None) -> Contents | None:
+def _read(name: str, text: str, path: Path | None, files: Files | None) -> Contents | Format | None:
     start = text.lstrip()
     if start.startswith("{"):
-        return _read_json(text, path, files)
+        return names.by_text(start) or _read_json(text, path, files)
     if start.startswith("<"):
         return _read_xml(start, path, files)
     if (contents := _read_text(name.lower(), start, path, files)) or unread.kind_of(Path(name)):
@@ -113,38 +123,70 @@ def _read(name: str, text: str, path: Path | None, files: Files | None) -> Conte
     )
 
 
-def read_manifest(filename: str, content: bytes, *, path: Path | None = None, files: Files | None = None) -> Manifest:
+def _read_as(format: Format, given: Given) -> Contents | None:
+    """Each ecosystem's readers are loaded when it is met, since a check of another should not wait for them."""
+    if not given.text.strip() and format not in (*_MAY_BE_EMPTY, *FOLDERS):
+        raise ValueError("it is empty; generate it again")
+    if (ecosystem := ecosystem_of_format(format)) == NPM:
+        from licensestream.gate.manifests.npm.read import read
+    elif ecosystem == PYPI:
+        from licensestream.gate.manifests.pypi.read import read
+    else:
+        from licensestream.gate.manifests.maven.read import read
+    return read(format, given)
+
+
+def _without_a_folder(contents: Contents, text: str) -> Contents:
+    """What settling would have done, for a file that stands alone."""
+    entries, transitive = list(contents.entries), contents.transitive
+    if contents.project:
+        entries += unsettled(contents.project)
+        if contents.project.uses_paket:
+            entries.append(unresolved_file("paket.lock", "the project takes its packages from Paket; check that file"))
+        if _NAMES_OLD_LIST.search(text):
+            entries.append(unresolved_file("packages.config", "the project lists its packages there; check that file"))
+    if contents.lock:
+        mark_recorded(contents.lock)
+    if contents.declared and (asked := standing_alone(contents.declared.asks, contents.declared.doubts)):
+        entries, transitive = [*entries, *asked], False
+    return replace(contents, entries=entries, transitive=transitive)
+
+
+def read_manifest(
+    filename: str, content: bytes, *, path: Path | None = None, files: Files | None = None, format: Format | None = None
+) -> Manifest:
     """`filename` is only a label. The disk is touched only if `path` says where a project's imports lie.
 
-    With a path, a project's references are left in `project`, for `settling` to hold against its restore.
+    With a path, what a project asks for is left in `project` or `declared`, to be held against its lock file.
+    `format` is for a file that another has named as one of that format.
     """
     filename = printable(filename)
     try:
         text = decode(content)
-        contents = _read(filename, text, path, files)
+        found = format or names.by_name(path or PurePath(filename)) or _read(filename, text, path, files)
+        contents = _read_as(found, Given(filename, text, path, files or Files())) if isinstance(found, str) else found
     except ValueError as error:
         raise Refused(f"Cannot read {filename}: {printable(explain(error))}.") from None
     if contents is None:
         kind = unread.kind_of(Path(filename))
         what = f"is not a manifest of a kind that is read, but one of {kind}" if kind else "is not a manifest"
         raise NotAManifest(f"{filename} {what}. Give a folder, {_FORMATS}.")
-    entries = list(contents.entries)
-    if contents.project and not path:
-        entries += unsettled(contents.project)
-        if contents.project.uses_paket:
-            entries.append(unresolved_file("paket.lock", "the project takes its packages from Paket; check that file"))
-        if _NAMES_OLD_LIST.search(text):
-            entries.append(unresolved_file("packages.config", "the project lists its packages there; check that file"))
+    contents = contents if path else _without_a_folder(contents, text)
     return Manifest(
         path=filename,
         format=contents.format,
-        nodes=[entry if isinstance(entry, Node) else Node(entry) for entry in entries],
+        nodes=[entry if isinstance(entry, Node) else Node(entry) for entry in contents.entries],
         transitive=contents.transitive,
-        notes=tuple(Note(printable(text), tuple(map(printable, names))) for text, names in contents.notes),
+        notes=tuple(Note(printable(text), tuple(map(printable, named))) for text, named in contents.notes),
         file=path,
         held_text=None if path else text,
         project=contents.project,
         restored_for=contents.restored_for,
         package_folders=contents.package_folders,
         sources=contents.sources,
+        for_tests=contents.for_tests,
+        declared=contents.declared,
+        lock=contents.lock,
+        leads_to=contents.leads_to,
+        includes=contents.includes,
     )

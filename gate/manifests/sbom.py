@@ -8,7 +8,7 @@ from xml.etree.ElementTree import Element
 
 from pydantic import Field
 
-from licensestream.gate.manifests import unread
+from licensestream.gate.manifests import names, unread
 from licensestream.gate.manifests.dependencies import Dependency, component, printable
 from licensestream.gate.manifests.graph import Node
 from licensestream.gate.manifests.manifest import Contents, Format, left_out
@@ -23,7 +23,9 @@ _NUGET_MANIFEST = re.compile(r"packages(\..+)?\.(lock\.json|config|props)|direct
 def _is_manifest(name: str | None, version: str | None) -> bool:
     """Trivy lists each file that it read as an application, above the packages that it found there."""
     file = PureWindowsPath((name or "")[-255:])
-    return not version and bool(_NUGET_MANIFEST.fullmatch(file.name.lower()) or unread.kind_of(file))
+    return not version and bool(
+        _NUGET_MANIFEST.fullmatch(file.name.lower()) or names.by_name(file) or unread.kind_of(file)
+    )
 
 
 class Component(Model):

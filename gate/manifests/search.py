@@ -3,12 +3,13 @@
 import os
 import re
 from collections import deque
-from collections.abc import Callable, Iterator
-from pathlib import Path
+from collections.abc import Callable, Collection, Iterator
+from pathlib import Path, PurePath
 from typing import Literal
 
-from licensestream.gate.manifests import unread
+from licensestream.gate.manifests import names, unread
 from licensestream.gate.manifests.disk import Disk
+from licensestream.gate.manifests.manifest import Format
 from licensestream.gate.manifests.msbuild import programs
 from licensestream.gate.manifests.nuget import tools
 from licensestream.registries.syntax import MAX_BYTES, content_of, decode
@@ -30,10 +31,11 @@ _SIGN = re.compile(
     r'|xmlns(:\w+)?="http://cyclonedx\.org/schema/bom/|"https://spdx\.org/rdf/3'
 )
 _PROJECT = re.compile(r"<Project[\s>]", re.IGNORECASE)
+_SITES = ("site-packages", "dist-packages")
 _SCRIPTS = (".csx", ".fsx", ".cake", ".dib")
 
 
-def may_matter(name: str) -> bool:
+def may_matter(file: PurePath) -> bool:
     """Whether a check could read a file of this name, or import it. Of C# files, it reads only single-file programs."""
     endings = (
         "proj",
@@ -47,13 +49,19 @@ def may_matter(name: str) -> bool:
         ".slnf",
         ".rsp",
         *_SCRIPTS,
+        ".txt",
+        ".in",
+        "pnpm-workspace.yaml",
     )
-    return bool(_USUAL_NAME.fullmatch(name)) or name.lower().endswith(endings)
+    is_named = _USUAL_NAME.fullmatch(file.name) or names.by_name(file) or names.may_be_maven_output(file.name)
+    return bool(is_named) or file.name.lower().endswith(endings)
 
 
 def _has_sign(file: Path) -> bool:
     """For a file whose name does not say that it is a manifest."""
     suffix = file.suffix.lower()
+    if names.may_be_maven_output(file.name):
+        return names.is_maven_output_file(file)
     if not (suffix in (".json", ".xml", ".cs", *_SCRIPTS) or suffix.endswith("proj")) or not file.is_file():
         return False
     text = decode(content_of(file)[:MAX_BYTES]).lstrip()
@@ -64,9 +72,18 @@ def _has_sign(file: Path) -> bool:
     return text.startswith(("{", "<")) and bool((_PROJECT if suffix.endswith("proj") else _SIGN).search(text))
 
 
-def _is_installed(folder: Path, names: list[str]) -> bool:
-    """What lies inside a package or a Python environment belongs to that, and not to the user's projects."""
-    return ".nupkg.metadata" in names or "pyvenv.cfg" in names or (f"{folder.name}.nupkg" in names and "lib" in names)
+def installed_format(folder: Path, listed: Collection[str]) -> Format | None:
+    """For a folder of installed packages, given the names in it."""
+    if folder.name == "node_modules":
+        return "node_modules"
+    is_environment = "pyvenv.cfg" in listed or "conda-meta" in listed or folder.name in _SITES
+    return "site-packages" if is_environment else None
+
+
+def _is_package(folder: Path, listed: Collection[str]) -> bool:
+    """What lies inside a package belongs to that, and not to the user's projects. A jar keeps a copy of its POM."""
+    is_nuget = ".nupkg.metadata" in listed or (f"{folder.name}.nupkg" in listed and "lib" in listed)
+    return is_nuget or folder.parts[-2:] == ("META-INF", "maven")
 
 
 def search(root: Path, disk: Disk, excluded: Callable[[Path, bool], bool]) -> Iterator[tuple[Path, Find | str]]:
@@ -83,8 +100,13 @@ def search(root: Path, disk: Disk, excluded: Callable[[Path, bool], bool]) -> It
             raise Refused(f"{root} has more than {MAX_FOLDERS:,} folders. Leave some out with --exclude.")
         with os.scandir(folder) as listing:
             entries = sorted(listing, key=lambda entry: entry.name)
-        if folder != root and _is_installed(folder, [entry.name for entry in entries]):
-            entries = [entry for entry in entries if entry.name == "pyvenv.cfg"]
+        listed = [entry.name for entry in entries]
+        if folder != root and _is_package(folder, listed):
+            continue
+        if folder != root and installed_format(folder, listed):
+            if not excluded(mark := folder / "pyvenv.cfg" if "pyvenv.cfg" in listed else folder, False):
+                yield mark, "pypi"
+            continue
         inner: list[Path] = []
         for entry in entries:
             path = folder / entry.name
@@ -100,10 +122,11 @@ def search(root: Path, disk: Disk, excluded: Callable[[Path, bool], bool]) -> It
 def _kind(path: Path, entry: os.DirEntry[str]) -> Find | str | None:
     if entry.is_symlink() and not os.path.exists(path):  # noqa: PTH110
         could_be_folder = not path.suffix or path.suffix[1].isupper()
-        is_manifest = _USUAL_NAME.fullmatch(path.name) or path.suffix.lower().endswith(("proj", ".props", ".targets"))
+        is_named = _USUAL_NAME.fullmatch(path.name) or names.by_name(path)
+        is_manifest = is_named or path.suffix.lower().endswith(("proj", ".props", ".targets"))
         skipped = path.name in SKIPPED_FOLDERS
         return "broken link" if (could_be_folder or is_manifest) and not skipped else unread.kind_of(path)
-    if _USUAL_NAME.fullmatch(path.name):
+    if _USUAL_NAME.fullmatch(path.name) or names.by_name(path):
         return "manifest" if entry.is_file() else None
     return unread.kind_of(path) or ("perhaps" if _has_sign(path) else "nuget" if _is_unread_nuget(path) else None)
 

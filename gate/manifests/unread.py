@@ -13,12 +13,10 @@ class Unread(NamedTuple):
 
 
 _NAMES = {
-    "npm": r"package(-lock)?\.json|npm-shrinkwrap\.json|yarn\.lock|pnpm-lock\.yaml|bun\.lockb?|deno\.(lock|jsonc?)"
-    r"|bower\.json|libman\.json",
-    "pypi": r"([\w.-]*[_.-])?(requirements|constraints)[\w.-]*\.(txt|in)|(uv|poetry|pdm|pipfile)\.lock|pipfile"
-    r"|pylock(\.[\w-]+)?\.toml|pyproject\.toml|setup\.(py|cfg)|pyvenv\.cfg",
-    "maven": r"pom\.xml|(build|settings)\.gradle(\.kts)?|[\w.-]*gradle\.lockfile|[\w.-]+\.versions\.toml|build\.sbt"
-    r"|ivy\.xml|project\.clj|deps\.edn|maven_install\.json",
+    "npm": r"bun\.lockb|deno\.(lock|jsonc?)|bower\.json|libman\.json|shrinkwrap\.yaml",
+    "pypi": r"pyvenv\.cfg",
+    "maven": r"settings\.gradle(\.kts)?|[\w.-]+\.versions\.toml|build\.sbt|ivy\.xml|project\.clj|deps\.edn"
+    r"|maven_install\.json",
     "cargo": r"cargo\.(toml|lock)",
     "golang": r"go\.(mod|sum|work)|gopkg\.(toml|lock)|glide\.(yaml|lock)",
     "gem": r"gemfile(\.lock)?|gems\.(rb|locked)|.+\.gemspec",
@@ -52,6 +50,4 @@ OF_ANY_ECOSYSTEM = ("spdx", "empty")
 
 
 def kind_of(file: PurePath) -> str | None:
-    if found := _NAME.fullmatch(file.name[-255:]):
-        return found.lastgroup
-    return "pypi" if file.parent.name.lower() == "requirements" and file.suffix.lower() in (".txt", ".in") else None
+    return found.lastgroup if (found := _NAME.fullmatch(file.name[-255:])) else None
