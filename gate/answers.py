@@ -8,7 +8,7 @@ from licensestream.schema.rules import Override
 from licensestream.schema.verdicts import Finding, Verdict
 
 NOT_INDEXED = "not_indexed"
-"""The flag of a `not_found` verdict that nuget.org has not confirmed: it was not asked, or the answer is on its way."""
+"""The flag of a `not_found` verdict that no registry has confirmed: it was not asked, or the answer is to come."""
 
 PRIVATE = "private"
 """The flag of a `not_found` verdict for a private name, which no public source was asked about."""
@@ -34,7 +34,7 @@ class Answers(Protocol):
     def verdicts(self, purls: Sequence[str], private: Sequence[str] = ()) -> list[Verdict]:
         """One for each purl, in order. Only overrides answer for a name that matches a `private` pattern.
 
-        Raises `Refused` for a malformed purl, and `Unavailable` if nuget.org is needed and does not answer.
+        Raises `Refused` for a malformed purl, and `Unavailable` if a registry is needed and does not answer.
         """
 
     def completed(self, purls: Sequence[str], seconds: float, on_progress: Callable[[int], None]) -> list[Verdict]:
@@ -44,13 +44,13 @@ class Answers(Protocol):
         """
 
     def histories(self, names: Sequence[str]) -> list[list[Verdict]]:
-        """For each NuGet package, by name or purl, its versions, lowest first, unlisted and deleted ones included.
+        """For each package, by purl or NuGet name, its versions, lowest first, unlisted and deleted ones included.
 
-        Where nuget.org cannot be asked for the rest, they are the ones that the index holds.
+        Where the registry cannot be asked for the rest, they are the ones that the index holds.
         """
 
     def leaf(self, purl: str) -> bytes | None:
-        """The catalog leaf behind an indexed version's verdict, byte for byte."""
+        """The registry's record behind an indexed version's verdict, byte for byte."""
 
     def text(self, purl: str) -> str | None:
         """The licence text behind an indexed version's verdict, if it rests on one."""

@@ -2,7 +2,6 @@
 
 from bisect import bisect_left
 from collections.abc import Sequence
-from typing import Any
 
 from licensestream.gate.answers import Answers
 from licensestream.licensing.policy.decisions import Policy
@@ -28,11 +27,11 @@ def nearest(used: Verdict, history: Sequence[Verdict], policy: Policy) -> Neares
     """
     ecosystem = used.wanted.ecosystem
 
-    def order(verdict: Verdict) -> Any:
-        return ecosystem.order(verdict.version or "0")
+    def order(verdict: Verdict) -> bytes:
+        return ecosystem.sort_key(verdict.version or "0")
 
-    if "-" not in (used.version or ""):
-        history = [one for one in history if "-" not in (one.version or "")] or history
+    if not ecosystem.is_prerelease(used.version or ""):
+        history = [one for one in history if not ecosystem.is_prerelease(one.version or "")] or history
     own = order(used)
     others = [one for one in history if order(one) != own]
     place = bisect_left(others, own, key=order)
@@ -47,7 +46,7 @@ def find_nearest(answers: Answers, failed: Sequence[tuple[Verdict, Policy]]) -> 
     public = [
         (verdict, policy)
         for verdict, policy in failed
-        if verdict.wanted.ecosystem.has_catalog
+        if verdict.wanted.ecosystem.indexed
         and verdict.unknown_reason != "not_found"
         and not any(matches(verdict.name, pattern) for pattern in policy.private)
     ]

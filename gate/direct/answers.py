@@ -1,13 +1,14 @@
 """Gives each package the verdict of the source that it really comes from."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from licensestream.gate.answers import NOT_INDEXED, PRIVATE, IndexAnswers, SourcedVerdict, not_found
 from licensestream.gate.direct.judge import Judge
-from licensestream.gate.direct.questions import Answer, Failed, Question
-from licensestream.gate.direct.routes import Route, Routes
+from licensestream.gate.direct.questions import Answer, Failed, Question, Route
+from licensestream.gate.direct.routes import Routes
 from licensestream.gate.direct.weighing import contradicts, joined, strictness
 from licensestream.gate.manifests.dependencies import printable
 from licensestream.registries.sources import Source
@@ -24,7 +25,7 @@ class _Said(NamedTuple):
 class RoutedAnswers:
     """With an `index`, that answers for the public source, and its overrides for any. Without one, `judge` asks it.
 
-    Where several sources have a version, NuGet takes the first to answer, so the strictest verdict stands.
+    Where several sources have a version, NuGet and pip may take any, so the strictest verdict stands.
     """
 
     def __init__(self, routes: Routes, judge: Judge, index: IndexAnswers | None = None) -> None:
@@ -37,18 +38,34 @@ class RoutedAnswers:
     def verdicts(self, purls: Sequence[str], private: Sequence[str] = ()) -> list[Verdict]:
         asked = [parse_purl(purl) for purl in purls]
         hidden = private_among(asked, private)
-        for one in asked:
-            is_ours = one.ecosystem.has_catalog
-            self._asked[one] = self._routes.of(one, private=one in hidden) if is_ours else []
-        self._ask_index(list(dict.fromkeys(asked)), private)
-        self._judge_all(one for one in asked if not self._is_overridden(one))
+        self._asked |= {one: self._routes.of(one, private=one in hidden) for one in asked}
+        self._settle(distinct := list(dict.fromkeys(asked)))
+        self._ask_index(distinct, private)
+        self._judge_all(one for one in distinct if not self._is_overridden(one))
         return [self._verdict(one) for one in asked]
+
+    def _settle(self, asked: list[Wanted]) -> None:
+        """Where the first source that has a package wins, its name is kept from those after it."""
+
+        def is_open(route: Route) -> bool:
+            return route.in_order and bool(route.feeds) and not route.copy
+
+        while due := [one for one in asked if any(map(is_open, self._asked[one]))]:
+            self._answer([Question(way.feeds[0], one) for one in due for way in filter(is_open, self._asked[one])])
+            for one in due:
+                self._asked[one] = [self._next(one, way) if is_open(way) else way for way in self._asked[one]]
+
+    def _next(self, wanted: Wanted, route: Route) -> Route:
+        if self._answers[Question(route.feeds[0], wanted)] == [] and (route.feeds[1:] or route.public):
+            return route._replace(feeds=route.feeds[1:])
+        return Route(feeds=route.feeds[:1])
 
     def _ask_index(self, asked: list[Wanted], private: Sequence[str]) -> None:
         if self._index:
-            hidden = [one for one in asked if self._asked[one] and not any(route.public for route in self._asked[one])]
-            public = [one for one in asked if not self._asked[one] or any(route.public for route in self._asked[one])]
-            for group, patterns in ((public, private), (hidden, ["*"])):
+            routed = ((one, self._asked[one]) for one in asked if self._asked[one])
+            hidden = [one for one, routes in routed if not any(self._has_index(one, way) for way in routes)]
+            kept = set(hidden)
+            for group, patterns in (([one for one in asked if one not in kept], private), (hidden, ["*"])):
                 if group:
                     self._indexed |= zip(
                         group, self._index.verdicts([one.purl for one in group], patterns), strict=True
@@ -60,7 +77,10 @@ class RoutedAnswers:
         return bool(indexed and indexed.signal == "override" and not indexed.evidence)
 
     def _judge_all(self, asked: Iterable[Wanted]) -> None:
-        due = [question for one in asked for route in self._asked[one] for question, _ in self._questions(one, route)]
+        self._answer([pair[0] for one in asked for route in self._asked[one] for pair in self._questions(one, route)])
+
+    def _answer(self, questions: list[Question]) -> None:
+        due = [question for question in questions if question not in self._answers]
         if self._index and self._judge.overrides is None and not all(question.local_only for question in due):
             self._judge.overrides = self._index.evidence_overrides()
         self._answers |= self._judge.answers(due)
@@ -68,27 +88,30 @@ class RoutedAnswers:
     def notes(self) -> list[str]:
         return self._routes.notes()
 
+    def _has_index(self, wanted: Wanted, route: Route) -> bool:
+        """Of a copy, only NuGet's is held against the index. Any other answers without the registry."""
+        return bool(self._index and route.public and (wanted.ecosystem.has_catalog or not route.copy))
+
     def _is_in_index(self, wanted: Wanted, route: Route) -> bool:
-        return bool(self._index and route.public and self._indexed[wanted].unknown_reason != "not_found")
+        return self._has_index(wanted, route) and self._indexed[wanted].unknown_reason != "not_found"
 
     def _questions(self, wanted: Wanted, route: Route) -> Iterator[tuple[Question, Source | None]]:
         """Each with the company's source behind it, if there is one."""
-        _, name, version = wanted
         if route.copy:
             source = Source("", route.copy.source or str(route.copy.path))
-            is_public = route.public or self._routes.is_public(source)
+            is_public = route.public or self._routes.nuget.is_public(source)
             yield (
-                Question(route.copy.path, name, version, self._is_in_index(wanted, route)),
+                Question(route.copy.path, wanted, self._is_in_index(wanted, route)),
                 None if is_public else source,
             )
             return
         if route.public and not self._index:
-            yield Question(route.public, name, version), None
+            yield Question(route.public, wanted), None
         for feed in route.feeds:
             if feed.is_web:
-                yield Question(feed, name, version), feed
-            elif found := self._routes.on_shelf(Path(feed.location), wanted):
-                yield Question(found[0], name, found[1]), feed
+                yield Question(feed, wanted), feed
+            elif found := self._routes.nuget.on_shelf(Path(feed.location), wanted):
+                yield Question(found[0], wanted._replace(version=found[1])), feed
 
     def _on_route(self, wanted: Wanted, route: Route) -> list[_Said]:
         found = []
@@ -98,7 +121,7 @@ class RoutedAnswers:
             elif answer:
                 sourced = source and SourcedVerdict(**dict(answer[0]), source=printable(source.shown))
                 found.append(_Said(sourced or answer[0], question))
-        if self._index and route.public:
+        if self._has_index(wanted, route):
             indexed = self._indexed[wanted]
             if self._is_in_index(wanted, route):
                 if route.copy:
@@ -113,13 +136,12 @@ class RoutedAnswers:
 
     def _lacking(self, wanted: Wanted, route: Route) -> Verdict:
         what = "package version" if wanted.version else "package"
+        public = wanted.ecosystem.registry
         if route.why_nowhere:
-            return not_found(
-                wanted, printable(f"{route.why_nowhere}, and no restored copy or override answers."), PRIVATE
-            )
+            return not_found(wanted, printable(route.why_nowhere), PRIVATE)
         if not route.feeds:
-            return not_found(wanted, f"nuget.org has no such {what}.")
-        titles = ", ".join([one.title for one in route.feeds] + ["nuget.org"] * bool(route.public))
+            return not_found(wanted, f"{re.sub('^the ', 'The ', public)} has no such {what}.")
+        titles = ", ".join([one.title for one in route.feeds] + [public] * bool(route.public))
         return not_found(
             wanted, printable(f"None of its sources has this {what}: {titles}."), *[PRIVATE] * (not route.public)
         )
@@ -129,10 +151,10 @@ class RoutedAnswers:
         if indexed and (self._is_overridden(wanted) or not self._asked[wanted]):
             return _Said(indexed)
         if not self._asked[wanted]:
-            return _Said(not_found(wanted, f"Only NuGet is asked directly, and not {wanted.ecosystem.name}."))
+            return _Said(not_found(wanted, f"No registry of {wanted.ecosystem.name} is asked directly."))
         said = [one for route in self._asked[wanted] for one in self._on_route(wanted, route)]
         if not wanted.version and all(one.verdict.version for one in said):
-            highest = wanted.ecosystem.highest(one.verdict.version or "" for one in said)
+            highest = max((one.verdict.version or "" for one in said), key=wanted.ecosystem.sort_key)
             said = [one for one in said if one.verdict.version == highest]
         chosen = max(said, key=lambda one: strictness(one.verdict))
         return chosen._replace(verdict=joined(chosen.verdict, [one.verdict for one in said]))
@@ -141,6 +163,12 @@ class RoutedAnswers:
         verdict = self._chosen(wanted).verdict
         self._by_purl[verdict.purl] = wanted
         return verdict
+
+    def has_failed(self, verdict: Verdict) -> bool:
+        """Whether it stands for a source that was asked directly and gave no answer."""
+        wanted = self._by_purl[verdict.purl]
+        questions = (question for route in self._asked[wanted] for question, _ in self._questions(wanted, route))
+        return NOT_INDEXED in verdict.flags and any(isinstance(self._answers.get(one), Failed) for one in questions)
 
     def completed(self, purls: Sequence[str], seconds: float, on_progress: Callable[[int], None]) -> list[Verdict]:
         """The judge has waited already."""
@@ -173,9 +201,7 @@ class RoutedAnswers:
         if self._index:
             histories = self._index.histories([one.purl for one in public]) if public else []
         else:
-            questions = [
-                Question(source, one.name, None, around=tuple(used[one.key])) for one, source in public.items()
-            ]
+            questions = [Question(source, one, around=tuple(used[one.key])) for one, source in public.items()]
             answers = self._judge.answers(questions)
             histories = [[] if isinstance(found := answers[one], Failed) else found for one in questions]
         by_name = dict(zip(public, histories, strict=True))
@@ -183,15 +209,18 @@ class RoutedAnswers:
 
     def _exact(self, purl: str) -> tuple[Verdict, Question | None]:
         verdict, question = self._chosen(self._by_purl[purl])
-        return verdict, question and question._replace(version=verdict.version)
+        return verdict, question and question._replace(wanted=question.wanted._replace(version=verdict.version))
 
     def leaf(self, purl: str) -> bytes | None:
-        """A package that was read from a folder or a company's feed has none."""
+        """A package that was read from a folder or a company's NuGet feed has none."""
         _, question = self._exact(purl)
         if not question:
             return self._index.leaf(purl) if self._index else None
         release = self._judge.release(question) if isinstance(question.where, Source) else None
-        return release.raw if release and release.raw.lstrip(b"\xef\xbb\xbf \r\n").startswith(b"{") else None
+        if release and isinstance(release.raw, str):
+            return release.raw.encode(errors="replace")
+        raw = release.raw if release and isinstance(release.raw, bytes) else b""
+        return raw if raw.lstrip(b"\xef\xbb\xbf \r\n").startswith(b"{") else None
 
     def text(self, purl: str) -> str | None:
         from licensestream.licensing.texts.documents.readable import readable_text

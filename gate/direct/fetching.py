@@ -4,15 +4,17 @@ import asyncio
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 from cachetools import LRUCache
 
-from licensestream.gate.direct.questions import Asking
+from licensestream.gate.direct.questions import Asking, Read
 from licensestream.licensing.classifier import Classifier
 from licensestream.registries.http.client import Denied, Http, Login
 from licensestream.registries.http.insisting import Outcome, can_pass, insisting
 from licensestream.registries.http.links import LinkFollower
-from licensestream.registries.http.missing_documents import Fetched
+from licensestream.registries.http.missing_documents import missed
 from licensestream.registries.http.rests import Rests
 from licensestream.registries.nuget.documents import DocumentFetcher, archive_name
 from licensestream.registries.nuget.feed import Feed
@@ -23,11 +25,16 @@ from licensestream.registries.registry import Release
 from licensestream.registries.sources import Source
 from licensestream.schema.errors import Refused, Unavailable
 from licensestream.schema.identity.nuget import fold
+from licensestream.schema.identity.purls import Wanted
 from licensestream.schema.leaves import Document, Leaf
 from licensestream.schema.timestamps import BEGINNING
 
+if TYPE_CHECKING:
+    from licensestream.gate.direct.releases import Releases
+
 _PATIENCE_SECONDS = 10
 _FAULTS_IN_A_ROW = 5
+_MOST_LINKS = 8
 
 
 class _Server:
@@ -67,7 +74,7 @@ class _Server:
 
 
 class Fetcher:
-    """Its methods raise `Unavailable`, with a sentence that names the source."""
+    """Its methods raise `Unavailable`, with a sentence that names the source, and `Unusable`."""
 
     def __init__(self, asking: Asking, bundled: Classifier, stack: AsyncExitStack) -> None:
         self._settings, self._public, self._stack = asking.settings, asking.public, stack
@@ -77,6 +84,13 @@ class Fetcher:
         self._slots = asyncio.Semaphore(asking.settings.concurrency)
         self._servers: dict[Source, asyncio.Task[_Server]] = {}
         self._links: LinkFollower | None = None
+        self._registry_settings = asking.registries
+
+    @cached_property
+    def _releases(self) -> "Releases":
+        from licensestream.gate.direct.releases import Releases
+
+        return Releases(self._registry_settings, self._classifier, self._rests, self._stack, _PATIENCE_SECONDS)
 
     async def _open(self, source: Source) -> _Server:
         is_public = source.identity == self._public.identity
@@ -113,11 +127,26 @@ class Fetcher:
                 server.faults.append(cause)
             raise Unavailable(f"The feed {source.title} failed: {cause}.") from None
 
-    async def versions(self, source: Source, name: str, *, listed: bool) -> list[str]:
+    async def versions(self, source: Source, wanted: Wanted, *, listed: bool) -> list[str]:
+        """Lowest first. With `listed`, the last is the one to take where none is named."""
+        if not wanted.ecosystem.has_catalog:
+            return await self._releases.versions(source, wanted, listed=listed)
         async with self._asking(source) as server:
-            return await server.versions(name, listed=listed)
+            return await server.versions(wanted.name, listed=listed)
 
-    async def release(self, source: Source, name: str, version: str, *, with_raw: bool = False) -> Release | None:
+    async def release(self, source: Source, wanted: Wanted, *, with_raw: bool = False) -> Read | None:
+        if wanted.ecosystem.has_catalog:
+            return await self._of_nuget(source, wanted.name, wanted.version or "", with_raw)
+        if (first := await self._releases.release(source, wanted)) is None:
+            return None
+
+        async def again(_held: object) -> Outcome:
+            return (await self._releases.release(source, wanted) or first)[1:3]
+
+        documents, missing = await self._see_through(again, first[1:3])
+        return first._replace(documents=documents, missing=missing)
+
+    async def _of_nuget(self, source: Source, name: str, version: str, with_raw: bool) -> Release | None:
         async with self._asking(source) as server:
             if (found := await server.described(name, version)) is None:
                 return None
@@ -133,10 +162,16 @@ class Fetcher:
             raise Unavailable(f"The feed {source.title} failed: {_denial(source, error)}.") from None
         return Release(leaf, *outcome, raw)
 
-    async def with_link(self, release: Release) -> Release:
-        """Adds the text behind the licence URL to a package that was read from disk."""
+    def _links_of(self, release: Read) -> list[str]:
+        if not isinstance(release, Release):
+            return self._classifier.links_to_follow(release.statement)
         url = release.declaration.license_url
-        if not url or not self._classifier.needs_documents(release.declaration) or self._classifier.url_decides(url):
+        is_needed = url and self._classifier.needs_documents(release.declaration)
+        return [url] if url and is_needed and not self._classifier.url_decides(url) else []
+
+    async def with_link(self, release: Read) -> Read:
+        """Adds the texts behind its licence URLs to a package that was read from disk."""
+        if not (urls := self._links_of(release)):
             return release
         if self._links is None:
             self._links = LinkFollower(self._settings, self._rests)
@@ -144,8 +179,11 @@ class Fetcher:
         links = self._links
 
         async def follow(_held: object = (), patient: bool = True) -> Outcome:
-            fetched: Fetched = await links.follow(url, BEGINNING, patient=patient)
-            return ((fetched,), ()) if isinstance(fetched, Document) else ((), (fetched,))
+            found = await asyncio.gather(*(links.follow(url, BEGINNING, patient=patient) for url in urls[:_MOST_LINKS]))
+            excess = f"the package names more than the limit of {_MOST_LINKS} links"
+            found += [missed("url", url, "over_limit", excess) for url in urls[_MOST_LINKS:][:1]]
+            documents = tuple(one for one in found if isinstance(one, Document))
+            return documents, tuple(one for one in found if not isinstance(one, Document))
 
         documents, missing = await self._see_through(follow, await follow(patient=False))
         return release._replace(documents=release.documents + documents, missing=release.missing + missing)

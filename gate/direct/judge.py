@@ -9,17 +9,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from licensestream.gate.direct.cache import Cache
-from licensestream.gate.direct.questions import Answer, Asking, Failed, Question
-from licensestream.gate.manifests.dependencies import Package, printable
+from licensestream.gate.direct.questions import Answer, Asking, Failed, Question, Read, kind_of, unreadable
 from licensestream.licensing.classifier import REVISION
 from licensestream.registries.nuget.folders import read_package
-from licensestream.registries.registry import Release
 from licensestream.registries.sources import Source
-from licensestream.schema.identity.ecosystems import NUGET
-from licensestream.schema.identity.nuget import fold
+from licensestream.schema.identity.purls import Wanted
 from licensestream.schema.record import explain
 from licensestream.schema.rules import Override
-from licensestream.schema.verdicts import Finding, Verdict
+from licensestream.schema.verdicts import Verdict
 
 if TYPE_CHECKING:
     from licensestream.gate.direct.session import Session
@@ -34,9 +31,18 @@ def _identity(source: Source) -> str:
     return hashlib.pbkdf2_hmac("sha256", secret, source.shown.encode(errors="replace"), 100_000).hex()
 
 
-def _content(release: Release) -> str:
-    parts = [release.raw.hex(), *((one.location, one.sha256) for one in release.documents), *release.missing]
+def _content(release: Read) -> str:
+    declared = release.raw if isinstance(release.raw, bytes) else release[0]  # A POM's parents count too.
+    parts = [declared, *((one.location, one.sha256) for one in release.documents), *release.missing]
     return hashlib.sha256(repr(parts).encode(errors="replace")).hexdigest()
+
+
+def _from_disk(path: Path, wanted: Wanted) -> Read:
+    if wanted.ecosystem.has_catalog:
+        return read_package(path, wanted.name, wanted.version or "")
+    from licensestream.registries.local.installed import read_installed
+
+    return read_installed(path, wanted)
 
 
 class Judge:
@@ -51,7 +57,7 @@ class Judge:
         self._cache = Cache(folder, forever=asking.offline)
         settings = asking.settings
         links = settings.follow_urls, list(map(str, settings.link_allowed_networks))
-        self._rules = [version("licensestream"), REVISION, asking.spdx_url, links]
+        self._rules = [version("licensestream"), REVISION, asking.spdx_url, links, asking.registries.read_archives]
         self.overrides: Sequence[Override] | None = None
         """Of URLs and texts. They must be set before the first question that they bear on."""
         self._keys: dict[Question, object] = {}
@@ -59,21 +65,21 @@ class Judge:
     def answers(self, questions: Iterable[Question]) -> dict[Question, Answer]:
         found: dict[Question, Answer] = {}
         due: list[Question] = []
-        on_disk: dict[Question, Release] = {}
+        on_disk: dict[Question, Read] = {}
         rules = [self._rules, hashlib.sha256(b"".join(one.encode() for one in self.overrides or ())).hexdigest()]
         for question in dict.fromkeys(questions):
-            where, name, wanted, *details = question
+            where, wanted, *details = question
             try:
-                release = read_package(where, name, wanted or "") if isinstance(where, Path) else None
+                release = _from_disk(where, wanted) if isinstance(where, Path) else None
             except ValueError as error:
-                found[question] = [_unreadable(question, error)]
+                found[question] = [unreadable(wanted, f"The package in {where} cannot be read: {explain(error)}.")]
                 continue
             origin = _content(release) if release else _identity(where) if isinstance(where, Source) else None
-            self._keys[question] = [rules, origin, fold(name), wanted and wanted.lower(), *details]
+            self._keys[question] = [rules, origin, wanted.version_key, *details]
             if (kept := self._kept(question)) is not None:
                 found[question] = kept
             elif isinstance(where, Source) and self.asking.offline:
-                found[question] = Failed(f"The feed {where.title} was not asked.")
+                found[question] = Failed(f"The {kind_of(wanted)} {where.title} was not asked.")
             else:
                 due.append(question)
                 on_disk |= {question: release} if release else {}
@@ -82,12 +88,12 @@ class Judge:
             found |= zip(due, answers, strict=True)
         return found
 
-    def release(self, question: Question) -> Release | None:
+    def release(self, question: Question) -> Read | None:
         """What a verdict rests on. The cache holds verdicts alone."""
-        where, name, wanted, *_ = question
+        where, wanted, *_ = question
         if isinstance(where, Source):
             return None if self.asking.offline else self._session.release(question, None)
-        return self._session.release(question, read_package(where, name, wanted or ""))
+        return self._session.release(question, _from_disk(where, wanted))
 
     def _kept(self, question: Question) -> list[Verdict] | None:
         with suppress(ValueError, TypeError):
@@ -103,9 +109,3 @@ class Judge:
 
         self._before_fetching()
         return Session(self.asking, self._cache, keep)
-
-
-def _unreadable(question: Question, error: ValueError) -> Verdict:
-    reasoning = printable(f"The package in {question.where} cannot be read: {explain(error)}.")
-    finding = Finding(classification="unknown", signal="none", reasoning=reasoning, unknown_reason="fetch_failed")
-    return Verdict.of(Package(NUGET, question.name, question.version or ""), finding)

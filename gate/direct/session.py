@@ -7,16 +7,16 @@ from contextlib import AsyncExitStack, suppress
 
 from licensestream.gate.direct.cache import Cache
 from licensestream.gate.direct.fetching import Fetcher
-from licensestream.gate.direct.questions import Answer, Asking, Failed, Question
+from licensestream.gate.direct.questions import Answer, Asking, Failed, Question, Read, unreadable
 from licensestream.gate.direct.sampling import sampled_history
 from licensestream.licensing.classifier import Classifier
 from licensestream.licensing.spdx.index import bundled_list
 from licensestream.registries.http.client import Gone, TooLarge, shown
 from licensestream.registries.registry import Release
+from licensestream.registries.releases.protocol import Unusable
 from licensestream.registries.sources import Source
 from licensestream.registries.spdx import fetch_spdx
 from licensestream.schema.errors import Unavailable
-from licensestream.schema.identity.ecosystems import NUGET
 from licensestream.schema.identity.purls import Wanted
 from licensestream.schema.rules import Override, Rules, SpdxList
 from licensestream.schema.verdicts import FETCH_PENDING, Verdict
@@ -29,6 +29,10 @@ _SPDX_SECONDS = 10
 _MOST_UNLISTED = 20
 
 
+def _unusable(wanted: Wanted, error: Unusable) -> Verdict:
+    return unreadable(wanted, f"The registry has it, but {error}.")
+
+
 class Session:
     def __init__(self, asking: Asking, cache: Cache, keep: Callable[[Question, list[Verdict], float], None]) -> None:
         self._asking, self._cache, self._keep = asking, cache, keep
@@ -39,7 +43,7 @@ class Session:
     def answers(
         self,
         questions: Sequence[Question],
-        on_disk: Mapping[Question, Release],
+        on_disk: Mapping[Question, Read],
         overrides: Sequence[Override],
         on_progress: Callable[[int, int], None],
     ) -> list[Answer]:
@@ -66,25 +70,25 @@ class Session:
 
         return [task.result() for task in asyncio.run(run())]
 
-    def release(self, question: Question, on_disk: Release | None) -> Release | None:
+    def release(self, question: Question, on_disk: Read | None) -> Read | None:
         """With the source's own record."""
 
-        async def run() -> Release | None:
+        async def run() -> Read | None:
             async with AsyncExitStack() as stack:
                 if on_disk:
                     return on_disk if self._asking.offline else await self._fetcher(stack).with_link(on_disk)
-                assert isinstance(question.where, Source) and question.version
-                return await self._fetcher(stack).release(
-                    question.where, question.name, question.version, with_raw=True
-                )
+                assert isinstance(question.where, Source)
+                with suppress(Unusable):
+                    return await self._fetcher(stack).release(question.where, question.wanted, with_raw=True)
+            return None
 
         return asyncio.run(run())
 
     def _fetcher(self, stack: AsyncExitStack) -> Fetcher:
         return Fetcher(self._asking, self._bundled, stack)
 
-    async def _answer(self, fetcher: Fetcher, question: Question, on_disk: Release | None) -> list[Verdict]:
-        where, name, version, local_only, around = question
+    async def _answer(self, fetcher: Fetcher, question: Question, on_disk: Read | None) -> list[Verdict]:
+        where, wanted, local_only, around = question
         seconds = KEEP_SECONDS
         if on_disk:
             stays_here = local_only or self._asking.offline
@@ -93,45 +97,55 @@ class Session:
         elif not isinstance(where, Source):
             raise AssertionError("A package on disk is read before it is asked about.")
         elif around:
-            found, seconds = await self._history(fetcher, where, name, around), KEEP_HISTORY_SECONDS
-        elif version:
-            found = await self._one(fetcher, where, name, version)
+            found, seconds = await self._history(fetcher, where, wanted, around), KEEP_HISTORY_SECONDS
+        elif wanted.version:
+            found = await self._one(fetcher, where, wanted)
         else:
-            found, seconds = await self._latest(fetcher, where, name), KEEP_BRIEFLY_SECONDS
+            found, seconds = await self._latest(fetcher, where, wanted), KEEP_BRIEFLY_SECONDS
         if any(FETCH_PENDING in one.flags for one in found):
             seconds = KEEP_BRIEFLY_SECONDS * bool(around)
         if seconds:
             self._keep(question, found, min(seconds, self._longest) if found else KEEP_BRIEFLY_SECONDS)
         return found
 
-    async def _one(self, fetcher: Fetcher, source: Source, name: str, version: str) -> list[Verdict]:
-        release = await fetcher.release(source, name, version)
+    async def _one(self, fetcher: Fetcher, source: Source, wanted: Wanted) -> list[Verdict]:
+        try:
+            release = await fetcher.release(source, wanted)
+        except Unusable as error:
+            return [_unusable(wanted, error)]
         return [await self._verdict(release)] if release else []
 
-    async def _history(self, fetcher: Fetcher, source: Source, name: str, used: Sequence[str]) -> list[Verdict]:
+    async def _history(self, fetcher: Fetcher, source: Source, wanted: Wanted, used: Sequence[str]) -> list[Verdict]:
         async def one(version: str) -> Verdict | None:
             with suppress(Unavailable):  # One bad leaf hides no other.
-                return next(iter(await self._one(fetcher, source, name, version)), None)
+                return next(iter(await self._one(fetcher, source, wanted._replace(version=version))), None)
             return None
 
         async def read(versions: list[str]) -> list[Verdict | None]:
             return await asyncio.gather(*map(one, versions))
 
-        versions = await fetcher.versions(source, name, listed=False)
-        return await sampled_history(Wanted(NUGET, name, None), versions, used, read)
+        with suppress(Unusable):
+            return await sampled_history(wanted, await fetcher.versions(source, wanted, listed=False), used, read)
+        return []
 
-    async def _latest(self, fetcher: Fetcher, source: Source, name: str) -> list[Verdict]:
+    async def _latest(self, fetcher: Fetcher, source: Source, wanted: Wanted) -> list[Verdict]:
         """Not every server says in its list which versions are unlisted, but each leaf does."""
         found: list[Verdict] = []
-        for version in (await fetcher.versions(source, name, listed=True))[::-1][:_MOST_UNLISTED]:
-            found += await self._one(fetcher, source, name, version)
+        try:
+            versions = await fetcher.versions(source, wanted, listed=True)
+        except Unusable as error:
+            return [_unusable(wanted, error)]
+        for version in versions[::-1][:_MOST_UNLISTED]:
+            found += await self._one(fetcher, source, wanted._replace(version=version))
             if found and found[-1].listed:
                 return found[-1:]
         return found[:1]
 
-    async def _verdict(self, release: Release, local_only: bool = False) -> Verdict:
+    async def _verdict(self, release: Read, local_only: bool = False) -> Verdict:
         classifier = self._bundled if local_only or not self._rules else await self._rules
-        return classifier.verdict(*release[:3])
+        if isinstance(release, Release):
+            return classifier.verdict(*release[:3])
+        return Verdict.of(release.statement.wanted, classifier.of_release(*release[:3]), listed=release.listed)
 
     async def _classifier(self, overrides: Sequence[Override]) -> Classifier:
         return Classifier(Rules(await self._spdx() or bundled_list(), {one.id: one for one in overrides}))

@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from licensestream.registries.local.indexes import python_setup
-from licensestream.registries.local.npmrc import npm_setup
+from licensestream.registries.local import indexes, npmrc
 from licensestream.registries.local.repositories import maven_setup
-from licensestream.registries.local.setups import Machine, Setup, host_of
+from licensestream.registries.local.setups import Machine, Setup, host_of, read
 from licensestream.registries.releases.protocol import Address
 from licensestream.registries.releases.settings import RegistrySettings
 from licensestream.registries.sources import Source
@@ -33,10 +33,25 @@ class Manager(NamedTuple):
 
 
 MANAGERS = {
-    NPM: Manager("npm_registry", npm_setup, ".npmrc", sample="a/-/a-1.tgz"),
-    PYPI: Manager("pypi_index", python_setup, "pip's or uv's settings", "simple/", "packages/a-1.tar.gz"),
+    NPM: Manager("npm_registry", npmrc.npm_setup, ".npmrc", sample="a/-/a-1.tgz"),
+    PYPI: Manager("pypi_index", indexes.python_setup, "pip's or uv's settings", "simple/", "packages/a-1.tar.gz"),
     MAVEN: Manager("maven_repository", maven_setup, "settings.xml", sample="maven2/a/a/1/a-1.jar"),
 }
+ROUTING_FILES = (*npmrc.FILES, *indexes.FILES, "maven.config", "settings.xml")
+
+
+def routing_in(file: Path) -> object:
+    """Equal for two files that differ only in what does not choose a package's registry. Falsy if it chooses none."""
+    try:
+        if parse := npmrc.FILES.get(file.name):
+            return {
+                key: one for key, one in (read(file, parse) or {}).items() if key.lower().endswith("registry")
+            } or None
+        if file.name in indexes.FILES:
+            return found if (found := read(file, indexes.FILES[file.name])) != indexes.Indexes() else None
+        return read(file, str.split) if file.name in ROUTING_FILES and file.parent.name == ".mvn" else None
+    except Refused as error:
+        return error
 
 
 @cache
@@ -105,11 +120,13 @@ class Addresses:
         pins, name = self.setup(ecosystem, folder).pinned, ecosystem.fold(name).lower()
         return pins.get(name) or pins.get(name.partition("/")[0])
 
-    def is_default(self, ecosystem: Ecosystem, source: Source, folder: Path | None = None) -> bool:
-        """The default registry stands for the public one."""
-        if source.identity == self.source(ecosystem, folder).identity:
+    def is_default(self, ecosystem: Ecosystem, source: Source) -> bool:
+        """Whether it is the one that the shared index reads, which stands for the public registry."""
+        if is_public_host(ecosystem, host_of(source.location)):
             return True
-        return is_public_host(ecosystem, host_of(source.location))
+        with suppress(Refused):
+            return source.identity == self.source(ecosystem).identity
+        return False
 
     def is_shared(self, ecosystem: Ecosystem, name: str) -> bool:
         """Whether the default registry may be asked about a name, and the shared index hold it."""

@@ -10,6 +10,7 @@ from licensestream.registries.sources import Source, basic
 from licensestream.registries.syntax import children, parse_xml, tag
 
 _CENTRAL = Source("central", "https://")
+_KINDS = ("releases", "snapshots")
 _PROPERTY = re.compile(r"\$\{([^${}]+)\}")
 _DEFINED = re.compile(r"""(?<!\S)-D\s*([\w.-]+)=(?:"([^"]*)"|(\S*))""")
 _OPTION = r"""(?<!\S)(?:{})(?:=|\s+)(?:"([^"]*)"|(\S+))"""
@@ -126,20 +127,24 @@ def maven_setup(machine: Machine, folder: Path | None) -> Setup:
     """With no `folder`, the user's and the machine's settings alone."""
     settings = _Settings(machine, folder)
     active: dict[str, Source] = {}
+    disabled: set[tuple[str, str]] = set()
     listed = [settings.source(one) for one in settings.all("mirrors", "mirror")]
     for profile, is_active in settings.profiles():
         for one in _under(profile, "properties") if is_active else ():
             settings.properties = {said.tag.rpartition("}")[2]: _text(said) for said in one} | settings.properties
         for repository in _under(profile, "repositories", "repository"):
             listed.append(settings.source(repository))
-            if is_active:
-                active.setdefault(listed[-1].name, listed[-1])
+            if is_active and (name := listed[-1].name) not in active:
+                active[name] = listed[-1]
+                disabled |= {(name, kind) for kind in _KINDS if _text(repository, kind, "enabled").lower() == "false"}
     default = settings.mirrored(active.pop(_CENTRAL.name, _CENTRAL))
-    extra = tuple(dict.fromkeys(filter(None, map(settings.mirrored, active.values()))))
+    enabled = ((one for name, one in active.items() if (name, kind) not in disabled) for kind in _KINDS)
+    extra, snapshots = (tuple(dict.fromkeys(filter(None, map(settings.mirrored, some)))) for some in enabled)
 
     def login(source: Source) -> str | None:
         return next((one.authorization for one in listed if one.identity == source.identity), None)
 
     named = settings.properties.get("maven.repo.local") or next(map(_text, settings.all("localrepository")), "")
     store = machine.path(settings.filled(named or "${user.home}/.m2/repository"), folder)
-    return Setup(None if default is _CENTRAL else default, extra, True, listed=tuple(listed), login=login, store=store)
+    default = None if default is _CENTRAL else default
+    return Setup(default, extra, snapshots, extra_first=True, listed=tuple(listed), login=login, store=store)

@@ -26,6 +26,8 @@ class Setup:
     """None where it is the public registry."""
     extra: tuple[Source, ...] = ()
     """Asked for every name, beside the default."""
+    snapshots: tuple[Source, ...] = ()
+    """In their place, for a snapshot of Maven's."""
     extra_first: bool = False
     """Whether the first of those that has a package keeps the rest, and the default, from being asked."""
     pinned: Mapping[str, Source] = field(default_factory=dict)

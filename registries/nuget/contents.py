@@ -8,7 +8,6 @@ from licensestream.schema.identity.nuget import fold
 from licensestream.schema.leaves import Declaration, Leaf
 from licensestream.schema.timestamps import BEGINNING
 
-MAX_FILE_BYTES = 2 * 2**20  # Twice what nuget.org accepts for a declared file.
 MAX_ROOT_FILES = 32
 
 

@@ -19,7 +19,8 @@ from licensestream.registries.http.links import LinkFollower
 from licensestream.registries.http.missing_documents import Fetched, delayed, missed
 from licensestream.registries.http.rests import Rests
 from licensestream.registries.http.settings import FetchSettings
-from licensestream.registries.nuget.contents import MAX_FILE_BYTES, MAX_ROOT_FILES, undeclared
+from licensestream.registries.nuget.contents import MAX_ROOT_FILES, undeclared
+from licensestream.registries.unpacking import MAX_FILE_BYTES
 from licensestream.schema.identity.nuget import fold
 from licensestream.schema.leaves import Document, Leaf, MissingDocument, Origin
 from licensestream.schema.record import Model

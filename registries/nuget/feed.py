@@ -5,9 +5,10 @@ from urllib.parse import quote
 
 from licensestream.registries.http.archives import Damaged, OverLimit
 from licensestream.registries.http.client import Gone, Http, TooLarge
-from licensestream.registries.nuget.contents import MAX_FILE_BYTES, leaf_of, nuspec_among
+from licensestream.registries.nuget.contents import leaf_of, nuspec_among
 from licensestream.registries.nuget.documents import DocumentFetcher
 from licensestream.registries.nuget.service import MAX_LISTING_BYTES
+from licensestream.registries.unpacking import MAX_FILE_BYTES
 from licensestream.schema.errors import Unavailable
 from licensestream.schema.identity.nuget import fold, normalise_version, version_order
 from licensestream.schema.leaves import Leaf

@@ -102,7 +102,7 @@ def check(
     everything: bool,
     nearest: bool,
 ) -> None:
-    """Hold solutions, projects, lock files and SBOMs against a licence policy.
+    """Hold the lock files, projects and SBOMs of NuGet, npm, PyPI and Maven against a licence policy.
 
     A PATH is a file, a folder to search, or - for standard input. With no policy, only open source passes.
     Exits 0 if the policy holds, 1 if it does not, and 2 on bad input or no answer.
@@ -133,7 +133,7 @@ def check(
     "--expires", type=click.DateTime(["%Y-%m-%d"]), metavar="DATE", help="Their last day.  [default: in 90 days]"
 )
 @click.option("--exclude", multiple=True, metavar="GLOB", help="Paths to leave out, as in .gitignore.")
-@click.option("--private", multiple=True, metavar="PATTERN", help="Names that are never sent to nuget.org.")
+@click.option("--private", multiple=True, metavar="PATTERN", help="Names that are never sent to a public registry.")
 @click.option("--force", is_flag=True, help="Replace the file if it exists.")
 def init_policy(
     config: Config,

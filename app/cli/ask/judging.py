@@ -65,6 +65,6 @@ def judged(config: Config, inventory: Inventory, policy: Policy, *, nearest: boo
         report = report.model_copy(update={"notes": (*report.notes, *answers.notes())})
     if (lacking := report.unanswered) and not offline:
         others = f" and {len(lacking) - 1:,} more" if lacking[1:] else ""
-        cure = "" if lacking[0].reasoning.startswith("The feed") else " Try again."
+        cure = "" if answers.has_failed(lacking[0]) else " Try again."
         raise Unavailable(f"There is no answer for {lacking[0].purl}{others}. {lacking[0].reasoning}{cure}")
     return report

@@ -4,6 +4,8 @@ import atexit
 import gc
 import json
 import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 
 import click
 
@@ -56,7 +58,9 @@ def _show(verdict: Verdict, text: str | None) -> None:
 def _as_json(answers: Answers, verdict: Verdict, raw: bool, text: bool) -> str:
     fields = verdict.model_dump()
     if raw:
-        fields["leaf"] = json.loads(_leaf(answers, verdict))
+        fields["leaf"] = (leaf := _leaf(answers, verdict)).decode(errors="replace")
+        with suppress(ValueError):  # A POM and core metadata stay text.
+            fields["leaf"] = json.loads(leaf)
     if text:
         fields["text"] = _text(answers, verdict)
     return json.dumps(fields)
@@ -65,7 +69,8 @@ def _as_json(answers: Answers, verdict: Verdict, raw: bool, text: bool) -> str:
 def _leaf(answers: Answers, verdict: Verdict) -> bytes:
     if verdict.unknown_reason != "not_found" and (leaf := answers.leaf(verdict.purl)):
         return leaf
-    click.echo(f"No catalog leaf is stored for {verdict.purl}.", err=True)
+    kind = "catalog leaf" if verdict.wanted.ecosystem.has_catalog else "record"
+    click.echo(f"No {kind} is stored for {verdict.purl}.", err=True)
     return b"null"
 
 
@@ -76,31 +81,41 @@ def _text(answers: Answers, verdict: Verdict) -> str | None:
     return text
 
 
+@contextmanager
+def _answered(config: Config, purls: Sequence[str], private: Sequence[str]) -> Iterator[tuple[Answers, list[Verdict]]]:
+    """Of the index, a NuGet name means nuget.org's. Any other goes where its package manager would send it."""
+    ecosystems = {parse_purl(purl).ecosystem for purl in purls}  # A typing error should not start the services.
+    direct = config.get(DirectSettings).direct
+    if not direct and all(one.has_catalog or not one.indexed for one in ecosystems):
+        with open_answers(config) as index:
+            yield index, index.verdicts(purls, private)
+        return
+    with open_routed(config, nuget_config=direct) as answers:
+        verdicts = answers.verdicts(purls, private)
+        if not config.get(ClientSettings).offline and (lost := next(filter(answers.has_failed, verdicts), None)):
+            raise Unavailable(f"There is no answer for {lost.purl}. {lost.reasoning}")
+        yield answers, verdicts
+
+
 @asking_settings
 @click.command()
 @click.argument("purls", metavar="PURL...", nargs=-1, required=True)
 @click.option("--json", "as_json", is_flag=True, help="One verdict a line.")
-@click.option("--raw", is_flag=True, help="Print the catalog leaf instead; with --json, add it as `leaf`.")
+@click.option("--raw", is_flag=True, help="Print the registry's record instead; with --json, add it as `leaf`.")
 @click.option("--text", is_flag=True, help="Print the licence text too; with --json, add it as `text`.")
-@click.option("--private", multiple=True, metavar="PATTERN", help="Names that are never sent to nuget.org.")
+@click.option("--private", multiple=True, metavar="PATTERN", help="Names that are never sent to a public registry.")
 def lookup(
     config: Config, purls: tuple[str, ...], as_json: bool, raw: bool, text: bool, private: tuple[str, ...]
 ) -> None:
     """Give the licence of each package version, and why.
 
-    A PURL is pkg:nuget/Name@version, or Name@version. Without a version it means the latest listed.
+    A PURL is such as pkg:npm/name@version, pkg:pypi/name@version or pkg:maven/group/artifact@version. A NuGet
+    package may be Name@version. Without a version it means the latest listed.
     """
     if raw and text and not as_json:
         raise Refused("--raw prints the leaf alone. Add --json to get the text beside it.")
-    for purl in purls:
-        parse_purl(purl)  # A typing error should not start the services.
     atexit.register(gc.freeze)  # Or the interpreter spends a good part of a lookup collecting garbage as it exits.
-    direct = config.get(DirectSettings).direct
-    with open_routed(config) if direct else open_answers(config) as answers:
-        verdicts = answers.verdicts(purls, private)
-        for verdict in verdicts if direct and not config.get(ClientSettings).offline else ():
-            if NOT_INDEXED in verdict.flags:
-                raise Unavailable(f"There is no answer for {verdict.purl}. {verdict.reasoning}")
+    with _answered(config, purls, private) as (answers, verdicts):
         for verdict in verdicts:
             if as_json:
                 print(_as_json(answers, verdict, raw, text))

@@ -1,6 +1,6 @@
 """Chooses who answers a command."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import TYPE_CHECKING
 
@@ -11,6 +11,8 @@ from licensestream.schema.errors import Refused
 
 if TYPE_CHECKING:
     from licensestream.gate.direct.answers import RoutedAnswers
+    from licensestream.gate.direct.release_routes import ReleaseRoutes
+    from licensestream.gate.direct.routes import Routes
     from licensestream.gate.manifests.manifest import Manifest
 
 
@@ -33,20 +35,42 @@ def open_answers(config: Config) -> Iterator[IndexAnswers]:
         yield LocalAnswers(backend.kafka, lambda: nullcontext(db), None if client.offline else Demand(backend))
 
 
+def routes_of(config: Config, manifests: "Sequence[Manifest]" = (), *, nuget_config: bool = True) -> "Routes":
+    """Without `nuget_config`, NuGet's packages are all left to the index."""
+    from licensestream.gate.direct.nuget_routes import NuGetRoutes
+    from licensestream.gate.direct.routes import Routes
+    from licensestream.registries.nuget.config import Configs
+    from licensestream.registries.nuget.settings import NuGetSettings
+    from licensestream.registries.releases.settings import RegistrySettings
+
+    direct = config.get(DirectSettings)
+
+    def releases() -> "ReleaseRoutes":
+        from licensestream.gate.direct.release_routes import ReleaseRoutes
+        from licensestream.registries.local.addresses import Addresses
+
+        addresses = Addresses(config.get(RegistrySettings), config.variables)
+        return ReleaseRoutes(addresses, manifests, trusting=direct.project_registries)
+
+    configs, index = Configs(config.variables, direct.nuget_config), config.get(NuGetSettings).nuget_index
+    return Routes(NuGetRoutes(configs, index, manifests), releases, heeds_nuget=nuget_config)
+
+
 @contextmanager
 def open_routed(
     config: Config,
-    manifests: "Iterable[Manifest]" = (),
+    manifests: "Sequence[Manifest]" = (),
     on_progress: Callable[[int, int], None] = lambda _done, _total: None,
+    *,
+    nuget_config: bool = True,
 ) -> "Iterator[RoutedAnswers]":
-    """Answers that heed nuget.config and the package folders, with the index behind them unless `direct` is set."""
+    """Answers that heed the package managers, with the index behind them unless `direct` is set."""
     from licensestream.gate.direct.answers import RoutedAnswers
     from licensestream.gate.direct.judge import Judge
     from licensestream.gate.direct.questions import Asking
-    from licensestream.gate.direct.routes import Routes
     from licensestream.producers.spdx.settings import SpdxSettings
-    from licensestream.registries.nuget.config import Configs
     from licensestream.registries.nuget.settings import NuGetSettings
+    from licensestream.registries.releases.settings import RegistrySettings
     from licensestream.registries.sources import Source
     from licensestream.services.backend import BackendSettings
 
@@ -59,9 +83,11 @@ def open_routed(
 
         logs.configure(config)  # Or the HTTP client would log to standard output.
 
-    routes = Routes(Configs(config.variables, direct.nuget_config), nuget.nuget_index, manifests)
+    routes = routes_of(config, manifests, nuget_config=nuget_config)
     spdx_url, seconds = config.get(SpdxSettings).spdx_url, config.get(WaitSettings).wait_seconds
-    asking = Asking(nuget, Source("", nuget.nuget_index), spdx_url, client.offline, seconds)
+    asking = Asking(
+        nuget, Source("", nuget.nuget_index), config.get(RegistrySettings), spdx_url, client.offline, seconds
+    )
     judge = Judge(asking, direct.cache or config.get(BackendSettings).home / "cache", on_progress, set_logs_up)
     with nullcontext() if direct.direct else open_answers(config) as index:
         yield RoutedAnswers(routes, judge, index)

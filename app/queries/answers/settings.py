@@ -40,6 +40,11 @@ class DirectSettings(Model):
     nuget_config: Path | None = Field(
         None, description="The one nuget.config to use, in place of NuGet's chain of them."
     )
+    project_registries: bool = Field(
+        True,
+        description="Whether to ask a registry of npm, PyPI or Maven that only a project's own files name. "
+        "Turn it off to check a stranger's branch.",
+    )
 
 
 class WaitSettings(Model):
