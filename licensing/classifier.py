@@ -16,18 +16,21 @@ from licensestream.licensing.overrides import Overrides
 from licensestream.licensing.paths import is_root_licence
 from licensestream.licensing.reading import OWN_TERMS
 from licensestream.licensing.spdx.index import SpdxIndex, bundled_list
+from licensestream.licensing.statements.files import counts
 from licensestream.licensing.urls.code_hosts import is_moving
 from licensestream.licensing.urls.table import UrlTable, is_placeholder
-from licensestream.schema.identity.ecosystems import NUGET, Ecosystem
+from licensestream.schema.identity.ecosystems import NUGET, Ecosystem, ecosystem_of
 from licensestream.schema.identity.nuget import nuget_purl
 from licensestream.schema.leaves import Declaration, Document, MissingDocument, Origin
 from licensestream.schema.rules import Override, Rules, SpdxList
+from licensestream.schema.statements import Statement
 from licensestream.schema.verdicts import Finding, Verdict
 
 if TYPE_CHECKING:
+    from licensestream.licensing.statements.metadata import Metadata, MetadataReader
     from licensestream.licensing.texts.reader import TextReader
 
-__all__ = ["REVISION", "Classifier", "Declaration", "Document", "Finding", "Verdict", "same_effect"]
+__all__ = ["REVISION", "Classifier", "Declaration", "Document", "Finding", "Statement", "Verdict", "same_effect"]
 
 REVISION = 3
 """Raise it with any change that can alter a verdict, so that stored verdicts are replayed."""
@@ -62,6 +65,7 @@ class Classifier:
         self._urls = UrlTable(self._spdx)
         self._overrides = Overrides(override for override in rules.overrides.values() if not override.removed)
         self._findings: Memo[Hashable, Finding] = Memo(megabytes=8)
+        self._metadata: Memo[Hashable, Metadata] = Memo(megabytes=4)
 
     @classmethod
     def bundled(cls) -> Self:
@@ -84,9 +88,7 @@ class Classifier:
             key = declared, read, tuple(missing), declaration.id if documents else None
         finding = self._findings.get(key)
         if finding is None:
-            finding = self._decide(declaration, documents, missing)
-            if OWN_TERMS in (finding.license or "") and finding.evidence and finding.signal != "override":
-                finding = self._name_terms(finding, declaration.id, documents)
+            finding = self._name_terms(self._decide(declaration, documents, missing), declaration.id, documents)
             self._findings.keep(key, finding, 2 * len(repr(key)))
         return finding
 
@@ -102,6 +104,33 @@ class Classifier:
             deleted=declaration.is_delete,
             **dict(self.classify(declaration, documents, missing)),
         )
+
+    def of_release(
+        self, statement: Statement, documents: Sequence[Document] = (), missing: Sequence[MissingDocument] = ()
+    ) -> Finding:
+        """As `classify`, for a release of npm, PyPI or Maven."""
+        if self._overrides.by_package and (
+            overridden := self.override_for(statement.name, statement.version, ecosystem_of(statement.ecosystem))
+        ):
+            return overridden
+        metadata = self._metadata_of(statement)
+        key: Hashable = metadata
+        if documents or missing or metadata.prose:
+            documents = sorted((d for d in documents if counts(statement, d)), key=lambda d: (d.origin, d.location))
+            missing = [absent for absent in missing if absent.origin != "url" or absent.location in metadata.links]
+            read = tuple((d.origin, d.location, d.sha256, d.final_url, d.fetched_at) for d in documents)
+            key = metadata, read, tuple(missing), statement.name
+        if finding := self._findings.get(key):
+            return finding
+        return self._findings.keep(key, self._weigh(statement, metadata, documents, missing), 2 * len(repr(key)))
+
+    def needs_files(self, statement: Statement) -> bool:
+        """Whether the metadata leaves a doubt that the archive's licence files may settle. Overrides are ignored."""
+        return not self._metadata_of(statement).settled
+
+    def links_to_follow(self, statement: Statement) -> list[str]:
+        """The URLs whose text could decide, as the statement spells them."""
+        return list(self._metadata_of(statement).links)
 
     def expression(self, text: str) -> Finding:
         """The finding for a package that declares this expression and nothing else."""
@@ -126,6 +155,42 @@ class Classifier:
         """Whether there is no use in following this URL: it names a licence by itself, or is NuGet's placeholder."""
         return is_placeholder(url) or self._named_by(url) is not None
 
+    @cached_property
+    def _statements(self) -> "MetadataReader":
+        from licensestream.licensing.statements.metadata import MetadataReader  # NuGet never needs its grammar.
+
+        return MetadataReader(self._spdx, self._named_by)
+
+    def _metadata_of(self, statement: Statement) -> "Metadata":
+        said = statement.expression, statement.licenses, statement.text, statement.classifiers, statement.files
+        key = statement.ecosystem, said, statement.inherited_from, statement.unread
+        if metadata := self._metadata.get(key) or self._metadata.get((key, statement.name)):
+            return metadata
+        metadata = self._statements.read(statement)
+        return self._metadata.keep(key if metadata.settled else (key, statement.name), metadata, 2 * len(repr(key)))
+
+    def _weigh(
+        self,
+        statement: Statement,
+        metadata: "Metadata",
+        documents: Sequence[Document],
+        missing: Sequence[MissingDocument],
+    ) -> Finding:
+        from licensestream.licensing.statements.weighing import File, weigh
+
+        def read(document: Document) -> Finding:
+            return self._name_terms(self._read(document, statement.name), statement.name, [document])
+
+        pages = [document for document in documents if document.origin == "url" and document.location in metadata.urls]
+        files = [*metadata.texts, *(document for document in documents if document.origin != "url")]
+        if overridden := self._evidence_override(metadata.urls, [*files, *pages]):
+            return overridden
+        followed = {absent.location: findings.from_missing(absent) for absent in missing if absent.origin == "url"}
+        if followed := followed | {page.location: read(page) for page in pages}:
+            metadata = self._statements.read(statement, followed)
+        weighed = [File(file, self._texts.read(file, statement.name), read(file)) for file in files]
+        return weigh(self._spdx, metadata, weighed, missing)
+
     def _decide(
         self, declaration: Declaration, documents: Sequence[Document], missing: Sequence[MissingDocument]
     ) -> Finding:
@@ -135,7 +200,7 @@ class Classifier:
             (document for document in documents if url or document.origin != "url"),
             key=lambda document: (document.origin, document.location),
         )
-        if overridden := self._evidence_override(url, documents):
+        if overridden := self._evidence_override([url] if url else [], documents):
             return overridden
         undecided: list[Finding] = []
         unread_terms = False
@@ -176,13 +241,14 @@ class Classifier:
         if linked:
             yield False, linked
 
-    def _evidence_override(self, url: str | None, documents: Sequence[Document]) -> Finding | None:
+    def _evidence_override(self, urls: Sequence[str], documents: Sequence[Document]) -> Finding | None:
         declared = [document for document in documents if document.origin == "declared_file"]
         for document in declared or documents:
             if override := self._overrides.by_hash.get(document.sha256):
                 return findings.from_override(self._spdx, override, findings.evidence_of(document))
-        if url and (override := self._overrides.for_url(url)):
-            return findings.from_override(self._spdx, override, findings.link_evidence(url))
+        for url in urls:
+            if override := self._overrides.for_url(url):
+                return findings.from_override(self._spdx, override, findings.link_evidence(url))
         return None
 
     def _overridden(self, override: Override) -> Finding:
@@ -206,10 +272,10 @@ class Classifier:
         return findings.from_text(self._spdx, document, self._texts.read(document, package), moving)
 
     def _name_terms(self, finding: Finding, package: str, documents: Sequence[Document]) -> Finding:
+        if not (finding.license and OWN_TERMS in finding.license and finding.evidence) or finding.signal == "override":
+            return finding
         from licensestream.licensing.texts.vendors import reference
 
-        assert finding.evidence is not None
-        assert finding.license is not None
         document = next(document for document in documents if document.sha256 == finding.evidence.sha256)
         origin = self._texts.read(document, package).origin
         assert origin is not None

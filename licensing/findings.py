@@ -17,11 +17,11 @@ _STANDING = {
 }
 
 
-def _short(text: str, length: int = 120) -> str:
+def short(text: str, length: int = 120) -> str:
     return text if len(text) <= length else text[: length - 1] + "…"
 
 
-def _decided(terms: Terms, signal: Signal, reasoning: str, evidence: Evidence | None = None) -> Finding:
+def decided(terms: Terms, signal: Signal, reasoning: str, evidence: Evidence | None = None) -> Finding:
     return Finding(
         classification=terms.classification,
         license=terms.license or None,
@@ -32,13 +32,13 @@ def _decided(terms: Terms, signal: Signal, reasoning: str, evidence: Evidence | 
     )
 
 
-def _unknown(reason: UnknownReason, reasoning: str, evidence: Evidence | None = None) -> Finding:
+def unknown(reason: UnknownReason, reasoning: str, evidence: Evidence | None = None) -> Finding:
     return Finding(
         classification="unknown", signal="none", reasoning=reasoning, unknown_reason=reason, evidence=evidence
     )
 
 
-def _standing(terms: Terms) -> str:
+def standing(terms: Terms) -> str:
     if " OR " in terms.license or " AND " in terms.license:
         return f"which can{'' if terms.freedom is Freedom.APPROVED else 'not'} be met by OSI-approved licences alone"
     return f"which is {_STANDING[terms.freedom]}"
@@ -59,7 +59,7 @@ def link_evidence(url: str) -> Evidence:
 
 
 def from_override(spdx: SpdxIndex, override: Override, evidence: Evidence | None = None) -> Finding:
-    reasoning = f"Override {override.id} by {override.author} sets {_short(override.license)}: {override.reason}"
+    reasoning = f"Override {override.id} by {override.author} sets {short(override.license)}: {override.reason}"
     update = {"signal": "override", "reasoning": reasoning, "evidence": evidence}
     return from_expression(spdx, override.license).model_copy(update=update)
 
@@ -68,12 +68,12 @@ def from_expression(spdx: SpdxIndex, expression: str) -> Finding:
     try:
         terms = spdx.judge(expression)
     except BadExpression as error:
-        return _unknown("bad_expression", f'Declares "{_short(expression)}", which cannot be judged: {error}.')
-    return _decided(terms, "expression", f"Declares {_short(terms.license)}, {_standing(terms)}.")
+        return unknown("bad_expression", f'Declares "{short(expression)}", which cannot be judged: {error}.')
+    return decided(terms, "expression", f"Declares {short(terms.license)}, {standing(terms)}.")
 
 
 def unrecognised_url(url: str) -> Finding:
-    return _unknown("unrecognised_url", "The licence URL is not a known one, and was not followed.", link_evidence(url))
+    return unknown("unrecognised_url", "The licence URL is not a known one, and was not followed.", link_evidence(url))
 
 
 def from_url(spdx: SpdxIndex, url: str, licenses: Sequence[str]) -> Finding:
@@ -82,41 +82,41 @@ def from_url(spdx: SpdxIndex, url: str, licenses: Sequence[str]) -> Finding:
     except BadExpression:
         return unrecognised_url(url)
     if len(licenses) == 1:
-        return _decided(terms, "url", f"The licence URL names {terms.license}, {_standing(terms)}.", link_evidence(url))
-    reasoning = f"The licence URL names one of {_short(', '.join(licenses))}, each {_STANDING[terms.freedom]}."
-    return _decided(terms._replace(license=""), "url", reasoning, link_evidence(url))
+        return decided(terms, "url", f"The licence URL names {terms.license}, {standing(terms)}.", link_evidence(url))
+    reasoning = f"The licence URL names one of {short(', '.join(licenses))}, each {_STANDING[terms.freedom]}."
+    return decided(terms._replace(license=""), "url", reasoning, link_evidence(url))
 
 
-def _name(document: Document | MissingDocument) -> str:
+def name_of(document: Document | MissingDocument) -> str:
     if document.origin == "url":
         return "The text behind the licence URL"
-    return ("The undeclared file " if document.origin == "package_file" else "") + _short(document.location, 80)
+    return ("The undeclared file " if document.origin == "package_file" else "") + short(document.location, 80)
 
 
 def from_text(spdx: SpdxIndex, document: Document, reading: Reading, moving: bool) -> Finding:
     evidence = evidence_of(document, reading.quote)
-    reasoning = f"{_name(document)} {reading.summary}" + (f': "{reading.quote}"' if reading.quote else ".")
+    reasoning = f"{name_of(document)} {reading.summary}" + (f': "{reading.quote}"' if reading.quote else ".")
     if reading.license is None:
-        return _unknown("unrecognised_text", reasoning, evidence)
+        return unknown("unrecognised_text", reasoning, evidence)
     try:
         terms = spdx.judge(reading.license)
     except BadExpression as error:
-        return _unknown("unrecognised_text", f"{_name(document)} cannot be judged: {error}.", evidence)
+        return unknown("unrecognised_text", f"{name_of(document)} cannot be judged: {error}.", evidence)
     flags = terms.flags | reading.flags | ({"moving_branch"} if moving else set())
-    return _decided(terms._replace(flags=flags), "url" if document.origin == "url" else "file", reasoning, evidence)
+    return decided(terms._replace(flags=flags), "url" if document.origin == "url" else "file", reasoning, evidence)
 
 
 def from_missing(absent: MissingDocument) -> Finding:
     evidence = Evidence(origin=absent.origin, location=absent.location[:_MAX_LOCATION])
-    detail = _short(absent.detail, 200).rstrip(".")
+    detail = short(absent.detail, 200).rstrip(".")
     if absent.state == "not_followed" and absent.origin == "url":
         return unrecognised_url(absent.location)
     if absent.state == "over_limit":
-        return _unknown("fetch_failed", f"{_name(absent)} is past a limit: {detail}.", evidence)
+        return unknown("fetch_failed", f"{name_of(absent)} is past a limit: {detail}.", evidence)
     if absent.state == "pending":
-        pending = _unknown("fetch_failed", f"{_name(absent)} has not been fetched yet: {detail}.", evidence)
+        pending = unknown("fetch_failed", f"{name_of(absent)} has not been fetched yet: {detail}.", evidence)
         return pending.model_copy(update={"flags": (FETCH_PENDING,)})
-    return _unknown("fetch_failed", f"{_name(absent)} could not be fetched: {detail}.", evidence)
+    return unknown("fetch_failed", f"{name_of(absent)} could not be fetched: {detail}.", evidence)
 
 
 def provisional(finding: Finding) -> Finding:
@@ -125,7 +125,7 @@ def provisional(finding: Finding) -> Finding:
 
 def not_supplied(path: str) -> Finding:
     evidence = Evidence(origin="declared_file", location=path[:_MAX_LOCATION])
-    return _unknown("fetch_failed", f"Declares the file {_short(path, 80)}, whose text was not fetched.", evidence)
+    return unknown("fetch_failed", f"Declares the file {short(path, 80)}, whose text was not fetched.", evidence)
 
 
 def strictest(found: Sequence[Finding]) -> Finding:
@@ -137,7 +137,7 @@ def strictest(found: Sequence[Finding]) -> Finding:
 def most_telling(undecided: Sequence[Finding]) -> Finding:
     """Why no step decided: a fetch that may yet succeed, or else the first step's reason."""
     if not undecided:
-        return _unknown("nothing_declared", "Declares no licence expression, file or link.")
+        return unknown("nothing_declared", "Declares no licence expression, file or link.")
     first = undecided[0]
     pending = next((finding for finding in undecided if FETCH_PENDING in finding.flags), None)
     if pending and (first.evidence is None or first.evidence.origin == "declared_file"):

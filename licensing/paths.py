@@ -33,6 +33,11 @@ def find_path(declared: str, paths: Iterable[str]) -> str | None:
     return next((path for path in matches if unquote(path) == exact), matches[0] if matches else None)
 
 
+def is_about_others(path: str) -> bool:
+    """Whether its name is that of a notice of other people's work."""
+    return bool(_ABOUT_OTHERS.search(path.lower()))
+
+
 def is_root_licence(path: str, package: str = "") -> bool:
     """Whether a file that the package does not declare can be its own licence.
 
@@ -43,7 +48,7 @@ def is_root_licence(path: str, package: str = "") -> bool:
     if "/" in name or "/" in path.replace("\\", "/").lstrip("./") or not _LICENCE.search(name):  # Or it is a folder.
         return False
     stem, extension = (name, "") if _NAMED.fullmatch(name) else posixpath.splitext(name)
-    if extension[1:] not in _EXTENSIONS or _ABOUT_OTHERS.search(stem):
+    if extension[1:] not in _EXTENSIONS or is_about_others(stem):
         return False
     words = _WORD.findall(stem)
     own = _WORD.findall(package.lower())

@@ -21,6 +21,17 @@ class Origin(NamedTuple):
     """The prefixes of the packages of each known vendor that it names."""
 
 
+class OwnTerms(NamedTuple):
+    """What a text says once the notices of bundled components are set aside. Metadata is weighed against this."""
+
+    granted: tuple[tuple[str, ...], ...] = ()
+    """Each is one licence or a choice. A name without a version is the family's."""
+    bundled: tuple[str, ...] = ()
+    """The components' licences that ask more than a notice."""
+    doubt: str | None = None
+    """Words that may limit the package."""
+
+
 class Reading(NamedTuple):
     summary: str
     """Continues a sentence that starts with the document's name."""
@@ -32,3 +43,5 @@ class Reading(NamedTuple):
     """Whether the text's own terms stand beside a grant of some other licence."""
     origin: Origin | None = None
     """Set where `license` holds OWN_TERMS."""
+    own: OwnTerms | None = None
+    """None if the text is unreadable, or puts any of the package under closed terms."""

@@ -26,6 +26,10 @@ class Attribution:
     """Grants and components whose terms never came, and grants that narrow the package's own licence."""
     limited_parts: dict[Segment, str] = field(default_factory=dict)
     """The restrictions that are said of a part."""
+    own_parts: set[Term] = field(default_factory=set)
+    """The terms of those parts that are the publisher's own work."""
+    among_notices: set[Segment] = field(default_factory=set)
+    """The unexplained words in a component's section, before some licence."""
 
 
 class _Walk:
@@ -54,6 +58,7 @@ class _Walk:
         self._bodies: set[str] = set()
         self._mentioned: dict[str, str] = {}
         """The licences that headings and remarks name, each with the part that it stands under."""
+        self._unexplained: list[Segment] = []
 
     def _named(self, segment: Segment) -> Term:
         """A name without a version means the version that the text has elsewhere."""
@@ -74,6 +79,8 @@ class _Walk:
             self._main.append((term, part.lower()))
         elif subject not in _ELSEWHERE:
             self.found.parts.append((tuple(_ANY_VERSION.get(name, name) for name in term), part))
+            if subject is not Subject.COMPONENT:
+                self.found.own_parts.add(self.found.parts[-1][0])
 
     def _subject(self, grant: Segment, names: Term) -> Subject:
         """In a component's section, "this software" is the component."""
@@ -157,8 +164,12 @@ class _Walk:
                 self.found.limited_parts[segment] = self._part
         else:
             self._aside(segment)
+        if segment.kind is Kind.UNEXPLAINED and self._scope is Subject.COMPONENT:
+            self._unexplained.append(segment)
         if segment.licences:
             self._reserved, self._licensed = None, True
+            self.found.among_notices.update(self._unexplained)
+            self._unexplained.clear()
 
     def _own_terms(self) -> list[Term]:
         own = self._own
@@ -194,6 +205,7 @@ class _Walk:
             found.own = list(dict.fromkeys(term for term, _ in self._main))
         else:
             found.parts += self._main
+            found.own_parts.update(term for term, _ in self._main)
         granted = {*self._claims, *map(family, self._own), *(family(n) for term, _ in found.parts for n in term)}
         if "LGPL-3.0" in granted:
             granted.add("GPL-3.0")

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from licensestream.licensing.reading import COMMERCIAL, OWN_TERMS, Reading
+from licensestream.licensing.reading import COMMERCIAL, OWN_TERMS, OwnTerms, Reading
 from licensestream.licensing.texts.attribution import Attribution, attribute
 from licensestream.licensing.texts.licences import COMMONS_CLAUSE, Licences, family, is_copyleft
 from licensestream.licensing.texts.segments import WHOLE, Kind, Segment, Subject
@@ -39,6 +39,20 @@ def _describe(found: Attribution, parts: dict[tuple[str, ...], str]) -> str:
     return ", ".join(said)
 
 
+def _own_terms(
+    segments: Sequence[Segment], found: Attribution, parts: Sequence[tuple[str, ...]], demands: Sequence[Segment]
+) -> OwnTerms:
+    unexplained = (s for s in segments if s.kind is Kind.UNEXPLAINED and s not in found.among_notices)
+    doubt = next(iter([*unexplained, *demands, *found.unsettled]), None)
+    if not found.own:  # A grant for the tests alone may be all that there is.
+        doubt = doubt or next((s for s in segments if s.kind is Kind.GRANT and s.subject not in WHOLE), None)
+    return OwnTerms(
+        granted=(*found.own, *(term for term in parts if term in found.own_parts)),
+        bundled=tuple(name for term in parts if term not in found.own_parts for name in term),
+        doubt=doubt and (doubt.text or f"the licence lacks the word {doubt.part}"),
+    )
+
+
 def compose(segments: Sequence[Segment], licences: Licences) -> Reading:
     """Open source needs a grant for the package itself, with no restriction and nothing unexplained."""
     if eula := next((s for s in segments if s.kind is Kind.STANDARD and s.text), None):
@@ -66,21 +80,22 @@ def compose(segments: Sequence[Segment], licences: Licences) -> Reading:
         summary = f"{described}, but limits it" if found.own else "holds the vendor's own terms"
         return Reading(summary, OWN_TERMS, flags, limit.text, beside_licence=bool(found.own))
 
+    said = _own_terms(segments, found, list(parts), demands)
     if not found.own:
         granted = next((s for s in segments if s.kind is Kind.GRANT and s.subject not in WHOLE), None)
         if found.parts or granted:
-            return Reading("grants nothing for the package itself", quote=granted.text if granted else None)
-        return Reading("is no licence that we recognise")
+            return Reading("grants nothing for the package itself", quote=granted.text if granted else None, own=said)
+        return Reading("is no licence that we recognise", own=said)
     if doubts := [*(s for s in segments if s.kind is Kind.UNEXPLAINED), *demands, *found.unsettled]:
         if not doubts[0].text:
-            return Reading(f'{described}, but without the word "{doubts[0].part}"')
-        return Reading(f"{described}, beside words that may limit it", quote=doubts[0].text)
+            return Reading(f'{described}, but without the word "{doubts[0].part}"', own=said)
+        return Reading(f"{described}, beside words that may limit it", quote=doubts[0].text, own=said)
     if vague:
-        return Reading(f"{described}, but {vague[0]} is no single licence of SPDX's")
+        return Reading(f"{described}, but {vague[0]} is no single licence of SPDX's", own=said)
     if offers:
         own = _joined(found.own)
         terms = [(f"({own})" if " AND " in own else own, COMMERCIAL), *parts]
         described += ", and offers paid terms instead"
     if outside := next((s for s in segments if s.subject is Subject.OUTSIDE), None):
-        return Reading(f"{described}, and refers to things under other terms", _joined(terms), quote=outside.text)
-    return Reading(described, _joined(terms))
+        described += ", and refers to things under other terms"
+    return Reading(described, _joined(terms), quote=outside.text if outside else None, own=said)

@@ -3,9 +3,10 @@
 import re
 
 from licensestream.licensing.texts.segments import WHOLE, Kind, Segment, Subject
-from licensestream.licensing.texts.wording.mentions import ADDRESS, Said
+from licensestream.licensing.texts.wording.mentions import Said
 from licensestream.licensing.texts.wording.patterns import find, without
 from licensestream.licensing.texts.wording.subjects import subject_of
+from licensestream.licensing.texts.wording.titles import ADDRESS
 
 _IN_NAMES = re.compile(r"[\W_]+")
 
