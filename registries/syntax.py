@@ -110,7 +110,7 @@ def parse_loose_xml(text: str) -> Element:
         closed.extend([element] * (builder.depth == 0))
 
     def declared(name: str, _: bool, value: str | None, *__: object) -> None:
-        if value is None or len(value) > 100 or "&" in value:
+        if value is None or len(value) > 20 or "&" in value:
             raise ValueError(f"it declares the entity {name[:40]!r}, which is more than a few characters")
 
     def undeclared(name: str, _: bool) -> None:

@@ -4,7 +4,7 @@ import asyncio
 import math
 import re
 import time
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import IO
 from urllib.parse import quote, unquote
 
@@ -23,6 +23,7 @@ MAX_REDIRECTS = 10
 _HEADERS = {"User-Agent": PRODUCT, "Accept-Encoding": "gzip"}
 _REDIRECTS = (301, 302, 303, 307, 308)
 _CLIMBS = re.compile(r"[/\\]\.\.(?:[/\\;]|$)")
+_ENCODED = re.compile(r"(?:https?://[a-z0-9.-]+(?::[0-9]+)?)?/(?!/)[\w%.~!$&'()*+,;=:@/?-]*", re.ASCII)
 _NO_SEGMENT = re.compile(r"\.{0,2}|.*[/\\\x00-\x1f\ud800-\udfff].*", re.DOTALL)
 _LONGEST_OWN_WAIT_SECONDS = 5
 _FAILURES_OF_A_DEAD_SERVER = 3
@@ -43,7 +44,7 @@ def below(base: str, *segments: str) -> Own:
 
 
 class ConfinedHttp(Http):
-    """`root` is the folder that holds the registry. The credentials go with each request under it, and no other.
+    """`roots` are the folders that hold the registry, on the first's host. The credentials go nowhere else.
 
     An address that is not `Own`, and each redirect from it, may lead only to the registry's host or a public one.
     Beside the errors of `Http`, a request raises `Denied` and `NotPublic`.
@@ -52,14 +53,14 @@ class ConfinedHttp(Http):
     def __init__(
         self,
         settings: FetchSettings,
-        root: str,
+        roots: Sequence[str],
         authorization: str | None,
         *,
         patience: float,
         rests: Rests,
         on_wait: Callable[[], object],
     ) -> None:
-        self._root, self._authorization, self._rests = URL(root), authorization, rests
+        self._roots, self._authorization, self._rests = [URL(root) for root in roots], authorization, rests
         super().__init__(settings, patience=patience, on_wait=on_wait)
         self._guard = Guard(settings.link_allowed_networks)
         self._guarded = Transport(self._timeout, self._guard)
@@ -72,13 +73,17 @@ class ConfinedHttp(Http):
 
     def is_under(self, url: str) -> bool:
         try:
-            return self._is_under(URL(url))
+            return self._is_under(_parsed(url))
         except ValueError:
             return False
 
     async def download(self, url: str, into: IO[bytes], *, limit: int) -> None:
         """As a patient `get`, for a body that is too large for memory."""
         await self._trying(url, lambda: self._once(url, limit, {"Accept-Encoding": "identity"}, into=into), True)
+
+    async def wait(self, seconds: float) -> None:
+        """Calls `on_wait` meanwhile."""
+        await self._sleep(seconds)
 
     async def call(self, url: str, body: bytes, read: Callable[[bytes], T], *, limit: int) -> T:
         """A patient POST of XML that changes nothing. It is tried again also if `read` raises `Unavailable`."""
@@ -105,6 +110,9 @@ class ConfinedHttp(Http):
             if patient:
                 self._failures, self._failed_at, self._failure = self._failures + 1, time.monotonic(), str(error)
             raise
+        except Gone:
+            self._failures = 0
+            raise
         self._failures = 0
         return result
 
@@ -120,7 +128,7 @@ class ConfinedHttp(Http):
             into.seek(0)
             into.truncate()
         try:
-            target = URL(url, encoded=isinstance(url, Own) and url.isascii())
+            target = _parsed(url)
             for _ in range(MAX_REDIRECTS + 1):
                 target = _web_address(target)
                 exchange = await self._hop(target, isinstance(url, Own), headers or {}, limit, post, into)
@@ -130,9 +138,7 @@ class ConfinedHttp(Http):
                     response.stream = httpx.ByteStream(b"")  # See `Http._once`.
                     response.extensions["url"] = str(target)
                     return self._checked(response, target)
-                # A signed address must reach its server as it was written.
-                location = response.headers["location"]
-                target = target.join(URL(location, encoded=location.isascii() and " " not in location))
+                target = target.join(_parsed(response.headers["location"]))
         except ValueError:
             raise Gone("a malformed address") from None
         raise Gone(f"more than the limit of {MAX_REDIRECTS} redirects")
@@ -176,19 +182,23 @@ class ConfinedHttp(Http):
 
     def _is_at_host(self, url: URL) -> bool:
         """A registry behind a TLS proxy may write its own addresses with the other scheme."""
-        root = self._root
+        root = self._roots[0]
         same_port = url.port == root.port or (url.is_default_port() and root.is_default_port())
         return same_port and (url.raw_host or "").lower() == root.raw_host
 
     def _is_under(self, url: URL) -> bool:
-        root = self._root
-        if not self._is_at_host(url) or url.scheme != root.scheme:
+        if not self._is_at_host(url) or url.scheme != self._roots[0].scheme or _CLIMBS.search(unquote(url.path)):
             return False
-        return url.path.startswith(root.path) and not _CLIMBS.search(unquote(url.path))
+        return any(self._is_at_host(root) and url.path.startswith(root.path) for root in self._roots)
 
 
 def throttled(seconds: float) -> Busy:
     return Busy(httpx.Response(429, headers={"Retry-After": str(math.ceil(seconds))}))
+
+
+def _parsed(url: str) -> URL:
+    """One that needs no more encoding is sent as it was written, as a signed address must be."""
+    return URL(url, encoded=bool(_ENCODED.fullmatch(url)))
 
 
 def _web_address(url: URL) -> URL:

@@ -10,7 +10,7 @@ from licensestream.registries.http.missing_documents import Postponed, seconds_u
 from licensestream.schema.leaves import Document, MissingDocument
 from licensestream.schema.retries import worth_asking_again
 
-_PAUSES = (1, 2, 4, 8, 15, 30)
+PAUSES = (1, 2, 4, 8, 15, 30)
 """After a passing fault. Waiting out a host's `Retry-After` uses none of them up."""
 
 Outcome = tuple[tuple[Document, ...], tuple[MissingDocument, ...]]
@@ -28,7 +28,7 @@ async def insisting(
     horizon: float,
 ) -> AsyncIterator[Outcome]:
     """The outcome of each try, until none can help before `horizon`. `fetch` is given the documents that are held."""
-    (documents, missing), pauses = so_far, iter(_PAUSES)
+    (documents, missing), pauses = so_far, iter(PAUSES)
     while True:
         # Links queue by their host, where a slow one holds no other back.
         async with nullcontext() if all(miss.origin == "url" for miss in missing) else slots:

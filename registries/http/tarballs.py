@@ -7,6 +7,7 @@ import io
 import lzma
 import posixpath
 import tarfile
+import time
 import zlib
 from collections.abc import Callable
 from tempfile import SpooledTemporaryFile
@@ -21,6 +22,7 @@ MAX_EXPANDED_BYTES = 2**31
 MAX_ENTRIES = 200_000
 MAX_HEADER_BYTES = 2**14
 MAX_NAMES_BYTES = 2**25
+MAX_CPU_SECONDS = 60
 
 _IN_MEMORY_BYTES = 2**20
 _EXPANDERS: dict[bytes, Callable[[IO[bytes]], Any]] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
@@ -34,6 +36,7 @@ class _Bounded:
 
     def __init__(self, expanded: IO[bytes]) -> None:
         self._expanded, self._reads, self._extended = expanded, 0, 0
+        self._deadline = time.thread_time() + MAX_CPU_SECONDS
         self.tell = expanded.tell
 
     def seek(self, position: int) -> int:
@@ -48,6 +51,8 @@ class _Bounded:
         self._extended += size * (size > tarfile.BLOCKSIZE)
         if not 0 <= size <= MAX_HEADER_BYTES or self._extended > MAX_NAMES_BYTES or self._reads > 5 * MAX_ENTRIES:
             raise OverLimit("the archive's headers are past the limit of their size")
+        if time.thread_time() > self._deadline:  # Some releases of Python are very slow to read a crafted header.
+            raise OverLimit(f"listing the archive takes more than the limit of {MAX_CPU_SECONDS} seconds")
         return self._expanded.read(size)
 
 

@@ -11,7 +11,7 @@ from licensestream.schema.statements import NamedLicense, Statement
 
 MAX_PARENTS = 32
 MAX_RELOCATIONS = 8
-MAX_VALUE_LENGTH = 2**16
+MAX_EXPANSION = 2**16
 MAX_REFERENCES = 1000
 
 _REFERENCE = re.compile(r"\$\{([^${}]+)\}")
@@ -54,13 +54,12 @@ class Pom(NamedTuple):
         fields = _values(root)
         for group in _GROUPS:
             fields |= {f"{group}.{key}": value for key, value in _values(*root.findall(group)).items()}
-        entries = map(_values, root.findall("licenses/license"))
         moved = root.find("distributionManagement/relocation")
         return cls(
             text,
             fields,
             _values(*root.findall("properties")),
-            tuple((entry.get("name", ""), entry.get("url", "")) for entry in entries),
+            tuple(map(_licence, root.findall("licenses/license"))),
             None if moved is None else _coordinates(_values(moved)),
         )
 
@@ -115,7 +114,7 @@ class _Model:
         self.at, self.pom, self._source = at, pom, source
         self.broken: str | None = None
         """Why a property could not be looked for in every parent."""
-        self._loaded, self._references = [(at, pom)], 0
+        self._loaded, self._references, self._expansion = [(at, pom)], 0, 0
 
     def lineage(self) -> Iterator[tuple[Coordinates, Pom]]:
         for depth in range(MAX_PARENTS + 1):
@@ -136,18 +135,14 @@ class _Model:
 
     def fill(self, text: str, inside: tuple[str, ...] = ()) -> str:
         """A reference that nothing defines stays as it is written."""
-        size = len(text)
 
         def value(reference: re.Match[str]) -> str:
-            nonlocal size
-            self._references += 1
             found = None if reference[1] in inside else self._value(reference[1])
-            size += len(found or "")
-            if self._references > MAX_REFERENCES or len(inside) > MAX_PARENTS or size > MAX_VALUE_LENGTH:
+            self._references += 1
+            self._expansion += len(found or "")
+            if self._references > MAX_REFERENCES or len(inside) > MAX_PARENTS or self._expansion > MAX_EXPANSION:
                 raise _Unread("its properties expand past the limit")
-            filled = reference[0] if found is None else self.fill(found, (*inside, reference[1]))
-            size += len(filled) - len(found or "")
-            return filled
+            return reference[0] if found is None else self.fill(found, (*inside, reference[1]))
 
         return _REFERENCE.sub(value, text).strip()
 
@@ -178,12 +173,12 @@ def _relocated(model: _Model, source: Source) -> _Model:
         at = Coordinates(*(model.fill(new) or old for new, old in zip(moved, model.at, strict=True)))
         if at == model.at:
             return model
-        model = _Model(at, _load(source, at, "the POM that it moved to,"), source)
+        model = _Model(at, _load(source, at, "its relocation's POM"), source)
     raise _Unread(f"it has more than the limit of {MAX_RELOCATIONS} relocations")
 
 
 def _load(source: Source, at: Coordinates, role: str) -> Pom:
-    named = f"{role} {at}{',' * role.endswith(',')}"
+    named = f"{role} {at}"
     if re.search(r"[\[(,]|\$\{", "".join(at)):
         raise _Unread(f"{named} is named by a range or a property")
     try:
@@ -193,6 +188,12 @@ def _load(source: Source, at: Coordinates, role: str) -> Pom:
     if pom is None:
         raise _Unread(f"{named} is not in the repository")
     return pom
+
+
+def _licence(entry: Element) -> tuple[str, str]:
+    """Its name and URL. Words that stand in the entry itself count as its name."""
+    name, url = ("".join(word for one in entry.findall(key) for word in one.itertext()) for key in ("name", "url"))
+    return name.strip() or (entry.text or "").strip(), url.strip()
 
 
 def _values(*parents: Element) -> dict[str, str]:

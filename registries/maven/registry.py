@@ -101,9 +101,12 @@ class MavenRepository(Registry):
                 other = wanted.at
             except ValueError as error:
                 raise Unusable(f"the POM of {at} cannot be read: {error}") from None
-            loaded[other] = pom = await self._loading.get(other, partial(self._pom, other))
-            if other != at and isinstance(pom, Pom) and not other.version.endswith("-SNAPSHOT"):
-                self._parents[other] = pom
+            loaded[other] = await self._loading.get(other, partial(self._pom if other == at else self._parent, other))
+
+    async def _parent(self, at: Coordinates) -> _Loaded:
+        if isinstance(pom := await self._pom(at), Pom) and not at.version.endswith("-SNAPSHOT"):
+            self._parents[at] = pom
+        return pom
 
     async def _pom(self, at: Coordinates) -> _Loaded:
         if not _can_exist(at):

@@ -17,14 +17,14 @@ from licensestream.registries.releases.documents import ARCHIVE_FAULTS, adding, 
 from licensestream.registries.releases.protocol import Fetched, Listed, Listing, Unusable
 from licensestream.registries.releases.registry import Registry
 from licensestream.schema.identity.ecosystems import NPM
-from licensestream.schema.record import Model, parse
+from licensestream.schema.record import Model, explain, parse
 from licensestream.schema.statements import Statement
 
 _ACCEPT = "application/json"  # With anything more, the registry may send the short form, which has no licence.
 _NAME = re.compile(r"(?:@([^/]+)/|(?![_@]))([^/]+)")
 _PLAIN_VERSION = re.compile(r"[0-9]+\.[0-9]+\.[0-9]+(?:-[0-9A-Za-z.-]+)?")
 _COUNTER = re.compile(r"([0-9]{1,18})-")
-_KEPT = ("name", "version", "license", "licenses", "homepage", "repository", "deprecated")
+_KEPT = ("name", "version", "license", "licenses", "homepage")
 _KEPT_OF_DIST = ("tarball", "integrity", "shasum")
 
 
@@ -48,11 +48,6 @@ def _kept(manifest: object) -> dict[str, Any] | None:
     return kept | {"dist": {key: dist[key] for key in _KEPT_OF_DIST if key in dist}}
 
 
-def _find(listing: Listing | None, version: str) -> Listed | None:
-    key = NPM.sort_key(version)
-    return next((one for one in listing.versions if NPM.sort_key(one.version) == key), None) if listing else None
-
-
 class NpmRegistry(Registry):
     ecosystem = NPM
 
@@ -74,25 +69,29 @@ class NpmRegistry(Registry):
             if packument.versions is None and not (packument.name or "unpublished" in times):
                 raise ValueError("the answer is no packument")
         except ValueError as error:
+            if "recursion limit" in explain(error):  # A publisher's doing, and not the server's.
+                raise Unusable(f"the record of {name} is nested past the limit") from None
             raise self._asker.failure(name, error) from None
         if not packument.versions:
             return None
         versions = in_order(NPM, (Listed(one, uploaded=timestamp(times.get(one))) for one in packument.versions))
-        details = {one.version: _kept(packument.versions[one.version]) for one in versions}
+        details = {version: _kept(manifest) for version, manifest in packument.versions.items()}
         return Listing(name, versions, answer[1], counter_of(packument.rev), details)
 
     async def _release(self, name: str, version: str, listing: Listing | None) -> Fetched | None:
-        if not (found := _find(listing, version)):
+        if not (found := self._find(listing, version)):
             # A registry takes any other text for a tag, or for a route of its own.
             tried = self._one_version.is_open and _PLAIN_VERSION.fullmatch(version)
             if tried and (manifest := await self._manifest(name, version)):
                 return await self._fetched(name, Listed(version), manifest)
             listing = await self._shared_listing(name)
-            if not (found := _find(listing, version)):
+            if not (found := self._find(listing, version)):
                 return None
             if tried:
                 self._one_version.failed()
         assert listing is not None
+        if version in listing.details:  # An old packument may hold two spellings of it.
+            found = found._replace(version=version)
         if (manifest := listing.details[found.version]) is None:
             raise Unusable(f"the record of {name} {found.version} is no manifest")
         return await self._fetched(name, found, manifest)

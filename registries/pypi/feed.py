@@ -1,6 +1,5 @@
 """Polls PyPI's journal over XML-RPC or, where an index has none, the serials in its list of projects."""
 
-import asyncio
 import re
 import time
 import xmlrpc.client
@@ -12,10 +11,10 @@ from xml.parsers.expat import ExpatError
 from defusedxml.xmlrpc import DefusedExpatParser
 from pydantic import RootModel
 
-from licensestream.registries.http.client import Denied, Gone, Pace, TooLarge
+from licensestream.registries.http.client import Busy, Denied, Gone, Pace, TooLarge
 from licensestream.registries.http.confined import Own, below, throttled
 from licensestream.registries.pypi.pages import ACCEPT, Meta
-from licensestream.registries.pypi.registry import PyPIIndex
+from licensestream.registries.pypi.registry import root_of
 from licensestream.registries.releases.asking import MAX_LISTING_BYTES, Asker
 from licensestream.registries.releases.protocol import Changed, ChangeFeed, Unchanged, Unusable
 from licensestream.schema.errors import Refused, Unavailable
@@ -29,7 +28,7 @@ _PAGE_SIZE = 50_000
 _RESET = re.compile(r"([0-9]{1,6}) seconds")
 _NO_SUCH_METHOD = -32601
 # After another action, such as a change of roles, a cached page may keep its serial.
-_CHANGES_THE_PAGE = re.compile(r"(?:un)?yank release|remove release|remove file \S+|add \S+ file \S+")
+_CHANGES_THE_PAGE = re.compile(r"(?:new|yank|unyank|remove) release|remove file \S+|add \S+ file \S+")
 
 _Journal = RootModel[list[tuple[str, Any, Any, str, int]]]
 
@@ -74,10 +73,10 @@ class PyPIFeed(ChangeFeed):
         if self._has_journal is False:
             raise _NoJournal
         if len(self._calls) == CALLS_A_MINUTE:
-            await asyncio.sleep(self._calls[0] + 60 - time.monotonic())
+            await self._asker.http.wait(self._calls[0] + 60 - time.monotonic())
         await self._pace.turn()
         self._calls.append(time.monotonic())
-        url, body = below(PyPIIndex.root_of(self._base), "pypi"), xmlrpc.client.dumps(arguments, method).encode()
+        url, body = below(root_of(self._base), "pypi"), xmlrpc.client.dumps(arguments, method).encode()
         try:
             answer = model.model_validate(await self._asker.http.call(url, body, _value, limit=MAX_LISTING_BYTES))
         except (Gone, Denied, ValueError) as error:
@@ -86,6 +85,9 @@ class PyPIFeed(ChangeFeed):
             self._has_journal = False
             raise _NoJournal from None
         except (TooLarge, Unavailable) as error:
+            if isinstance(error, Busy) and error.status == 501 and not self._has_journal:  # It takes no POST.
+                self._has_journal = False
+                raise _NoJournal from None
             raise self._asker.failure("its journal", error) from None
         self._has_journal = True
         return answer

@@ -65,7 +65,7 @@ def page_of(content: bytes, url: str, name: str) -> Page:
     """Raises ValueError for what is no such page, as a sign-in form is not."""
     if not content.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{"):
         serial = _SERIAL.search(content[-100:])
-        return Page(_by_version(_linked(content, url), name, ()), int(serial[1]) if serial else None)
+        return Page(_by_version(_linked(content, url, name), name, ()), int(serial[1]) if serial else None)
     page = parse(_Page, content)
     files = (
         File(
@@ -107,7 +107,7 @@ def _is_set(*values: object) -> bool:
     return any(value is True or isinstance(value, dict) for value in values)
 
 
-def _linked(content: bytes, url: str) -> list[File]:
+def _linked(content: bytes, url: str, project: str) -> list[File]:
     from selectolax.lexbor import LexborHTMLParser
 
     page = LexborHTMLParser(content.decode(errors="replace"))
@@ -122,9 +122,11 @@ def _linked(content: bytes, url: str) -> list[File]:
             name = unquote(urlsplit(link).path.rpartition("/")[2])
             name = name if _FILE.fullmatch(name) else anchor.text().strip()
             files.append(File(name, link, "data-yanked" in marks, has_metadata))
-    is_another_page = files or page.css_first("form, script")
-    if is_another_page and not any(file.suffix or _OTHER_FILE.search(file.name) for file in files):
-        raise ValueError("the page links to no distribution")
+    if not any(file.suffix or _OTHER_FILE.search(file.name) for file in files):
+        text = page.body.text().strip() if page.body else ""
+        is_bare = project in PYPI.fold(text) if text else b"<" in content
+        if files or page.css_first("form, script") or not is_bare:
+            raise ValueError("the page links to no distribution")
     return files
 
 

@@ -10,11 +10,12 @@ from urllib.parse import urljoin
 from licensestream.registries.http.archives import Damaged
 from licensestream.registries.http.confined import below
 from licensestream.registries.pypi.pages import ACCEPT, File, best_first, joined, page_of
-from licensestream.registries.pypi.statements import declared, record_of, statement_of
+from licensestream.registries.pypi.statements import declared, record_of, statement_of, together
 from licensestream.registries.releases.asking import MAX_RECORD_BYTES, Shortcut, in_order, is_version, timestamp
 from licensestream.registries.releases.documents import ARCHIVE_FAULTS, adding, below_top, licences_in, miss
 from licensestream.registries.releases.protocol import Fetched, Listed, Listing, Unusable
 from licensestream.registries.releases.registry import Registry
+from licensestream.registries.releases.settings import RegistrySettings
 from licensestream.schema.identity.ecosystems import PYPI
 from licensestream.schema.record import Model, parse
 from licensestream.schema.statements import Statement
@@ -30,9 +31,7 @@ class _Info(Model):
     classifiers: tuple[str, ...] | None = None
     license_files: tuple[str, ...] | None = None
     yanked: bool | None = None
-    yanked_reason: str | None = None
     home_page: Any = None
-    project_urls: Any = None
 
 
 class _Url(Model):
@@ -51,9 +50,9 @@ def _listed(version: str, files: Sequence[File]) -> Listed:
     return Listed(version, not all(file.yanked for file in files), uploaded)
 
 
-def _find(listing: Listing | None, version: str) -> Listed | None:
-    key = PYPI.sort_key(version)
-    return next((one for one in listing.versions if PYPI.sort_key(one.version) == key), None) if listing else None
+def root_of(index: str) -> str:
+    """The files and the JSON API lie beside `simple/`."""
+    return urljoin(index, "..") if index.endswith(("/simple/", "/+simple/")) else index
 
 
 def _is_silent(statement: Statement) -> bool:
@@ -64,9 +63,8 @@ class PyPIIndex(Registry):
     ecosystem = PYPI
 
     @staticmethod
-    def root_of(url: str) -> str:
-        """The files and the JSON API lie beside `simple/`."""
-        return urljoin(url, "..") if url.endswith(("/simple/", "/+simple/")) else url
+    def folders(url: str, settings: RegistrySettings) -> list[str]:
+        return [root_of(url), *([settings.pypi_files.rstrip("/") + "/"] if settings.pypi_files else [])]
 
     def _prepare(self) -> None:
         self._json_api, self._metadata_files = Shortcut(), Shortcut()
@@ -88,14 +86,14 @@ class PyPIIndex(Registry):
         return Listing(name, versions, validator, serial, files) if versions else None
 
     async def _release(self, name: str, version: str, listing: Listing | None) -> Fetched | None:
-        found = _find(listing, version)
-        tried = self._json_api.is_open and self.root_of(self._base) != self._base
+        found = self._find(listing, version)
+        tried = self._json_api.is_open and root_of(self._base) != self._base
         if tried and (described := await self._described(name, found.version if found else version)):
             fetched, files, is_whole = described
             if found:
                 fetched = fetched._replace(listed=found.listed)
             return await self._completed(fetched, files, is_whole)
-        if not (found := found or _find(listing := await self._shared_listing(name), version)):
+        if not (found := found or self._find(listing := await self._shared_listing(name), version)):
             return None
         if tried:
             self._json_api.failed()
@@ -106,7 +104,7 @@ class PyPIIndex(Registry):
 
     async def _described(self, name: str, version: str) -> tuple[Fetched, list[File], bool] | None:
         """By the JSON API, with the files and whether the statement can stand for the core metadata."""
-        url = below(self.root_of(self._base), "pypi", name, version, "json")
+        url = below(root_of(self._base), "pypi", name, version, "json")
         try:
             release = parse(_Release, await self._asker.optional(url, "application/json") or b"")
         except ValueError:
@@ -146,12 +144,10 @@ class PyPIIndex(Registry):
         if tried and not is_whole:
             self._metadata_files.failed()
         source = next((file for file in files if file.is_source), first)
-        if source != first and not (fetched.documents or fetched.missing):  # Older wheels left the licence out.
-            return await self._with_files(fetched, source, True) if self._leaves_doubt(fetched) else fetched
+        is_bare = source != first and not (fetched.documents or fetched.missing)  # Older wheels left the licence out.
+        if is_bare and self._documents.leaves_doubt(fetched.statement):
+            return await self._with_files(fetched, source, True)
         return fetched
-
-    def _leaves_doubt(self, fetched: Fetched) -> bool:
-        return self._documents.leaves_doubt(fetched.statement)
 
     async def _with_files(self, fetched: Fetched, file: File, is_whole: bool) -> Fetched:
         """Unless `is_whole`, the statement too is read from the archive."""
@@ -159,14 +155,12 @@ class PyPIIndex(Registry):
         try:
             async with self._documents.zip(file.url) if is_zip else self._documents.tarball(file.url) as archive:
                 paths, metadata = _contents(await archive.open(), file, fetched.statement.name)
-                if metadata or not is_whole:
-                    try:
-                        read = _stating(fetched, await archive.read(metadata, MAX_RECORD_BYTES) if metadata else b"")
-                    except ValueError:
-                        if not is_whole:
-                            raise Damaged("the archive has no core metadata") from None
-                    else:
-                        fetched, is_whole = _with_declared_files(fetched, read) if is_whole else read, True
+                try:
+                    fetched = _stating(fetched, await archive.read(metadata, MAX_RECORD_BYTES) if metadata else b"")
+                except ValueError:
+                    if not is_whole:
+                        raise Damaged("the archive has no core metadata") from None
+                is_whole = True
                 if not self._documents.wants_files(fetched.statement):
                     return fetched
                 return adding(fetched, await licences_in(archive, fetched.statement, paths))
@@ -183,17 +177,11 @@ class PyPIIndex(Registry):
 
 
 def _stating(fetched: Fetched, metadata: bytes) -> Fetched:
-    """Raises ValueError."""
-    statement = statement_of(metadata, fetched.statement.name, fetched.statement.version)
-    if _is_silent(statement) and not _is_silent(fetched.statement):  # Before 2018 the two were uploaded apart.
-        return _with_declared_files(fetched, Fetched(statement))
-    return fetched._replace(statement=statement, raw=record_of(metadata))
-
-
-def _with_declared_files(fetched: Fetched, packed: Fetched) -> Fetched:
-    """The JSON API lists no licence files for older metadata."""
-    files = fetched.statement.files or packed.statement.files
-    return fetched._replace(statement=fetched.statement.model_copy(update={"files": files}))
+    """Adds what core metadata says. Raises ValueError."""
+    read = statement_of(metadata, fetched.statement.name, fetched.statement.version)
+    if _is_silent(fetched.statement):
+        return fetched._replace(statement=read, raw=record_of(metadata))
+    return fetched._replace(statement=together(fetched.statement, read))
 
 
 def _contents(paths: Sequence[str], file: File, name: str) -> tuple[dict[str, str], str | None]:
@@ -205,7 +193,7 @@ def _contents(paths: Sequence[str], file: File, name: str) -> tuple[dict[str, st
         inner = below_top(path for path in paths if path.startswith("EGG-INFO/"))
         return inner, inner.get("PKG-INFO")
     folders = {top for path in paths if (top := path.partition("/")[0]).endswith(".dist-info")}
-    own = {top for top in folders if PYPI.fold(top.rpartition("-")[0]) == name} or folders
+    own = {top for top in folders if PYPI.fold(top.rsplit("-", 2)[0]) == name} or folders
     if len(own) != 1:
         raise Damaged("the wheel has no .dist-info folder of its own")
     inner = below_top(path for path in paths if path.partition("/")[0] in own)

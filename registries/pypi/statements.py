@@ -10,7 +10,7 @@ from email.parser import HeaderParser
 from licensestream.schema.identity.ecosystems import PYPI
 from licensestream.schema.statements import Statement
 
-_KEPT = re.compile(r"metadata-version|name|version|summary|home-page|project-url|classifier|license.*", re.IGNORECASE)
+_KEPT = re.compile(r"metadata-version|name|version|home-page|classifier|license.*", re.IGNORECASE)
 _BAR = re.compile(r"^ {7}\|", re.MULTILINE)  # Metadata 1.2 continues a field in this way.
 _LONE_RETURN = re.compile(r"\r(?![\n \t])")
 
@@ -55,6 +55,25 @@ def declared(
         classifiers=tuple(sorted(one for one in _distinct(classifiers) if one.startswith("License ::"))),
         files=tuple(_distinct(files)),
     )
+
+
+def together(first: Statement, second: Statement) -> Statement:
+    """Two accounts of one release, such as the JSON API's and a wheel's. Each fills the other's gaps."""
+    pairs = (first.expression, second.expression), (first.text, second.text)
+    differ = any(one and other and _words(one) != _words(other) for one, other in pairs)
+    return first.model_copy(
+        update={
+            "expression": first.expression or second.expression,
+            "text": first.text or second.text,
+            "classifiers": tuple(sorted({*first.classifiers, *second.classifiers})),
+            "files": first.files or second.files,
+            "unread": "the metadata in its archive declares another licence" if differ else first.unread,
+        }
+    )
+
+
+def _words(text: str) -> list[str]:
+    return re.findall("[a-z0-9]+", text.lower())
 
 
 def _headers(metadata: bytes) -> Message:

@@ -78,7 +78,7 @@ def _client(
     on_wait: Callable[[], object],
 ) -> ConfinedHttp:
     try:
-        root = _REGISTRIES[ecosystem].root_of(address.url)
-        return ConfinedHttp(settings, root, address.authorization, patience=patience, rests=rests, on_wait=on_wait)
+        roots = _REGISTRIES[ecosystem].folders(address.url, settings)
+        return ConfinedHttp(settings, roots, address.authorization, patience=patience, rests=rests, on_wait=on_wait)
     except ValueError as error:
         raise Refused(f"The address of {ecosystem.registry} is malformed ({error}). Correct it.") from None

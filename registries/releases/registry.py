@@ -2,11 +2,13 @@
 
 import asyncio
 from abc import ABC, abstractmethod
+from bisect import bisect_left
 from typing import ClassVar
 
 from licensestream.registries.releases.asking import Asker, Shared, is_version
 from licensestream.registries.releases.documents import Documents
-from licensestream.registries.releases.protocol import Fetched, Listing, ReleaseRegistry
+from licensestream.registries.releases.protocol import Fetched, Listed, Listing, ReleaseRegistry
+from licensestream.registries.releases.settings import RegistrySettings
 from licensestream.schema.identity.ecosystems import Ecosystem
 from licensestream.schema.statements import MAX_NAME_LENGTH
 
@@ -21,9 +23,9 @@ class Registry(ReleaseRegistry, ABC):
         self._prepare()
 
     @staticmethod
-    def root_of(url: str) -> str:
-        """The folder that holds all of the registry that has this address."""
-        return url
+    def folders(url: str, settings: RegistrySettings) -> list[str]:
+        """Those that hold the registry which has this address."""
+        return [url]
 
     async def close(self) -> None:
         await self._listings.close()
@@ -42,6 +44,12 @@ class Registry(ReleaseRegistry, ABC):
         async with self._slots:
             fetched = await self._release(name, version, listing)
         return fetched and await self._documents.with_links(fetched)  # Links queue by their own hosts.
+
+    def _find(self, listing: Listing | None, version: str) -> Listed | None:
+        """In any spelling."""
+        versions, key = listing.versions if listing else (), self.ecosystem.sort_key
+        at = bisect_left(versions, key(version), key=lambda one: key(one.version))
+        return versions[at] if at < len(versions) and key(versions[at].version) == key(version) else None
 
     async def _shared_listing(self, name: str) -> Listing | None:
         return await self._listings.get(name, lambda: self._listing(name, None))

@@ -14,6 +14,12 @@ class RegistrySettings(FetchSettings):
     pypi_index: str | None = Field(
         None, pattern=WEB_ADDRESS, description="A simple index's address. Unless set, the one that pip or uv uses."
     )
+    pypi_files: str | None = Field(
+        None,
+        pattern=WEB_ADDRESS,
+        description="A further folder on the index's host that is sent its credentials, "
+        "for an index whose files do not lie beside `simple/`.",
+    )
     maven_repository: str | None = Field(
         None, pattern=WEB_ADDRESS, description="A Maven repository's base address. Unless set, the one that Maven uses."
     )
