@@ -8,6 +8,7 @@ from pathlib import Path, PurePosixPath
 
 from licensestream.gate.manifests.dependencies import printable
 from licensestream.gate.manifests.search import SKIPPED_FOLDERS, may_matter
+from licensestream.registries.local.addresses import ROUTING_FILES
 from licensestream.registries.syntax import MAX_BYTES
 from licensestream.schema.errors import Refused
 
@@ -74,7 +75,7 @@ class Base:
                 continue
             if mode == _LINK:
                 links.append(path)
-            elif (path in named or may_matter(PurePosixPath(path))) and size <= MAX_BYTES:
+            elif (path in named or may_matter(PurePosixPath(path)) or parts[-1] in ROUTING_FILES) and size <= MAX_BYTES:
                 wanted.append(path)
             elif not path.endswith(".cs"):
                 _write(folder / path, b"")

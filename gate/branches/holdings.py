@@ -2,12 +2,13 @@
 
 import tempfile
 from collections.abc import Sequence
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from licensestream.gate.branches.git import Base
+from licensestream.gate.branches.routing import ecosystem_of_file, is_rerouted, routed_by, routing_files
 from licensestream.gate.branches.untracked import held_before
 from licensestream.gate.inventory import Entry, entries_of
-from licensestream.gate.manifests.dependencies import Key, Package, key_of
+from licensestream.gate.manifests.dependencies import Key, Package, Unresolved, key_of
 from licensestream.gate.manifests.disk import Disk, absolute
 from licensestream.gate.manifests.find import Surveyor
 from licensestream.gate.manifests.manifest import Manifest
@@ -15,20 +16,26 @@ from licensestream.gate.report import counted
 from licensestream.licensing.policy.decisions import Scope
 from licensestream.registries.nuget.config import routing_in
 from licensestream.schema.errors import Refused
+from licensestream.schema.identity.ecosystems import NUGET, Ecosystem
 
 
 def _origins(entry: Entry) -> set[tuple[str, str]]:
     """The content hashes and the sources that manifests give it."""
     pairs = (pair for one in entry.found for pair in (("digest", one.use.node.digest), ("remote", one.use.node.remote)))
-    return {pair for pair in pairs if pair[1]}
+    # NuGet's lock files name no source. In the others, naming none means the default one.
+    is_told = entry.dependency.ecosystem != NUGET
+    return {(kind, value) for kind, value in pairs if value or (kind == "remote" and is_told)}
 
 
 class Holdings:
     def __init__(self, base: Base, paths: Sequence[Path], exclude: Sequence[str], now: Sequence[Manifest]) -> None:
+        self._ecosystems = [NUGET.name, *{one.ecosystem.name for one in now if one.ecosystem}]
         self._base, self._disk = base, Disk()
         self._root = base.root
         """Of the base's files, while they were on disk."""
         self._other_sources = False
+        self._rerouted: set[Ecosystem] = set()
+        self._touched = {ecosystem_of_file(PurePosixPath(path)) for path in base.changed}
         self._held: dict[Key, dict[object, Scope]] = {}
         """For each way to choose sources under which the base has it."""
         self._listed: set[Key] = set()
@@ -47,7 +54,8 @@ class Holdings:
             base.write_to(root, set(inside))
             whole = (base.inside(Path(one)) for one in exclude if Path(one).is_absolute())
             patterns = [*exclude, *((root / one).as_posix() for one in whole if one)]
-            surveyor = Surveyor(patterns, working_folder=root / (base.inside(Path.cwd()) or "."), may_be_empty=True)
+            here = root / (base.inside(Path.cwd()) or ".")
+            surveyor = Surveyor(patterns, working_folder=here, may_be_empty=True, ecosystems=self._ecosystems)
             try:
                 manifests = surveyor.survey([root / one for one in inside if (root / one).exists()]).manifests
             except Refused as error:
@@ -56,6 +64,12 @@ class Holdings:
                 return {}
             configs = (path for path in base.changed if path.lower().endswith(".config"))
             self._other_sources = any(routing_in(root / one) != routing_in(base.root / one) for one in configs)
+            self._rerouted = {
+                ecosystem
+                for path in base.changed
+                if (ecosystem := routed_by(PurePosixPath(path)))
+                if is_rerouted(root / path, base.root / path)
+            }
         files = ((one.file, one) for one in manifests if one.file and one.file.is_relative_to(root))
         return {file.relative_to(root).as_posix(): one for file, one in files}
 
@@ -66,7 +80,10 @@ class Holdings:
             path = self._base.inside(head.file)
         elif head.file and head.file.is_relative_to(root):
             path = head.file.relative_to(root).as_posix()
-        nearest = self._disk.above((self._base.root / (path or "-")).parent, "nuget.config")
+        folder = (self._base.root / (path or "-")).parent
+        if manifest.ecosystem not in (None, NUGET):
+            return tuple(manifest.sources), routing_files(folder, self._base.root, self._disk)
+        nearest = self._disk.above(folder, "nuget.config")
         overrides = head.project.overrides._replace(package_folders=()) if head.project else ()
         return nearest, repr([one for one in overrides if one]).replace(root.as_posix(), "")
 
@@ -98,7 +115,10 @@ class Holdings:
         if self._other_sources or any(self._is_replaced(package, archives) for package in kept):
             self._held, self._listed = {}, set()
             self.notes.append("The branch changes where packages come from, so every package counts as changed.")
-        elif inferred:
+            return
+        for name in sorted(one.name for one in self._rerouted):
+            self.notes.append(f"The branch changes where packages of {name} come from, so each counts as changed.")
+        if inferred:
             lacking = f"git holds no lock file for {counted(inferred, 'project')}"
             self.notes.append(f"{lacking}, so what only a new or changed reference brings in counts as added.")
 
@@ -110,7 +130,11 @@ class Holdings:
 
     def scopes(self, entry: Entry) -> list[Scope | None]:
         """For each of its uses now, the scope in which the base has it from the same source."""
-        key = key_of(entry.dependency)
+        key = key_of(dependency := entry.dependency)
+        # What a file brings in unseen may have changed with any other of its ecosystem.
+        is_unseen = isinstance(dependency, Unresolved) and dependency.is_file and dependency.ecosystem is not None
+        if dependency.ecosystem in self._rerouted or (is_unseen and dependency.ecosystem in self._touched):
+            return [None]
         known = _origins(self.entries[key]) if key in self.entries else set()
         if any(one not in known for one in _origins(entry) if any(kind == one[0] for kind, _ in known)):
             return [None]

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from licensestream.gate.manifests.disk import Disk
-from licensestream.gate.manifests.npm.installed import _places
+from licensestream.gate.manifests.npm.installed import places
 from licensestream.registries.local.installed import artifact_in, file_in, metadata_in
 from licensestream.registries.local.setups import table
 from licensestream.registries.maven.poms import Coordinates
@@ -42,7 +42,7 @@ def _in_modules(modules: Path, disk: Disk) -> _Held:
     """A link out of the folder is a workspace member or a checkout, whatever name it has."""
     root, held = disk.real(modules), defaultdict(list)
     recorded = table(_document(modules / ".package-lock.json"), "packages")
-    for folder in dict.fromkeys(map(disk.real, _places(modules, disk))):
+    for folder in dict.fromkeys(map(disk.real, places(modules, disk))):
         if inside := str(folder).partition(str(root))[2].replace("\\", "/"):
             package, record = table(_document(folder / "package.json")), table(recorded, f"node_modules{inside}")
             is_from_git = str(record.get("resolved")).startswith("git") or re.search(r"@(git|file|http)", inside)

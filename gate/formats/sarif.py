@@ -2,12 +2,13 @@
 
 import hashlib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+from licensestream.gate.formats.lines import Lines
 from licensestream.gate.formats.wording import Line, line, origin
 from licensestream.gate.inventory import Found
 from licensestream.gate.manifests.disk import absolute
@@ -26,7 +27,7 @@ _RULES = {
     ),
     "version-unresolved": (
         "The dependency names no exact version, so its licence cannot be looked up.",
-        "Restore the project before the check, or mend the cause that the message gives.",
+        "Restore or lock the project before the check, or mend the cause that the message gives.",
     ),
     "manifest-unread": (
         "The manifest is of a kind that is not read, so its packages are not checked.",
@@ -34,33 +35,9 @@ _RULES = {
     ),
 }
 _LEVELS = {"denied": "error", "warned": "warning", "excepted": "note"}
-_WORD = re.compile(r"[\w.-]+")
-_DECLARATION = re.compile(r'":\s*\{|\b(?:include|id)\s*=|pkg:', re.IGNORECASE)
 _BUILT = ("project.assets.json", "deps.json")
 
 _Entry = CheckedPackage | CheckedUnresolved
-
-
-def _word(name: str) -> str:
-    return fold(name).rpartition("/")[2]
-
-
-class _Lines:
-    """Where each name is declared, or else first mentioned. A lock file also names it under what depends on it."""
-
-    def __init__(self, names: set[str]) -> None:
-        self._names = set(map(_word, names))
-        self._found: dict[str, dict[str, int]] = {}
-
-    def of(self, manifest: Manifest, name: str) -> int | None:
-        if manifest.path not in self._found:
-            declared: dict[str, int] = {}
-            mentioned: dict[str, int] = {}
-            for number, content in enumerate(re.split(r"\r\n?|\n", manifest.text), 1):
-                for word in self._names.intersection(_WORD.findall(fold(content))):
-                    (declared if _DECLARATION.search(content) else mentioned).setdefault(word, number)
-            self._found[manifest.path] = mentioned | declared
-        return self._found[manifest.path].get(_word(name))
 
 
 def _uri(path: Path, root: Path) -> str:
@@ -98,11 +75,13 @@ def _fingerprints(identity: str) -> dict[str, Any]:
     return {"partialFingerprints": {"primaryLocationLineHash": f"{digest[:16]}:1", "use/v1": digest}}
 
 
-def _per_file(entry: _Entry, lines: _Lines) -> Iterator[dict[str, Any]]:
+def _per_file(entry: _Entry, lines: Lines) -> Iterator[dict[str, Any]]:
     words = line(entry)
     for manifest, _ in entry.found:
         uri = _uri(Path(manifest.path), Path.cwd())
-        result = _result(_rule(entry), entry.outcome, words.sentence, uri, lines.of(manifest, entry.name))
+        result = _result(
+            _rule(entry), entry.outcome, words.sentence, uri, lines.of(manifest, entry.name, words.version)
+        )
         result["partialFingerprints"] = {"package/v1": _digest(_identity(words))}
         if entry.outcome == "excepted":
             result["suppressions"] = [{"kind": "external", "justification": entry.why}]
@@ -112,7 +91,7 @@ def _per_file(entry: _Entry, lines: _Lines) -> Iterator[dict[str, Any]]:
 def _top(found: Found) -> str:
     """The name of the direct dependency that brings it in."""
     top = found.use.top
-    return top.dependency.name if top.dependency else f"{top.label}.csproj"
+    return top.dependency.name if top.dependency else top.label if found.manifest.lock else f"{top.label}.csproj"
 
 
 def _tracked(manifest: Manifest) -> Path:
@@ -122,19 +101,22 @@ def _tracked(manifest: Manifest) -> Path:
     return manifest.file or Path(manifest.path)
 
 
-def _per_project(entry: _Entry, lines: _Lines, root: Path) -> Iterator[dict[str, Any]]:
+def _per_project(entry: _Entry, lines: Lines, root: Path, files: Mapping[str, Manifest]) -> Iterator[dict[str, Any]]:
+    def head_of(found: Found) -> Manifest:
+        return files.get(found.use.top.asked_by, found.manifest.head)
+
     projects: dict[Path, list[Found]] = {}
     for found in entry.found:
-        projects.setdefault(_tracked(found.manifest.head), []).append(found)
+        projects.setdefault(_tracked(head_of(found)), []).append(found)
     general = line(entry)
     for project, uses in projects.items():
         first = min(uses, key=lambda one: (one.use.scope != "runtime", len(one.use.chain) or 1000))
-        head, words = first.manifest.head, general
+        head, words = head_of(first), general
         if entry.path:
             path = (head.path, *chain) if (chain := first.use.chain) else ()
             words = general._replace(origin=origin(first.use.node.direct, path, first.use.scope))
         places = [(head, _top(first)), *((one.manifest, entry.name) for one in uses)]
-        tracked = ((manifest, lines.of(manifest, name)) for manifest, name in places if manifest.format not in _BUILT)
+        tracked = ((one, lines.of(one, name, words.version)) for one, name in places if one.format not in _BUILT)
         file, number = next(((_tracked(one), number) for one, number in tracked if number), (project, None))
         if head.format in _BUILT and project == head.file:
             number = lines.of(head, entry.name)
@@ -146,9 +128,12 @@ def sarif(report: Report, *, per_file: bool = False) -> dict[str, Any]:
     """`per_file` gives a result for every file that names a package, and an excepted one with a suppression."""
     shown = ("denied", "warned", "excepted") if per_file else ("denied", "warned")
     entries = [entry for entry in report.entries if entry.outcome in shown]
-    lines = _Lines({name for entry in entries for name in (entry.name, *map(_top, entry.found))})
+    lines = Lines({name for entry in entries for name in (entry.name, *map(_top, entry.found))})
     root = next((one for one in (Path.cwd(), *Path.cwd().parents) if (one / ".git").exists()), Path.cwd())
-    results = [one for e in entries for one in (_per_file(e, lines) if per_file else _per_project(e, lines, root))]
+    files = {one.path: one for one in report.manifests}
+    results = [
+        one for e in entries for one in (_per_file(e, lines) if per_file else _per_project(e, lines, root, files))
+    ]
     notes = list(report.notes)
     for one in report.unread:
         text, uri = f"{one.path} is not read ({one.kind}). {one.why}", _uri(absolute(one.path), root)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from packageurl import PackageURL
 
 from licensestream.schema.identity.ecosystems import NUGET, Ecosystem, PackageKey, ecosystem_of
-from licensestream.schema.identity.purls import Wanted, full_name
+from licensestream.schema.identity.purls import Wanted, full_name, split_purl
 
 _ID = re.compile(rf"[\w.-]{{1,{NUGET.max_name_length}}}")
 _SECRET = re.compile(r"(://)(?:[^/\s]*@)?([^\s?]*)(?:\?\S*)?")
@@ -121,7 +121,7 @@ def component(purl: str | None, name: str | None, version: str | None) -> Depend
     if not purl or not purl.strip():
         return unresolved(name, version, "it has no purl", None)
     try:
-        parts = PackageURL.from_string(purl.strip())
+        parts = split_purl(purl.strip())
         version = parts.version or version.strip()
         canonical = PackageURL(parts.type, parts.namespace, parts.name, version or None).to_string()
     except ValueError:

@@ -29,8 +29,13 @@ _LINKS = {
 }
 _OFTEN_SETTINGS = ("pyproject.toml", "setup.py", "setup.cfg")
 """Files of these names often say nothing of packages."""
-_OFTEN_TEMPLATES = ("package.json", "requirements", "pom.xml", "Pipfile", *_OFTEN_SETTINGS)
+_OFTEN_TEMPLATES = ("package.json", "requirements", "pom.xml", "maven-output", "Pipfile", *_OFTEN_SETTINGS)
 """One that a search cannot read is reported, and does not stop the check."""
+
+
+def _format_of(found: Path) -> Format | None:
+    """For a file that a search has taken for a manifest, if it is of npm, Python or Maven."""
+    return names.by_name(found) or ("maven-output" if names.may_be_maven_output(found.name) else None)
 
 
 def chosen_ecosystems(given: Sequence[str]) -> set[str]:
@@ -94,11 +99,10 @@ class Surveyor:
         unread = [one for one in self._unread.values() if not _is_covered(one, manifests)]
         return Survey(manifests, unread, notes, bool(self._excluded.paths) or any(one.is_partial for one in manifests))
 
-    def _is_wanted(self, folder: Path) -> bool:
-        """Whether a member of a workspace is checked. One outside its workspace's folder goes with that."""
-        is_inside = any(folder.is_relative_to(one) for one in self._anchors)
-        is_read = any(self._files.real(folder / name) in self._found for name in ("package.json", "pyproject.toml"))
-        return is_read or (is_inside and not self._excluded(folder, True))
+    def _is_wanted(self, member: Path, workspace: Path) -> bool:
+        is_inside = any(folder.is_relative_to(one) for one in self._anchors for folder in (member, workspace))
+        is_read = any(self._files.real(member / name) in self._found for name in ("package.json", "pyproject.toml"))
+        return is_read or (is_inside and not self._excluded(member, True))
 
     def _member(self, file: Path) -> Manifest | None:
         with suppress(Refused, OSError):
@@ -155,12 +159,10 @@ class Surveyor:
                     self._notes.append(f"{self._label(file)} was not read, because the report replaces it.")
             elif SBOM_NAME.fullmatch(file.name) and not file.stat().st_size:  # It may be on its way, through `tee`.
                 unread.append(Unread(self._label(file), "empty", file))
-            elif format := names.by_name(file):
+            elif format := _format_of(file):
                 count += self._read_found(file, format)
             else:
-                with suppress(
-                    *[Refused if names.may_be_maven_output(file.name) else NotAManifest] * (kind == "perhaps")
-                ):
+                with suppress(*[NotAManifest] * (kind == "perhaps")):
                     self._read(file, with_lock=True)
                     count += 1
         self._unread |= {self._files.real(one.file): one for one in unread if one.file}
@@ -171,7 +173,7 @@ class Surveyor:
             raise Refused(f"{self._label(folder)} holds no manifest{others}. Name a project, a lock file or an SBOM.")
 
     def _not_chosen(self, file: Path) -> str | None:
-        format = names.by_name(file) or ("maven-output" if names.may_be_maven_output(file.name) else None)
+        format = _format_of(file)
         ecosystem = ecosystem_of_format(format) if format else None
         return ecosystem.name if ecosystem and self._chosen and not self._chosen & {"all", ecosystem.name} else None
 

@@ -39,6 +39,8 @@ class Declared:
     """What only a lock file can tell."""
     overrides: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """By name, the requests that may take the place of the project's own. An empty one allows any version."""
+    index: str = ""
+    """The one that it names in place of the default."""
     locks: Sequence[Path] = ()
     """Those that should hold all that it asks for."""
     pins: Sequence[Path] = ()

@@ -22,6 +22,9 @@ _MEMBER_FILES: dict[Format, str] = {
     "uv.lock": "pyproject.toml",
 }
 
+_WITHOUT_SOURCES: tuple[Format, ...] = ("pdm.lock", "pylock.toml", "requirements", "maven-output", "gradle.lockfile")
+"""These need not say where a package came from, so it may be from any source that their project names."""
+
 
 class _Pair(NamedTuple):
     lock: Path
@@ -38,17 +41,22 @@ class _Use(NamedTuple):
     asked_by: str = ""
 
 
+_Way = tuple[str, Scope | None]
+"""A member, and the scope in which another uses it. None if it is checked for its own sake."""
+
+
 def _fits(ask: Ask, held: Held, declared: Declared, overrides: Sequence[str]) -> bool:
     package = held.node.dependency if held.node else None
     if not isinstance(package, Package):  # It is the user's own, or is reported whatever was asked for.
         return bool(held.node or held.member is not None or held.requested is None)
     if any(not one or declared.admits(one, package.version) for one in overrides):
         return True
-    is_same = ask.entry and not is_outside(ask.entry) and ask.entry.key == package.key
-    return bool(is_same) and declared.admits(ask.requested, package.version)
+    return bool(ask.entry and ask.entry.key == package.key) and declared.admits(ask.requested, package.version)
 
 
 def _answers(ask: Ask, choices: Sequence[Held], declared: Declared, overrides: Sequence[str]) -> list[Held]:
+    if is_outside(ask.entry):
+        choices = [one for one in choices if not (one.node and isinstance(one.node.dependency, Package))]
     recorded = [one for one in choices if one.requested == ask.requested]
     return recorded or [one for one in choices if _fits(ask, one, declared, overrides)]
 
@@ -58,14 +66,17 @@ def _key(file: Path, lock: Path) -> str:
 
 
 class Workspaces:
-    """`load` reads a member that is not checked itself, and `is_wanted` says whether a member's folder is."""
+    """`load` reads a member that is not checked itself, and `is_wanted` says whether one is.
+
+    That is given the folders of the member and of the workspace.
+    """
 
     def __init__(
         self,
         found: Mapping[Path, Manifest],
         disk: Disk,
         load: Callable[[Path], Manifest | None],
-        is_wanted: Callable[[Path], bool],
+        is_wanted: Callable[[Path, Path], bool],
     ) -> None:
         self._found, self._disk, self._load, self._is_wanted = dict(found), disk, load, is_wanted
         self._locks = {real: one.lock for real, one in found.items() if one.lock and one.file}
@@ -75,33 +86,56 @@ class Workspaces:
         self._claimed: set[tuple[Path, str, str]] = set()
         """The names under which a member's own manifest has spoken for what the lock file records."""
         self._owners: dict[Path, Path] = {}
+        self._sources: dict[Path, dict[str, None]] = defaultdict(dict)
+        self._disowned: set[tuple[Path, int]] = set()
 
     def settled(self) -> dict[Path, Manifest]:
         self._spread_includes()
         self._pair()
-        for real, project in self._projects.items():
-            settled = self._hold(project, list(self._pairs[real].values()))
-            if real in self._found:
-                self._found[real] = settled
-        for real in self._locks:
-            self._settle_lock(real)
+        projects = {real: self._hold(one, list(self._pairs[real].values())) for real, one in self._projects.items()}
+        self._found |= {real: one for real, one in projects.items() if real in self._found}
+        followed = {real: self._settle_lock(real) for real in self._locks}
+        for real, project in projects.items():
+            if project.nodes and any(pair.key in followed[pair.lock] for pair in self._pairs[real].values()):
+                self._found.setdefault(real, project)
+        for real, sources in self._sources.items():
+            self._found[real] = replace(self._found[real], sources=tuple(sources))
         for real, owner in self._owners.items():
             if owner in self._found and owner != real:
                 self._found[real] = replace(self._found[real], owner=self._found[owner])
         return self._found
 
     def _spread_includes(self) -> None:
-        """A file for development ships if one that ships includes it."""
-        waiting = [one for one in self._found.values() if one.includes and not one.for_tests]
-        for manifest in waiting:
-            for real in map(self._disk.real, manifest.includes):
-                if (other := self._found.get(real)) and other.for_tests and other.declared:
-                    asks = [ask._replace(scope="runtime") for ask in other.declared.asks]
-                    other = replace(other, for_tests=False, declared=replace(other.declared, asks=asks))
-                    self._found[real] = self._projects[real] = other
-                    for node in other.nodes:
-                        node.scope = "runtime"
-                    waiting.append(other)
+        """An included file ships if its includer does, and pip takes the indexes of either for both."""
+        links = [
+            (real, other)
+            for real, manifest in self._projects.items()
+            for other in map(self._disk.real, manifest.includes)
+            if other in self._projects
+        ]
+        # Each pass reaches one file farther, and none takes anything back.
+        while [link for link in links if self._inherit(*link) | self._inherit(*link[::-1], ships=False)]:
+            pass
+
+    def _inherit(self, giver: Path, taker: Path, *, ships: bool = True) -> bool:
+        """False if that changes nothing."""
+        one, other = self._found[giver], self._found[taker]
+        assert one.declared and other.declared
+        sources, index = (
+            tuple(dict.fromkeys((*other.sources, *one.sources))),
+            other.declared.index or one.declared.index,
+        )
+        for_tests = other.for_tests and (one.for_tests or not ships)
+        if (set(sources), index, for_tests) == (set(other.sources), other.declared.index, other.for_tests):
+            return False
+        scope: Scope | None = None if for_tests == other.for_tests else "runtime"
+        asks = [ask._replace(scope=scope or ask.scope, remote=ask.remote or index) for ask in other.declared.asks]
+        for node in other.nodes:
+            node.scope, node.remote = scope or node.scope, index
+        declared = replace(other.declared, asks=asks, index=index)
+        other = replace(other, sources=sources, for_tests=for_tests, declared=declared)
+        self._found[taker] = self._projects[taker] = other
+        return True
 
     def _pair(self) -> None:
         trees = [real for real in self._locks if self._found[real].format == "maven-output"]
@@ -179,7 +213,7 @@ class Workspaces:
                 is_due = ask.need == "always" and (lock.groups is None or not ask.group or ask.group in lock.groups)
                 if answers:
                     answered.add(ask)
-                elif pair.is_strict and is_due and ask.entry:
+                elif pair.is_strict and is_due and ask.entry and not self._may_have_moved(ask, declared, pair):
                     lacking.append(ask)
             if lacking:
                 stale.update(lacking)
@@ -191,6 +225,8 @@ class Workspaces:
                 if held.node:
                     held.node.scope = held.node.scope or "runtime"
             self._disown(pair.lock, declared)
+            if project.sources and (other := self._found[pair.lock]).format in _WITHOUT_SOURCES:
+                self._sources[pair.lock] |= dict.fromkeys((*other.sources, *project.sources))
         is_locked = any(pair.is_strict for pair in pairs)
         left = [ask for ask in declared.asks if ask.entry and ask not in answered]
         if is_locked:
@@ -210,6 +246,17 @@ class Workspaces:
         is_whole = is_locked or (project.transitive and not doubts and not any(ask.entry for ask in left))
         return replace(project, nodes=nodes, notes=tuple(notes), transitive=is_whole, has_restore=is_locked)
 
+    def _may_have_moved(self, ask: Ask, declared: Declared, pair: _Pair) -> bool:
+        """Maven shows a relocated artifact under its new name."""
+        if self._found[pair.lock].format != "maven-output":
+            return False
+        held, asked = self._locks[pair.lock].members.get(pair.key, ()), {one.name for one in declared.asks}
+        others = (one for one in held if one.name not in asked and one.node)
+        versions = [
+            one.node.dependency.version for one in others if one.node and isinstance(one.node.dependency, Package)
+        ]
+        return all(one.name != ask.name for one in held) and any(declared.admits(ask.requested, v) for v in versions)
+
     def _ships_something(self, lock: Path, project: Manifest) -> bool:
         other = self._found[lock]
         asks = other.declared.asks if other.declared else ()
@@ -217,14 +264,18 @@ class Workspaces:
 
     def _disown(self, lock: Path, declared: Declared) -> None:
         """A lock file takes a project that it does not know for a package."""
-        for node in self._found[lock].nodes if declared.own else ():
+        if not declared.own or (lock, id(declared.own)) in self._disowned:
+            return
+        self._disowned.add((lock, id(declared.own)))  # A reactor's modules share one set.
+        for node in self._found[lock].nodes:
             entry = node.dependency
             is_missing = isinstance(entry, Unresolved) and entry.problem == NOT_HELD
             version = entry.version if isinstance(entry, Package) else "" if is_missing else None
             if entry and (entry.name, version) in declared.own:
                 node.dependency, node.label = None, entry.name
 
-    def _settle_lock(self, real: Path) -> None:
+    def _settle_lock(self, real: Path) -> set[str]:
+        """Gives the members whose packages are checked."""
         manifest, lock, uses = self._found[real], self._locks[real], self._uses[real]
         assert manifest.file
         for key, recorded in lock.members.items():
@@ -232,11 +283,13 @@ class Workspaces:
                 uses[key] += (_Use(one, held.scope) for one in (held.node, held.member) if one is not None)
         wanted = list(uses)
         if manifest.format in _MEMBER_FILES:
-            wanted = [key for key in uses if key == "." or self._is_wanted(absolute(manifest.file.parent / key))]
+            folder = manifest.file.parent
+            wanted = [key for key in uses if key == "." or self._is_wanted(absolute(folder / key), folder)]
         if real in self._owners and manifest.format != "requirements":
             for node in manifest.nodes:
                 node.direct = bool(node.direct)
-        kept = sorted(_followed(wanted, uses), key=lambda one: one[1] == "development")
+        followed = _followed(wanted, uses)
+        kept = sorted(_packages_of(followed, uses), key=lambda one: one[1] == "development")
         for node, scope, asked_by in kept:
             mark_direct(node, scope, asked_by)
         if others := sorted(uses.keys() - set(wanted)):
@@ -245,19 +298,28 @@ class Workspaces:
             notes = left_out("what only these members of the workspace need", others)
             nodes = [node for node in manifest.nodes if node in needed]
             self._found[real] = replace(manifest, nodes=nodes, notes=(*manifest.notes, *notes), is_partial=True)
+        return {key for key, _ in followed}
 
 
-def _followed(wanted: Iterable[str], uses: Mapping[str, list[_Use]]) -> Iterator[tuple[Node, Scope | None, str]]:
-    """All that the wanted members use, and what ships with each other member that they lead to."""
-    waiting: list[tuple[str, Scope | None]] = [(key, None) for key in wanted]
-    seen = set(waiting)
-    for key, through in waiting:
-        for target, scope, asked_by in uses.get(key, ()):
-            if through and scope == "development":
-                continue
-            scope = "development" if through == "development" else scope or "runtime"
-            if isinstance(target, Node):
-                yield target, scope, asked_by
-            elif (target, None) not in seen and (target, scope) not in seen:
+def _through(way: _Way, uses: Mapping[str, list[_Use]]) -> Iterator[_Use]:
+    key, through = way
+    for use in uses.get(key, ()):
+        if not (through and use.scope == "development"):
+            yield use._replace(scope="development" if through == "development" else use.scope or "runtime")
+
+
+def _followed(wanted: Iterable[str], uses: Mapping[str, list[_Use]]) -> list[_Way]:
+    """The wanted members, and each other that they lead to."""
+    ways: list[_Way] = [(key, None) for key in wanted]
+    seen = set(ways)
+    for way in ways:
+        for target, scope, _ in _through(way, uses):
+            if isinstance(target, str) and seen.isdisjoint([(target, None), (target, scope)]):
                 seen.add((target, scope))
-                waiting.append((target, scope))
+                ways.append((target, scope))
+    return ways
+
+
+def _packages_of(ways: Iterable[_Way], uses: Mapping[str, list[_Use]]) -> Iterator[tuple[Node, Scope | None, str]]:
+    found = (use for way in ways for use in _through(way, uses))
+    return ((target, scope, asked_by) for target, scope, asked_by in found if isinstance(target, Node))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path, PurePath
 
 from licensestream.gate.manifests import names
-from licensestream.gate.manifests.dependencies import Package, Unresolved, outside, unresolved_file
+from licensestream.gate.manifests.dependencies import Package, Unresolved, outside, unresolved_file, without_secrets
 from licensestream.gate.manifests.disk import Disk
 from licensestream.gate.manifests.graph import Node
 from licensestream.gate.manifests.locking import Ask, Declared, Held, Lock, Need
@@ -32,6 +32,9 @@ _LONG = re.compile(
     r"""(?:\s*+,\s*+version\s*+[:=]\s*+["']([^"'\n]++)["'])?"""
 )
 _FILES = re.compile(_CALL + r"""(?:files|fileTree)\s*+\([^"'\n)]{0,40}+["']([^"'\n]++)["']""")
+_REPOSITORY = re.compile(
+    r"""\bmaven\s*+(?:\(|\{[^{}]{0,200}?\b(?:url|setUrl)\b)[^"'\n]{0,20}+["'](https?://[^"'\s]++)"""
+)
 _CONFIGURATION = re.compile(r"(?i).*(implementation|api|compile|runtime|only|processor|classpath|kapt|ksp)")
 _DEPLOYED = ("implementation", "api", "runtimeOnly")
 _INDIRECT = re.compile(
@@ -128,4 +131,5 @@ def read_script(given: Given) -> Contents:
     declared = Declared(list(_asks(script)), _admits, doubts=doubts, locks=locks, pins=[*pins, *beside])
     files = [(one, None) for one in beside]
     is_whole = bool(pins) or not re.search(r"\bapply\b|\bplugins\s*+\{", script)
-    return Contents("build.gradle", list(_loose_files(script, given)), is_whole, declared=declared, leads_to=files)
+    loose, sources = list(_loose_files(script, given)), list(map(without_secrets, _REPOSITORY.findall(script)))
+    return Contents("build.gradle", loose, is_whole, sources=sources, declared=declared, leads_to=files)

@@ -11,7 +11,7 @@ from xml.etree.ElementTree import Element
 from licensestream.gate.manifests import names
 from licensestream.gate.manifests.dependencies import Package, outside, unresolved, unresolved_file, without_secrets
 from licensestream.gate.manifests.disk import Disk
-from licensestream.gate.manifests.locking import Ask, Declared
+from licensestream.gate.manifests.locking import Ask, Declared, Need
 from licensestream.gate.manifests.manifest import Contents, Format, Given, Note, left_out
 from licensestream.gate.manifests.maven.requests import admits, entry_of, scope_of
 from licensestream.registries.maven.poms import MAX_PARENTS
@@ -201,8 +201,10 @@ class _Model:
             elif not version and self.absent:
                 problem = f"its version is set by a POM that is not here: {', '.join(self.absent)}"
                 found = unresolved(name, "", problem, MAVEN)
+            # A tree may have been asked for without the test scope.
+            need: Need = "sometimes" if "$" in name or scope_of(scope) == "development" else "always"
             own = self.is_own(name, version) and scope != "system"
-            yield Ask(name, version, None if own else found, scope_of(scope), "sometimes" if "$" in name else "always")
+            yield Ask(name, version, None if own else found, scope_of(scope), need)
 
 
 def _version_of(pom: _Pom, reactor: Mapping[str, _Pom], disk: Disk) -> str:

@@ -38,7 +38,7 @@ def _inside(folder: Path, disk: Disk) -> list[Path]:
     return [folder / name for names in disk.listing(folder).values() for name in names if not name.startswith(".")]
 
 
-def _places(modules: Path, disk: Disk) -> Iterator[Path]:
+def places(modules: Path, disk: Disk) -> Iterator[Path]:
     """Each folder or link under a package's name."""
     waiting, seen = [modules], set()
     for folder in waiting:
@@ -74,7 +74,7 @@ def read_folder(modules: Path, disk: Disk, read: Callable[[Format, Given], Conte
     nodes: dict[Path, Node] = {}
     asking: dict[Path, Asking] = {}
     own = []
-    for place in _places(modules, disk):
+    for place in places(modules, disk):
         name = place.as_posix().rpartition("/node_modules/")[2]
         if (real := disk.real(place)) in members:
             own.append(name)

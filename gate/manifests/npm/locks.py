@@ -13,6 +13,7 @@ from licensestream.gate.manifests.manifest import Contents, Given, own_projects
 from licensestream.gate.manifests.npm.documents import parse_object
 from licensestream.gate.manifests.npm.projects import Asking, Requests, Text
 from licensestream.gate.manifests.npm.requests import locked, missing, take_from_place
+from licensestream.registries.syntax import MAX_DEPTH
 from licensestream.schema.identity.ecosystems import NPM
 from licensestream.schema.record import Model
 
@@ -62,8 +63,8 @@ def _is_installed(path: str) -> bool:
 
 class _Tree:
     def __init__(self, entries: Mapping[str, _Entry]) -> None:
-        if any(len(path) > _MAX_PATH_LENGTH for path in entries):
-            raise ValueError(f"a package's path is longer than {_MAX_PATH_LENGTH:,} characters")
+        if any(len(path) > _MAX_PATH_LENGTH or path.count("/") > MAX_DEPTH for path in entries):
+            raise ValueError(f"a package's path has over {_MAX_PATH_LENGTH:,} characters or {MAX_DEPTH} folders")
         self._entries = entries
         workspace = Members(entries[""].patterns if "" in entries else ())
         linked = {one.resolved: path for path, one in entries.items() if one.link}

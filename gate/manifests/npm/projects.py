@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
@@ -95,15 +96,15 @@ def _workspace_at(folder: Path, disk: Disk) -> _Workspace:
     return _Workspace({one: asking_in(one, disk) for one in files}, settings)
 
 
-def _root_of(file: Path, disk: Disk) -> Path:
-    """A workspace may be a member of another."""
-    root, member = file.parent, file
-    for folder in file.parent.parents:
-        if disk.listing(root).keys() & {".git", "pnpm-workspace.yaml"}:
+def _roots_of(file: Path, disk: Disk) -> list[Path]:
+    """Its own folder, and then that of each workspace around it. A workspace may be a member of another."""
+    roots = [file.parent]
+    for inner, folder in pairwise(file.parents):
+        if ".git" in disk.listing(inner) and not (inner / ".git").is_file():  # A submodule can be a member.
             break
-        if member in disk.once(_workspace_at, folder).members:
-            root, member = folder, folder / "package.json"
-    return root
+        if roots[-1] / "package.json" in disk.once(_workspace_at, folder).members:
+            roots.append(folder)
+    return roots
 
 
 def members_of(root: Path, disk: Disk) -> dict[str, tuple[Path, str]]:
@@ -145,14 +146,15 @@ def read_project(given: Given) -> Contents | None:
     project = Asking.model_validate(document)
     settings, members, locks, files = [document, _table(document, "pnpm")], {}, [], []
     if given.path:
-        root = _root_of(given.path, disk)
+        *_, root = roots = _roots_of(given.path, disk)
         settings, members = [*disk.once(_workspace_at, root).settings, *settings], disk.once(members_of, root)
-        beside = (disk.files(one, lambda file: names.by_name(file) in LOCKS) for one in (given.path.parent, root))
+        beside = (disk.files(one, lambda file: names.by_name(file) in LOCKS) for one in roots)
         locks = next(filter(None, beside), [])
         below = disk.once(members_of, given.path.parent).values()
         files = [*disk.once(_workspace_at, given.path.parent).members, *(one / "package.json" for one, _ in below)]
     overrides: dict[str, list[str]] = {}
-    for table in (_table(one, key) for one in settings for key in ("overrides", "resolutions")):
+    tables = [_table(one, key) for one in settings for key in ("overrides", "resolutions")]
+    for table in tables:
         for name, request in _overrides(table):
             overrides.setdefault(name, []).append(_from_catalog(name, request, settings))
     folders = {folder for folder, _ in members.values()}
@@ -167,8 +169,8 @@ def read_project(given: Given) -> Contents | None:
             is_own = request.startswith("workspace:") or bool(folder and admits(request, version or "0.0.0"))
         if is_own and not request.startswith("npm:"):
             return Ask(name, request, None, scope, need, member=folder)
-        replaced = [one for one in overrides.get(name, ()) if not one.startswith(("$", "patch:"))]
-        entry = entry_of(name, next((one for one in replaced if is_place(one) or one.startswith("npm:")), request))
+        replaced = _texts([table.get(name) for table in tables])
+        entry = entry_of(name, next((one for one in replaced if is_place(one)), request))
         is_optional = request.startswith("link:") or "-" in replaced  # pnpm can leave either out.
         return Ask(name, request, entry, scope, "sometimes" if is_optional else need)
 

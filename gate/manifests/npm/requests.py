@@ -24,6 +24,7 @@ _ADDRESS = re.compile(r"(https?://[^/]++)(/.*)", re.IGNORECASE)
 _AFTER_NAME = re.compile(r"(?:-|download)/(?:[^/]++/){0,2}([^/]+)\.tgz|([^/]++)/[0-9a-f]{32,}")
 _AFTER_OPERATOR = re.compile(r"(?<=[<>=~^]) ?v?")
 _MAX_RANGE_LENGTH = 500
+_MOST_PATCHES = 10
 
 
 def split(descriptor: str) -> tuple[str, str]:
@@ -32,9 +33,22 @@ def split(descriptor: str) -> tuple[str, str]:
     return descriptor[:1] + name, rest
 
 
+def unpatched(descriptor: str) -> str:
+    """A patch of Yarn's leaves a package under its licence."""
+    for _ in range(_MOST_PATCHES):
+        if (reference := split(descriptor)[1]).startswith("patch:"):
+            descriptor = unquote(reference.removeprefix("patch:").partition("#")[0])
+    return descriptor
+
+
 def real(name: str, request: str) -> tuple[str, str]:
     """The package and the request that an alias stands for."""
-    if not (request := request.strip()).startswith("npm:"):
+    if (request := request.strip()).startswith("patch:"):
+        name, request = split(unpatched(f"{name or '-'}@{request}"))
+    if request.startswith("jsr:"):  # JSR serves npm's protocol, under names of this form.
+        other, rest = split(request[4:]) if request[4:].startswith("@") else (name, request[4:])
+        return f"@jsr/{other.lstrip('@').replace('/', '__')}", rest
+    if not request.startswith("npm:"):
         return name, request
     other, rest = split(request[4:])
     is_alias = rest or other.startswith("@") or (_NAME.fullmatch(other) and not re.match(r"v?\d|[*~x]|latest$", other))
@@ -44,12 +58,12 @@ def real(name: str, request: str) -> tuple[str, str]:
 def is_place(request: str) -> bool:
     """Whether it names git, an address or a path. `user/repository` is GitHub's."""
     request = real("", request)[1]
-    return bool(_PLACE.search(request)) and not request.startswith(("catalog:", "jsr:"))
+    return bool(_PLACE.search(request)) and not request.startswith("catalog:")
 
 
 def entry_of(name: str, request: str) -> Dependency:
     name, request = real(name, request)
-    if is_place(request) or request.startswith("jsr:"):
+    if is_place(request):
         return outside(name, request, NPM)
     if not _NAME.fullmatch(name):
         return unresolved(name, request, "this is not an npm package's name", NPM)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
-from urllib.parse import parse_qs, unquote
+from urllib.parse import parse_qs
 
 from pydantic import Field, RootModel
 
@@ -13,7 +13,7 @@ from licensestream.gate.manifests.locking import Held, Lock
 from licensestream.gate.manifests.manifest import Contents, Given, own_projects
 from licensestream.gate.manifests.npm.documents import parse_yaml
 from licensestream.gate.manifests.npm.projects import Requests, Text
-from licensestream.gate.manifests.npm.requests import is_place, locked, missing, real, split
+from licensestream.gate.manifests.npm.requests import is_place, locked, missing, real, split, unpatched
 from licensestream.schema.identity.ecosystems import NPM
 from licensestream.schema.record import Model
 
@@ -21,7 +21,6 @@ _QUOTED = r'"((?:[^"\\]++|\\.)*+)"'
 _DESCRIPTOR = re.compile(rf'{_QUOTED}|([^\s,"]++)')
 _FIELD = re.compile(rf'(?:{_QUOTED}|([^\s":]++))(?::|:?\s++(?:{_QUOTED}|([^\s"]++)))')
 _BERRY = re.compile(r"^[\"']?__metadata[\"']?:", re.MULTILINE)
-_MOST_PATCHES = 10
 _MOST_VERSIONS = 50
 """Of one name that a request is taken to lead to, where the file does not say which. Any more still ship."""
 
@@ -119,15 +118,7 @@ def _read_classic(text: str) -> Contents:
 def _plain(request: str) -> str:
     """As package.json has it."""
     request = request.partition("::")[0]
-    return request.removeprefix("npm:") if real("", request)[0] == "" else request
-
-
-def _unpatched(locator: str) -> str:
-    """A patch leaves a package under its licence."""
-    for _ in range(_MOST_PATCHES):
-        if (reference := split(locator)[1]).startswith("patch:"):
-            locator = unquote(reference.removeprefix("patch:").partition("#")[0])
-    return locator
+    return request if real("", request)[0] else request.removeprefix("npm:")
 
 
 def _berry_node(locator: str) -> Node:
@@ -146,7 +137,7 @@ def _read_berry(text: str) -> Contents:
     for key, entry in _Entries.model_validate(entries).root.items():
         if not entry.resolution:
             raise ValueError(f"{key[:100]!r} has no resolution; run `yarn install`")
-        name, reference = split(locator := _unpatched(entry.resolution))
+        name, reference = split(locator := unpatched(entry.resolution))
         member = reference.removeprefix("workspace:") if reference.startswith("workspace:") else None
         if member is None and locator not in nodes:
             nodes[locator] = _berry_node(locator)

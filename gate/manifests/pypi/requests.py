@@ -23,17 +23,18 @@ _EGG = re.compile(rf"[#&]egg=({_NAME})")
 _PIN = re.compile(r"===?\s*+v?([^\s*]++)")
 _NOT_SHIPPED = re.compile(
     r"dev(el(op(ment|er)?)?)?|(py|unit)?test(s|ing)?|doc(s|umentation)?|lint(s|ers?|ing)?|typ(ing|es|echeck(ing)?)|mypy"
-    r"|format(ting)?|style|cov(erage)?|bench(marks?)?|qa|ci|tox"
+    r"|formatting|style|cov(erage)?|bench(marks?)?|qa|ci|tox"
 )
-_SHIPPED = re.compile(r"prod(uction)?|main|default|all|runtime|deploy(ment)?|base|common|no|non|without")
+_SAYS_NOTHING = re.compile(
+    r"requirements?|reqs|constraints|dep(s|endencies)|packages|lock(ed)?|pinned|py(thon)?|unit|integration|checks?|tools"
+)
 _MAX_LENGTH = 2000
 
 
 def scope_of(title: str) -> Scope:
-    """From the name of a group, an extra or a file. Any may be what is deployed, unless it says otherwise."""
-    words = re.findall(r"[a-z]+", title.lower())
-    is_for_development = any(map(_NOT_SHIPPED.fullmatch, words)) and not any(map(_SHIPPED.fullmatch, words))
-    return "development" if is_for_development else "runtime"
+    """From the name of a group, an extra or a file. Any may be what is deployed, unless it says only otherwise."""
+    words = [word for word in re.findall(r"[a-z]+", title.lower()) if not _SAYS_NOTHING.fullmatch(word)]
+    return "development" if words and all(map(_NOT_SHIPPED.fullmatch, words)) else "runtime"
 
 
 def exact(name: str, version: str) -> Dependency:

@@ -136,7 +136,7 @@ def test_an_upload_never_reads_the_disk(tmp_path):
 def test_a_folder_is_searched_and_a_restore_settles_its_projects_ranges(tmp_path):
     ranged = project('<PackageReference Include="Acme.Grid" Version="2.*" />')
     files = {"a/a.csproj": ranged, "a/obj/project.assets.json": SAMPLES["project.assets.json"], "b/b.csproj": ranged}
-    noise = {"package.json": '{"version": "1.0.0", "dependencies": {}}', "node_modules/x/bom.json": "{broken"}
+    noise = {"settings.json": '{"version": "1.0.0", "dependencies": {}}', "node_modules/x/bom.json": "{broken"}
     write(tmp_path, files | noise | {"out/report.json": SAMPLES["spdx-json"]})
     manifests = {manifest.path.removeprefix(f"{tmp_path}/"): manifest for manifest in read_paths([tmp_path])}
     assert set(manifests) == {*files, "out/report.json"}

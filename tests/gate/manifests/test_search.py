@@ -137,9 +137,9 @@ def test_unread_kinds_are_named_and_installed_packages_are_not_searched(reposito
     unread = {
         "native/Cargo.lock": "cargo",
         "go.mod": "golang",
-        "web/package.json": "npm",
+        "web/bun.lockb": "npm",
         "GEMFILE": "gem",
-        "requirements/dev.txt": "pypi",
+        "build.sbt": "maven",
         ".venv/pyvenv.cfg": "pypi",
         "sbom.spdx": "spdx",
         "bom.json": "empty",
