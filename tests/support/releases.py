@@ -19,7 +19,7 @@ from aiohttp import web
 
 from licensestream.demo.server import REGISTRY_PATH
 from licensestream.licensing.classifier import Classifier
-from licensestream.registries.releases.opening import open_feed, open_registry
+from licensestream.registries.opening import open_feed, open_registry
 from licensestream.registries.releases.protocol import Address
 from licensestream.registries.releases.settings import RegistrySettings
 from tests.support.nuget import CUT, FakeNuGet
