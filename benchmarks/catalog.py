@@ -89,7 +89,7 @@ def event(number: int) -> Event:
 
 
 @cache
-def _mit() -> str:
+def mit() -> str:
     text: str = licence_file("mit")["file"]
     return text[text.index("Permission is hereby") :]
 
@@ -99,7 +99,7 @@ def licence_text(item: Event) -> bytes:
     head = (
         f"MIT License\n\nCopyright (c) {2015 + int(item.version.split('.')[0]) % 12} {item.name.replace('.', ' ')}\n\n"
     )
-    return (head + _mit() + (_CLAUSE if item.declared["licenseFile"] == "EULA.txt" else "")).encode()
+    return (head + mit() + (_CLAUSE if item.declared["licenseFile"] == "EULA.txt" else "")).encode()
 
 
 @cache

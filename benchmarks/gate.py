@@ -1,4 +1,4 @@
-"""`check --direct` as a whole process: on a lock file, and on many projects. docs/performance.md gives the method."""
+"""`check --direct` as a whole process: on lock files, and on many projects. docs/performance.md gives the method."""
 
 import json
 import os
@@ -11,10 +11,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks import catalog
+from benchmarks import catalog, npm
 from benchmarks.server import Served, serving
 
 PACKAGES = 300
+NPM_PACKAGES = 1500
 PROJECTS = 2000
 CENTRAL_VERSIONS = 500
 REFERENCES = 20
@@ -22,6 +23,11 @@ REFERENCES = 20
 _EVENTS = 24_000
 _DELAY_MS = 20
 _ROUNDS = 9
+_OF_THE_MACHINE = ("DOTNET_CLI_HOME", "NUGET_PACKAGES", "npm_config_userconfig", "npm_config_globalconfig")
+
+
+_Verdicts = set[tuple[str, str, str]]
+"""Each a name, a version and a classification."""
 
 
 class _Run(NamedTuple):
@@ -36,10 +42,14 @@ def _packages() -> list[catalog.Event]:
     return list({item.name: item for item in newest.values() if not item.deleted}.values())
 
 
-def _check(served: Served, folder: Path, cache: Path, expected: list[catalog.Event], *options: str) -> _Run:
+def _verdicts(packages: list[catalog.Event]) -> _Verdicts:
+    return {(item.name, item.version, item.classification) for item in packages}
+
+
+def _check(served: Served, folder: Path, cache: Path, expected: _Verdicts, *options: str) -> _Run:
     own = {name: value for name, value in os.environ.items() if not name.startswith("LICENSESTREAM_")}
     nothing = str(folder.parent / "nothing")
-    environ = own | served.environ | {"DOTNET_CLI_HOME": nothing, "NUGET_PACKAGES": nothing}
+    environ = own | served.environ | dict.fromkeys(_OF_THE_MACHINE, nothing)
     command = [sys.executable, "-m", "licensestream", "check", ".", "--direct", "--cache", str(cache), "--json"]
     served.ask("requests")
     began = time.perf_counter()
@@ -51,7 +61,7 @@ def _check(served: Served, folder: Path, cache: Path, expected: list[catalog.Eve
         seconds = time.perf_counter() - began
         output.seek(0)
         found = {(one["name"], one["version"], one["classification"]) for one in json.load(output)["packages"]}
-    if found != {(item.name, item.version, item.classification) for item in expected}:
+    if found != expected:
         raise SystemExit(f"The check of {folder.name} gave wrong verdicts.")
     return _Run(seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6, served.ask("requests"))
 
@@ -60,12 +70,24 @@ def _lock_file(served: Served, root: Path, packages: list[catalog.Event]) -> Ite
     (folder := root / "lock").mkdir()
     entries = {item.name: {"type": "Direct", "resolved": item.version} for item in packages}
     (folder / "packages.lock.json").write_text(json.dumps({"version": 1, "dependencies": {"net10.0": entries}}))
-    caches = [root / f"cache{number}" for number in range(_ROUNDS)]
-    cold, warm = ([_check(served, folder, cache, packages) for cache in caches] for _ in range(2))
+    yield from _cold_and_warm(served, folder, "direct", _verdicts(packages))
+
+
+def _npm_lock_file(served: Served, root: Path) -> Iterator[tuple[str, float]]:
+    classes = ("open_source", "proprietary")
+    expected = {(npm.name_of(number), npm.LOCKED, classes[npm.is_closed(number)]) for number in range(NPM_PACKAGES)}
+    for name in ("npm", "npm_installed"):
+        npm.write_project(root / name, NPM_PACKAGES, installed=name != "npm")
+        yield from _cold_and_warm(served, root / name, name, expected)
+
+
+def _cold_and_warm(served: Served, folder: Path, figure: str, expected: _Verdicts) -> Iterator[tuple[str, float]]:
+    caches = [folder.parent / f"{figure}-cache{number}" for number in range(_ROUNDS)]
+    cold, warm = ([_check(served, folder, cache, expected) for cache in caches] for _ in range(2))
     for name, runs in (("cold", cold), ("warm", warm)):
-        yield f"direct_{name}", statistics.median(run.seconds for run in runs)
-        yield f"direct_{name}_requests", max(run.requests for run in runs)
-    yield "direct_megabytes", max(run.megabytes for run in cold + warm)
+        yield f"{figure}_{name}", statistics.median(run.seconds for run in runs)
+        yield f"{figure}_{name}_requests", max(run.requests for run in runs)
+    yield f"{figure}_megabytes", max(run.megabytes for run in cold + warm)
 
 
 def _project(items: list[str], properties: str = "") -> str:
@@ -92,7 +114,7 @@ def _repository(folder: Path, packages: list[catalog.Event], *, central: bool) -
 def _many_projects(served: Served, root: Path, packages: list[catalog.Event]) -> Iterator[tuple[str, float]]:
     folders = [_repository(root / name, packages, central=name == "central") for name in ("inline", "central")]
     rounds = [
-        [_check(served, folder, root / "cache", packages, "--no-nearest").seconds for folder in folders]
+        [_check(served, folder, root / "cache", _verdicts(packages), "--no-nearest").seconds for folder in folders]
         for _ in range(_ROUNDS + 1)
     ]
     for folder, times in zip(folders, zip(*rounds[1:], strict=True), strict=True):  # The first fills the cache.
@@ -104,4 +126,5 @@ def measure() -> Iterator[tuple[str, float]]:
     with tempfile.TemporaryDirectory() as root, serving(_EVENTS, _DELAY_MS) as served:
         served.ask("v3/registration/none/index.json")  # The first request builds the server's table of names.
         yield from _lock_file(served, Path(root), packages[:PACKAGES])
+        yield from _npm_lock_file(served, Path(root))
         yield from _many_projects(served, Path(root), packages[:CENTRAL_VERSIONS])

@@ -16,6 +16,11 @@ _RATES = (
     ("The sink", "sink", "bare_upsert", "the bare upsert loop", 0.25),
     ("The producer alone", "producer", "bare_fetch", "the bare fetch loop", None),
 )
+_CHECKS = (
+    ("direct", "check --direct, NuGet", 5, 1),
+    ("npm", "check --direct, npm", 15, 2),
+    ("npm_installed", "The same, installed", 0, 0),
+)
 
 
 def _met(passed: bool) -> str:
@@ -54,11 +59,13 @@ def _lines(figures: Figures) -> Iterator[_Line]:
 
 
 def _gate_lines(figures: Figures) -> Iterator[_Line]:
-    for state, limit in (("cold", 5), ("warm", 1)):
-        seconds, requests = figures[f"direct_{state}"], figures[f"direct_{state}_requests"]
-        met = _met(seconds < limit and (state == "cold" or not requests))
-        yield f"check --direct, {state}", f"{seconds:.2f} s", f"{requests:,.0f} requests", f"{limit} s", met
-    yield "Its memory", f"{figures['direct_megabytes']:.0f} MB", "", "200 MB", _met(figures["direct_megabytes"] < 200)
+    for figure, title, *limits in _CHECKS:
+        for state, limit in zip(("cold", "warm"), limits, strict=True) if f"{figure}_cold" in figures else ():
+            seconds, requests = figures[f"{figure}_{state}"], figures[f"{figure}_{state}_requests"]
+            goal = (f"{limit} s", _met(seconds < limit and (state == "cold" or not requests))) if limit else ("", "")
+            yield f"{title}, {state}", f"{seconds:.2f} s", f"{requests:,.0f} requests", *goal
+        if megabytes := figures.get(f"{figure}_megabytes"):
+            yield "Its memory", f"{megabytes:.0f} MB", "", "200 MB", _met(megabytes < 200)
     central, inline = figures["projects_central"], figures["projects_inline"]
     ratio = f"{central / inline:.2f} of inline ones ({inline:.2f} s)"
     yield "Projects with central versions", f"{central:.2f} s", ratio, "1.00 or less", _met(central <= inline)

@@ -1,4 +1,4 @@
-"""Serves the made-up catalog on loopback, in a process of its own.
+"""Serves the made-up catalog and npm registry on loopback, in a process of its own.
 
 It speaks only as much HTTP as it must, since whatever it costs is taken from the two cores under test.
 """
@@ -17,7 +17,7 @@ from typing import Any
 
 import httpx
 
-from benchmarks import catalog
+from benchmarks import catalog, npm
 from benchmarks.catalog import PAGE, Event
 from licensestream.demo.protocol import service_index, spdx_documents
 from licensestream.schema.timestamps import now
@@ -105,6 +105,8 @@ class _Site:
                 return self._page(int(page), self._pages()[int(page)])
             case ["v3", "registration", name, "index.json"]:
                 return self._registration(name)
+            case ["npm", *parts]:
+                return npm.at(self._base, parts)
             case ["spdx", file]:
                 return spdx_documents()[file]
             case ["relicense"]:
@@ -141,6 +143,9 @@ class Served:
     def environ(self) -> dict[str, str]:
         return {
             "LICENSESTREAM_NUGET_INDEX": f"{self.base}/v3/index.json",
+            "LICENSESTREAM_NPM_REGISTRY": f"{self.base}/npm/",
+            "LICENSESTREAM_PYPI_INDEX": f"{self.base}/pypi/simple/",
+            "LICENSESTREAM_MAVEN_REPOSITORY": f"{self.base}/maven/",
             "LICENSESTREAM_SPDX_URL": f"{self.base}/spdx/licenses.json",
             "LICENSESTREAM_FOLLOW_URLS": "false",
         }

@@ -16,6 +16,7 @@ from licensestream.registries.sources import Source, basic
 from licensestream.schema.identity.ecosystems import PYPI
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}|\$(\w+)")
+_ETC = Path("/etc")
 _LOGINS = ("UV_INDEX_{}_", "POETRY_HTTP_BASIC_{}_")
 
 
@@ -71,8 +72,8 @@ def _folders(machine: Machine) -> list[Path]:
     """Of the machine's settings and then the user's."""
     if sys.platform == "win32":
         return [Path(machine.get("PROGRAMDATA")), Path(machine.get("APPDATA"))]
-    shared = machine.get("XDG_CONFIG_DIRS").split(":")[::-1] if machine.get("XDG_CONFIG_DIRS") else ["/etc/xdg", "/etc"]
-    return [*map(Path, shared), machine.path(machine.get("XDG_CONFIG_HOME") or "~/.config")]
+    shared = [Path(one) for one in machine.get("XDG_CONFIG_DIRS").split(":")[::-1] if one] or [_ETC / "xdg"]
+    return [_ETC, *shared, machine.path(machine.get("XDG_CONFIG_HOME") or "~/.config")]
 
 
 def _pip_files(machine: Machine) -> list[Path]:
@@ -80,7 +81,7 @@ def _pip_files(machine: Machine) -> list[Path]:
     if (named := machine.get("PIP_CONFIG_FILE")) == os.devnull:
         return []
     name, (*shared, own) = "pip.ini" if sys.platform == "win32" else "pip.conf", _folders(machine)
-    files = [*(folder / "pip" / name for folder in shared), Path("/etc", name)]
+    files = [*(folder / "pip" / name for folder in shared), _ETC / name]
     users = [machine.home / ".pip", machine.home / "pip", own / "pip"]
     if sys.platform == "darwin":
         files.append(Path("/Library/Application Support/pip", name))

@@ -85,6 +85,12 @@ FILES: dict[str, Callable[[str], Entries]] = {
     ".yarnrc.yml": _yarnrc,
 }
 """Of a folder, each outranking those before it."""
+_OF_THE_USER: dict[str, Callable[[str], Entries]] = {
+    ".bunfig.toml": _bunfig,
+    ".config/pnpm/rc": _npmrc,
+    ".config/pnpm/auth.ini": _npmrc,
+}
+_OF_THE_USER |= {name: FILES[name] for name in (".yarnrc", ".yarnrc.yml")}
 
 
 def _variables(machine: Machine) -> Entries:
@@ -111,8 +117,7 @@ def _layers(machine: Machine, folder: Path | None) -> Iterator[tuple[Entries, bo
     user = machine.path(variables.get("userconfig", "~/.npmrc"))
     own = read(user, _npmrc) or {}
     yield read(_global_file(machine, own | variables), _npmrc) or {}, False
-    for name in (".bunfig.toml", ".yarnrc", ".yarnrc.yml"):
-        yield read(user.parent / name, FILES.get(name, _bunfig)) or {}, False
+    yield from ((read(user.parent / name, parse) or {}, False) for name, parse in _OF_THE_USER.items())
     yield own, False
     for one in reversed(machine.above(folder)):
         yield from ((read(one / name, parse) or {}, True) for name, parse in FILES.items() if one / name != user)

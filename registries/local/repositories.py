@@ -51,7 +51,7 @@ class _Settings:
         self.properties = {"user.home": str(machine.home)}
         self.properties |= dict.fromkeys(("maven.multiModuleProjectDirectory", "session.rootDirectory"), str(top or ""))
         self.properties |= {one[1]: one[2] or one[3] or "" for one in _DEFINED.finditer(self._arguments)}
-        self._is_projects = bool(own)
+        self._is_projects = bool(re.search(_OPTION.format("-g?s|--(global-)?settings"), own))
         program = machine.program("mvn")
         installed = machine.get("MAVEN_HOME", "M2_HOME") or (program and program.parent.parent)
         usual = {

@@ -3,7 +3,6 @@
 import re
 import shutil
 import sys
-import tomllib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -100,10 +99,13 @@ def read(file: Path, parse: Callable[[str], T]) -> T | None:
 
 
 def parse_toml(text: str) -> dict[str, Any]:
+    import rtoml
+
     try:
-        return tomllib.loads(text)
-    except tomllib.TOMLDecodeError as error:
-        raise ValueError(f"it is not valid TOML ({str(error).rpartition('(')[2]}") from None
+        return rtoml.loads(text)
+    except rtoml.TomlParsingError as error:
+        line = re.search(r"line \d+", str(error))
+        raise ValueError("it is not valid TOML" + (f" ({line[0]})" if line else "")) from None
 
 
 def table(value: object, *keys: str) -> dict[str, Any]:
