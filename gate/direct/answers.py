@@ -11,6 +11,7 @@ from licensestream.gate.direct.questions import Answer, Failed, Question, Route
 from licensestream.gate.direct.routes import Routes
 from licensestream.gate.direct.weighing import contradicts, joined, strictness
 from licensestream.gate.manifests.dependencies import printable
+from licensestream.registries.releases.protocol import Fetched
 from licensestream.registries.sources import Source
 from licensestream.schema.identity.purls import Wanted, parse_purl, private_among
 from licensestream.schema.verdicts import FETCH_PENDING, Verdict
@@ -223,14 +224,14 @@ class RoutedAnswers:
         return raw if raw.lstrip(b"\xef\xbb\xbf \r\n").startswith(b"{") else None
 
     def text(self, purl: str) -> str | None:
+        from licensestream.licensing.statements.metadata import FIELD
         from licensestream.licensing.texts.documents.readable import readable_text
 
         verdict, question = self._exact(purl)
         if not question:
             return self._index.text(purl) if self._index else None
-        release = self._judge.release(question) if verdict.evidence and verdict.evidence.sha256 else None
-        documents = release.documents if release else ()
-        return next(
-            (readable_text(one) for one in documents if verdict.evidence and one.sha256 == verdict.evidence.sha256),
-            None,
-        )
+        if not ((evidence := verdict.evidence) and evidence.sha256 and (release := self._judge.release(question))):
+            return None
+        if evidence.location == FIELD and isinstance(release, Fetched):
+            return release.statement.text
+        return next((readable_text(one) for one in release.documents if one.sha256 == evidence.sha256), None)

@@ -22,6 +22,7 @@ from licensestream.registries.nuget.registrations import Registered, Registratio
 from licensestream.registries.nuget.registry import NuGetRegistry, UnusableLeaf
 from licensestream.registries.nuget.service import discover
 from licensestream.registries.registry import Release
+from licensestream.registries.releases.documents import MAX_LINKS
 from licensestream.registries.sources import Source
 from licensestream.schema.errors import Refused, Unavailable
 from licensestream.schema.identity.nuget import fold
@@ -34,7 +35,6 @@ if TYPE_CHECKING:
 
 _PATIENCE_SECONDS = 10
 _FAULTS_IN_A_ROW = 5
-_MOST_LINKS = 8
 
 
 class _Server:
@@ -179,9 +179,9 @@ class Fetcher:
         links = self._links
 
         async def follow(_held: object = (), patient: bool = True) -> Outcome:
-            found = await asyncio.gather(*(links.follow(url, BEGINNING, patient=patient) for url in urls[:_MOST_LINKS]))
-            excess = f"the package names more than the limit of {_MOST_LINKS} links"
-            found += [missed("url", url, "over_limit", excess) for url in urls[_MOST_LINKS:][:1]]
+            found = await asyncio.gather(*(links.follow(url, BEGINNING, patient=patient) for url in urls[:MAX_LINKS]))
+            excess = f"the package names more than the limit of {MAX_LINKS} links"
+            found += [missed("url", url, "over_limit", excess) for url in urls[MAX_LINKS:][:1]]
             documents = tuple(one for one in found if isinstance(one, Document))
             return documents, tuple(one for one in found if not isinstance(one, Document))
 

@@ -9,7 +9,7 @@ from licensestream.licensing.classifier import Classifier
 from licensestream.registries.http.client import shown
 from licensestream.registries.http.rests import Rests
 from licensestream.registries.local.addresses import address_of
-from licensestream.registries.releases.opening import open_registry
+from licensestream.registries.opening import open_registry
 from licensestream.registries.releases.protocol import Fetched, Listing, ReleaseRegistry
 from licensestream.registries.releases.settings import RegistrySettings
 from licensestream.registries.sources import Source

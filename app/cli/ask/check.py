@@ -111,7 +111,7 @@ def check(
     atexit.register(gc.freeze)
     rules, source = load_policy(policy)
     output = None if str(output) == "-" else output
-    survey = Surveyor(exclude, _outputs(output), telling(_READING)).survey(paths)
+    survey = Surveyor(exclude, _outputs(output), telling(_READING), ecosystems=ecosystems).survey(paths)
     inventory = take_stock(survey, runtime_only=scope == "runtime", ecosystems=ecosystems)
     if base is not None:
         from licensestream.gate.branches.narrowing import narrowed

@@ -58,7 +58,9 @@ def test_the_cache_keeps_namesakes_and_ways_of_reading_apart(direct, public):
 
 def test_the_record_and_the_text_behind_a_verdict(direct, public):
     public.releases.publish("npm", "terms", "1.0.0", expression="SEE LICENSE IN t.txt", files={"t.txt": EULA})
-    terms, pom = looked_up(direct, "pkg:npm/terms@1.0.0", MAVEN_GRID, "--raw", "--text")
+    public.releases.publish("pypi", "terms", "1.0", text=EULA)
+    terms, field, pom = looked_up(direct, "pkg:npm/terms@1.0.0", "pkg:pypi/terms", MAVEN_GRID, "--raw", "--text")
+    assert field["text"].strip() == EULA.strip()
     assert (terms["leaf"]["license"], terms["text"].strip()) == ("SEE LICENSE IN t.txt", EULA.strip())
     assert "<artifactId>grid</artifactId>" in pom["leaf"]
 
