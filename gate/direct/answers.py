@@ -13,7 +13,7 @@ from licensestream.gate.direct.weighing import contradicts, joined, strictness
 from licensestream.gate.manifests.dependencies import printable
 from licensestream.registries.releases.protocol import Fetched
 from licensestream.registries.sources import Source
-from licensestream.schema.identity.purls import Wanted, parse_purl, private_among
+from licensestream.schema.identity.purls import Wanted, parse_purl
 from licensestream.schema.verdicts import FETCH_PENDING, Verdict
 
 
@@ -38,23 +38,27 @@ class RoutedAnswers:
 
     def verdicts(self, purls: Sequence[str], private: Sequence[str] = ()) -> list[Verdict]:
         asked = [parse_purl(purl) for purl in purls]
-        hidden = private_among(asked, private)
-        self._asked |= {one: self._routes.of(one, private=one in hidden) for one in asked}
-        self._settle(distinct := list(dict.fromkeys(asked)))
+        distinct = list(dict.fromkeys(asked))
+        self._asked |= self._settled(self._routes.of(distinct, private))
         self._ask_index(distinct, private)
         self._judge_all(one for one in distinct if not self._is_overridden(one))
         return [self._verdict(one) for one in asked]
 
-    def _settle(self, asked: list[Wanted]) -> None:
+    def shared(self, packages: Sequence[Wanted], private: Sequence[str] = ()) -> list[Wanted]:
+        """Those that the shared index may be told of, installed or not. A company's registry may have to be asked."""
+        routes = self._settled(self._routes.of(packages, private, installed=False))
+        return [one for one in packages if any(route.public for route in routes[one])]
+
+    def _settled(self, routes: dict[Wanted, list[Route]]) -> dict[Wanted, list[Route]]:
         """Where the first source that has a package wins, its name is kept from those after it."""
 
         def is_open(route: Route) -> bool:
             return route.in_order and bool(route.feeds) and not route.copy
 
-        while due := [one for one in asked if any(map(is_open, self._asked[one]))]:
-            self._answer([Question(way.feeds[0], one) for one in due for way in filter(is_open, self._asked[one])])
-            for one in due:
-                self._asked[one] = [self._next(one, way) if is_open(way) else way for way in self._asked[one]]
+        while due := [one for one, ways in routes.items() if any(map(is_open, ways))]:
+            self._answer([Question(way.feeds[0], one) for one in due for way in filter(is_open, routes[one])])
+            routes |= {one: [self._next(one, way) if is_open(way) else way for way in routes[one]] for one in due}
+        return routes
 
     def _next(self, wanted: Wanted, route: Route) -> Route:
         if self._answers[Question(route.feeds[0], wanted)] == [] and (route.feeds[1:] or route.public):

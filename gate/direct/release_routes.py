@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from licensestream.gate.direct.copies import Copies
+from licensestream.gate.direct.copies import Copies, Copy
 from licensestream.gate.direct.questions import Route
 from licensestream.gate.manifests.dependencies import Package, printable
 from licensestream.gate.manifests.disk import absolute
@@ -110,9 +110,11 @@ class ReleaseRoutes:
             for (ecosystem, source), names in self._assumed.items()
         ]
 
-    def of(self, wanted: Wanted, *, private: bool) -> list[Route]:
+    def of(self, wanted: Wanted, *, private: bool, installed: bool = True) -> list[Route]:
         exact = self._by_version.get(Package(*wanted).version_key) if wanted.version else None
         places = exact or self._by_name.get(wanted.key) or [Place(self._here)]
+        if not installed:
+            places = [place._replace(stores=None, installed=None) for place in places]
         return list(dict.fromkeys(route for place in places for route in self._ways(wanted, place, private)))
 
     def _ways(self, wanted: Wanted, place: Place, private: bool) -> Iterator[Route]:
@@ -125,18 +127,22 @@ class ReleaseRoutes:
             route, unasked = Route(), ()
         for source in () if copies or route.why_nowhere else unasked:
             self._assumed[wanted.ecosystem, source.shown].add(wanted.key)
-        origin = "" if route.public else route.feeds[0].shown if route.feeds else Source("", place.remote).shown
-        yield from [route._replace(copy=Installed(path, origin)) for path in copies] or [route]
+        if not copies:
+            yield route
+        only = route.feeds[0] if len(route.feeds) == 1 and not route.public else Source("", place.remote)
+        for copy in copies:  # Where several sources may have given it, it is not taken for the public one's.
+            is_public = route.public and (copy.is_public or not route.feeds)
+            yield Route(route.public if is_public else None, copy=Installed(copy.path, "" if is_public else only.shown))
 
-    def _installed(self, wanted: Wanted, place: Place, private: bool) -> list[Path]:
+    def _installed(self, wanted: Wanted, place: Place, private: bool) -> list[Copy]:
         if place.installed or place.stores is None or not wanted.version:
-            return [place.installed] if place.installed else []
+            return [Copy(place.installed)] if place.installed else []
         stores = place.stores
         if wanted.ecosystem == MAVEN and (store := self._addresses.setup(MAVEN, place.folder).store):
             stores = (store,)
         found = (copy for store in stores for copy in self._copies.of(wanted, store, place.digest))
         # The place may be shared, so another project may have put a public namesake there.
-        return [copy.path for copy in found if not (private and copy.is_public)]
+        return [copy for copy in found if not (private and copy.is_public)]
 
     def _route(self, wanted: Wanted, place: Place, private: bool) -> tuple[Route, tuple[Source, ...]]:
         """With the sources that may have it and are not asked."""

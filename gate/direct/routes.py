@@ -1,6 +1,6 @@
 """Where a package really comes from, which decides who may be asked about it."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -24,16 +24,23 @@ class Routes:
     def _releases(self) -> "ReleaseRoutes":
         return self._make_releases()
 
-    def of(self, wanted: Wanted, *, private: bool) -> list[Route]:
-        """One for each way in which some project gets it. `private` keeps a name from the public source."""
-        if wanted.ecosystem.has_catalog:
-            return self.nuget.of(wanted, private=private) if self._heeds_nuget else []
-        return self._releases.of(wanted, private=private) if wanted.ecosystem.indexed else []
+    def of(
+        self, asked: Sequence[Wanted], private: Sequence[str], *, installed: bool = True
+    ) -> dict[Wanted, list[Route]]:
+        """A route for each way in which some project gets it. `private` patterns keep names from the public source."""
+        hidden: set[Wanted] = set()
+        for ecosystem in {one.ecosystem for one in asked}:  # `com.acme:*` and `acme_*` are how people write these.
+            own = {one: one._replace(name=one.key.name) for one in asked if one.ecosystem == ecosystem}
+            matched = private_among([*own, *own.values()], [*private, *map(ecosystem.fold, private)])
+            hidden |= {one for one, folded in own.items() if one in matched or folded in matched}
 
-    def shared(self, packages: Iterable[Wanted], private: Sequence[str] = ()) -> list[Wanted]:
-        """Those that the shared index may be told of, whether or not they are installed."""
-        hidden = private_among(packages := list(packages), private)
-        return [one for one in packages if any(route.public for route in self.of(one, private=one in hidden))]
+        def routes(wanted: Wanted) -> list[Route]:
+            if wanted.ecosystem.has_catalog:
+                return self.nuget.of(wanted, private=wanted in hidden) if self._heeds_nuget else []
+            is_read = wanted.ecosystem.indexed
+            return self._releases.of(wanted, private=wanted in hidden, installed=installed) if is_read else []
+
+        return {wanted: routes(wanted) for wanted in asked}
 
     def notes(self) -> list[str]:
         return self.nuget.notes() + (self._releases.notes() if "_releases" in vars(self) else [])

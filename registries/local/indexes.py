@@ -42,7 +42,7 @@ class Indexes:
 
 def _sources(value: object) -> list[Source]:
     words = value.split() if isinstance(value, str) else value if isinstance(value, list) else []
-    return [Source("", word) for word in words if isinstance(word, str)]
+    return [Source("", word.strip("\"'")) for word in words if isinstance(word, str)]
 
 
 def _tables(value: object) -> list[dict[str, Any]]:

@@ -35,7 +35,7 @@ def open_answers(config: Config) -> Iterator[IndexAnswers]:
         yield LocalAnswers(backend.kafka, lambda: nullcontext(db), None if client.offline else Demand(backend))
 
 
-def routes_of(config: Config, manifests: "Sequence[Manifest]" = (), *, nuget_config: bool = True) -> "Routes":
+def _routes(config: Config, manifests: "Sequence[Manifest]", nuget_config: bool) -> "Routes":
     """Without `nuget_config`, NuGet's packages are all left to the index."""
     from licensestream.gate.direct.nuget_routes import NuGetRoutes
     from licensestream.gate.direct.routes import Routes
@@ -83,7 +83,7 @@ def open_routed(
 
         logs.configure(config)  # Or the HTTP client would log to standard output.
 
-    routes = routes_of(config, manifests, nuget_config=nuget_config)
+    routes = _routes(config, manifests, nuget_config)
     spdx_url, seconds = config.get(SpdxSettings).spdx_url, config.get(WaitSettings).wait_seconds
     asking = Asking(
         nuget, Source("", nuget.nuget_index), config.get(RegistrySettings), spdx_url, client.offline, seconds

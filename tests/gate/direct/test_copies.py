@@ -124,6 +124,12 @@ def test_a_copy_answers_for_a_private_name_unless_it_is_the_public_one(direct, r
     assert not asked(public)
 
 
+def test_a_failing_copy_that_may_be_the_companys_has_no_public_neighbour(direct, repository, public):
+    repository(REQUIREMENTS | distribution(LICENSE=EULA))
+    assert only(direct(UV_INDEX="http://127.0.0.1:1/simple"))["nearest"] is None
+    assert not asked(public)
+
+
 def test_a_folder_that_is_named_answers_for_itself(direct, repository, public):
     repository(module() | distribution("env") | {"env/pyvenv.cfg": "home = /usr"})
     assert direct.licences("node_modules", "env") == {"@acme/grid": "ISC", "acme-grid": "ISC"}

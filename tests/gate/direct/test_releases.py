@@ -14,7 +14,7 @@ from licensestream.schema.errors import Refused, Unavailable
 from licensestream.schema.identity.ecosystems import NPM
 from tests.gate.direct.helpers import asked, npm_lock, only
 from tests.support.config import config
-from tests.support.seed import EULA
+from tests.support.seed import EULA, MIT
 
 GRIDS = ["pkg:npm/%40acme/grid", "pkg:pypi/acme-grid", "pkg:maven/com.acme/grid"]
 NPM_GRID, PYPI_GRID, MAVEN_GRID = (f"{one}@1.0.0" for one in GRIDS)
@@ -58,9 +58,9 @@ def test_the_cache_keeps_namesakes_and_ways_of_reading_apart(direct, public):
 
 def test_the_record_and_the_text_behind_a_verdict(direct, public):
     public.releases.publish("npm", "terms", "1.0.0", expression="SEE LICENSE IN t.txt", files={"t.txt": EULA})
-    public.releases.publish("pypi", "terms", "1.0", text=EULA)
+    public.releases.publish("pypi", "terms", "1.0", text=MIT)
     terms, field, pom = looked_up(direct, "pkg:npm/terms@1.0.0", "pkg:pypi/terms", MAVEN_GRID, "--raw", "--text")
-    assert field["text"].strip() == EULA.strip()
+    assert field["text"].split() == MIT.split()
     assert (terms["leaf"]["license"], terms["text"].strip()) == ("SEE LICENSE IN t.txt", EULA.strip())
     assert "<artifactId>grid</artifactId>" in pom["leaf"]
 
@@ -134,11 +134,13 @@ def test_what_a_project_routes_elsewhere_never_reaches_the_index(direct, reposit
         looked_up(direct, NPM_GRID, **variables | {"NPM_TOKEN": ""})
 
 
-def test_which_packages_the_index_may_be_told_of(repository, corp):
-    repository(npm_lock() | npmrc(corp) | {"requirements.txt": "acme-grid==1.0.0\nopen==1.0"})
+def test_which_packages_the_index_may_be_told_of(direct, repository, corp):
+    repository(npm_lock() | npmrc(corp) | {"requirements.txt": "acme-grid==1.0.0\nopen==1.0\nours==1.0"})
     manifests = Surveyor().survey([Path()]).manifests
     packages = [one for manifest in manifests for one in manifest.packages]
-    assert [one.name for one in opening.routes_of(config(), manifests).shared(packages, ["acme-*"])] == ["open"]
+    first = {"UV_INDEX": f"{corp.base.replace('//', '//ci:hunter22@')}/pypi/simple"}
+    with opening.open_routed(config(direct.variables | first), manifests) as answers:
+        assert [one.name for one in answers.shared(packages, ["ours"])] == ["open"]
 
 
 def test_a_registry_that_only_the_lock_file_names_is_not_asked(direct, repository, public, corp):

@@ -231,7 +231,7 @@ def test_a_broken_file_is_refused_without_its_secrets(machine, ecosystem, name, 
 
 def test_pips_layers_and_netrc(machine):
     netrc = "machine registry.example login ci password hunter22\ndefault login all password all"
-    files = {"etc/pip.conf": f"[install]\nINDEX_URL={CORP}all", "home/.config/pip/pip.conf": PIP}
+    files = {"etc/pip.conf": f"[install]\nINDEX_URL='{CORP}all'", "home/.config/pip/pip.conf": PIP}
     addresses = machine(files | {"home/.netrc": netrc})
     assert addresses.default(PYPI) == Address(f"{CORP}all/", LOGIN)
     setup = addresses.setup(PYPI)
