@@ -132,6 +132,11 @@ class Classifier:
         """The URLs whose text could decide, as the statement spells them."""
         return list(self._metadata_of(statement).links)
 
+    def evidence_in(self, statement: Statement) -> tuple[list[str], list[Document]]:
+        """The URLs and texts that stand in the metadata. An override can name either."""
+        metadata = self._metadata_of(statement)
+        return list(metadata.urls), list(metadata.texts)
+
     def expression(self, text: str) -> Finding:
         """The finding for a package that declares this expression and nothing else."""
         if finding := self._findings.get(text):

@@ -4,11 +4,13 @@ import re
 
 from licensestream.licensing.reading import COMMERCIAL
 from licensestream.licensing.spdx.expressions import BadExpression, Term, evaluate, parse
+from licensestream.licensing.texts.licences import usual_id
 from licensestream.schema.changes import Direction
 from licensestream.schema.verdicts import FETCH_PENDING, Finding
 
 _LIMITS = frozenset({"copyleft", "strong_copyleft", "maintenance_fee", "revenue_limit", "non_commercial"})
 _GNU = re.compile(r"([al]?gpl-[0-9.]+)(-only|-or-later)?")
+_BARE_GNU = re.compile(r"GPL-[0-9.]++(?![-+])")
 _VENDORS = {"ms": "microsoft", "otn": "oracle", "otnla": "oracle", "six": "sixlabors"}
 _NAMED_TERMS = re.compile(r"LicenseRef-(?:scancode-)?([a-z0-9]+)[a-z0-9.-]*")
 
@@ -70,18 +72,20 @@ def _vendor(finding: Finding) -> str | None:
 
 
 def _as_declarable(finding: Finding, other: Finding) -> str:
-    """Without what only one of the two could have said: a text or link rarely tells `-only` from `-or-later`."""
+    """Without what only one of the two could have said: a text, a link or a name rarely tells `-or-later` apart."""
     expression = (finding.license or "").removesuffix(f" OR {COMMERCIAL}")
-    if finding.signal == other.signal == "expression":
+    if finding.signal == other.signal == "expression" and not _BARE_GNU.search(f"{expression} {other.license}"):
         return expression
     return re.sub(r"(GPL-[0-9.]+)(?:-or-later|\+)", r"\1-only", expression)
 
 
 def _same_licence(before: Finding, after: Finding) -> bool:
+    if before.license != after.license and usual_id(before.license or "?") == usual_id(after.license or "?"):
+        return True  # One text with two ids, as PSF-2.0 and Python-2.0.
     if before.classification != after.classification:
         return False
-    if not before.license or not after.license:
-        return _is_free(before) == _is_free(after)  # One is known by its class alone.
+    if not before.license or not after.license:  # One is known by its class and flags alone.
+        return _is_free(before) == _is_free(after) and (not _is_free(before) or _limits(before) == _limits(after))
     same_vendor = _vendor(before) is not None and _vendor(before) == _vendor(after)
     if not same_vendor and _canonical(_as_declarable(before, after)) != _canonical(_as_declarable(after, before)):
         return False

@@ -30,6 +30,10 @@ class OwnTerms(NamedTuple):
     """The components' licences that ask more than a notice."""
     doubt: str | None = None
     """Words that may limit the package."""
+    files: tuple[str, ...] = ()
+    """The files that it says hold the licence."""
+    any_file: bool = False
+    """Whether they are a choice."""
 
 
 class Reading(NamedTuple):

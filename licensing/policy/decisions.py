@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 
 from licensestream.licensing.policy.packages import excepted_ecosystem, matches, names, naming, spells, split
 from licensestream.licensing.spdx.expressions import BadExpression, Term, evaluate, parse, terms
+from licensestream.licensing.spdx.flags import flags_of
 from licensestream.licensing.spdx.index import SpdxIndex, bundled_list
 from licensestream.schema.identity.ecosystems import NUGET, Ecosystem
 from licensestream.schema.identity.nuget import fold
@@ -22,6 +23,7 @@ Scope = Literal["runtime", "development"]
 
 _ON_UNKNOWN: dict[OnUnknown, Outcome] = {"deny": "denied", "warn": "warned", "allow": "allowed"}
 _GNU = re.compile(r"(.+?)(-only|-or-later)?")
+_COPYLEFT = frozenset({"copyleft", "strong_copyleft"})
 _CLASS_NAMES = {"open_source": "open-source", "proprietary": "proprietary"}
 
 
@@ -177,8 +179,22 @@ class Policy:
         if objections:
             return Decision("denied", f"The policy {'; and it '.join(dict.fromkeys(objections))}.")
         if not verdict.license and (self.deny.licenses or self.deny.patterns):
+            if denied := self._denied_copyleft.get(_COPYLEFT.intersection(verdict.flags)):
+                return Decision("denied", f"Its licence has no id and may be {denied}, which the policy denies.")
             return self._on_unknown("Its licence has no name to compare with those denied")
         return Decision("allowed", f"The policy allows {verdict.license or 'its licence'}.")
+
+    @cached_property
+    def _denied_copyleft(self) -> dict[frozenset[str], str]:
+        """For each strength of copyleft, an open licence of that strength which the deny list covers."""
+        found: dict[frozenset[str], str] = {}
+        for entry in spdx().licenses.values():
+            term, flags = canonical(Term(entry.id)), flags_of(entry.id)
+            named = any(denied.id == term.id for denied in self.deny.licenses)
+            covered = named or any(matches(entry.id, pattern) for pattern in self.deny.patterns)
+            if covered and flags and entry.osi_approved and term not in self.allow.licenses:
+                found.setdefault(flags, entry.id)
+        return found
 
     def _on_unknown(self, cause: str) -> Decision:
         return Decision(_ON_UNKNOWN[self.unknown], f'{cause}, and the policy has unknown = "{self.unknown}".')

@@ -54,6 +54,10 @@ def of_expression(spdx: SpdxIndex, expression: str) -> Claim:
     return Claim(judged, frozenset(family_of(term.id) for term in terms(parse(judged.license))))
 
 
+def ids_of(claim: Claim) -> set[str]:
+    return {term.id for term in terms(parse(claim.terms.license))} if claim.terms.license else set()
+
+
 def of_name(spdx: SpdxIndex, name: str) -> Claim:
     """For an id, or a family's name. A family is open source if OSI has approved a version of it."""
     try:

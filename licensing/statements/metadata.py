@@ -1,7 +1,9 @@
 """What a statement's fields say together, before any file is read."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -17,21 +19,23 @@ from licensestream.licensing.statements.names import Name, read_name
 from licensestream.licensing.texts.wording.titles import ADDRESS, by_grammar, by_list
 from licensestream.schema.leaves import Document
 from licensestream.schema.statements import Statement
-from licensestream.schema.verdicts import Finding
+from licensestream.schema.verdicts import Finding, UnknownReason
 
 FIELD = "The license field"
 """The location of a text that stands in the metadata."""
 MAX_ENTRIES = 200
 
+_MIN_SENTENCE = 8
+"""So many words are read as a text."""
 _CLOSED_WORDS = re.compile(
-    r"(?<!non-)(?<!for )(?<!not )\b(?:proprietary|commercial|non-?commercial|confidential|closed.source|eula|end.user"
+    r"\bnon-?commercial|(?<!non-)(?<!for )(?<!not )\b(?:proprietary|commercial|confidential|closed.source|eula|end.user"
     r"|private|internal|restricted|enterprise|subscription|evaluation|trial|freeware|shareware|source.available"
     r"|terms (?:and|&) conditions|terms of (?:use|service)|no.charge|not open.source)\b|^all rights reserved",
     re.IGNORECASE,
 )
 _NON_COMMERCIAL = re.compile(r"non-?commercial", re.IGNORECASE)
 _TERMS_IN_URL = re.compile(r"//[^/]*/.*(?:eula|commercial|proprietary)[^/]*/?$", re.IGNORECASE)
-_LIKENESS = re.compile(r"[ -](?:style|like|ish|derived|based)\b|\b(?:custom|modified)\b", re.IGNORECASE)
+_LIKENESS = re.compile(r"[ -](?:style|like|ish|derived|based)\b", re.IGNORECASE)
 _COPYRIGHT = re.compile(r"\W*(?:copyright|©|\(c\))", re.IGNORECASE)
 _LETTERS = re.compile(r"[^\W\d_]+")
 _TITLE_WORDS = frozenset({"the", "license", "licence", "software", "project"})
@@ -109,74 +113,90 @@ class _Reading:
         followed: Mapping[str, Finding],
     ) -> None:
         self._spdx, self._named_by, self._statement, self._followed = spdx, named_by, statement, followed
+        self._uses = Counter(entry.url for entry in statement.licenses)
         self.found = Metadata()
 
     def _name(self, value: str, words: str, is_expression: bool) -> Name | None:
         if is_expression:
-            try:
+            with suppress(BadExpression):
                 return Name(claims.of_expression(self._spdx, value), exact=True)
-            except BadExpression:
-                pass
         if len(value) > MAX_NAME:
-            self.found.prose.append(value)
-            return Name(None)
+            return None
         if name := read_name(self._spdx, words):
             return name
-        if _CLOSED_WORDS.search(words.strip()) and (not _mentions_licence(words) or _CLOSED_WORDS.search(words[:25])):
-            return Name(_closed(words))
-        self.found.prose.append(value)
-        return None
+        closed = None if _COPYRIGHT.match(words) else _CLOSED_WORDS.search(words.strip())
+        return Name(_closed(words)) if closed and not _mentions_licence(words[: closed.start()]) else None
 
-    def _follow(self, url: str) -> Finding:
-        self.found.links.append(url)
-        return self._followed.get(url) or findings.unrecognised_url(url)
+    def _follow(self, urls: list[str]) -> Finding:
+        self.found.links += urls
+        return findings.strictest([self._followed.get(url) or findings.unrecognised_url(url) for url in urls])
 
-    def _beside(self, claim: Claim, said: str, link: Finding | None) -> Option:
-        """A name together with the licence that its URL names."""
-        if link is None:
+    def _named(self, claim: Claim, said: str, urls: list[str]) -> Option:
+        """A name together with its URLs. One that several entries share says nothing of any."""
+        urls = [url for url in urls if self._uses[url] < 2 or _TERMS_IN_URL.search(url)]
+        links = [link for url in urls if (link := self._named_by(url))]
+        if not claim.is_restricted and (
+            terms := [u for u in urls if _TERMS_IN_URL.search(u) and not self._named_by(u)]
+        ):
+            links.append(self._follow(terms))
+        if not links:
+            return Option(said, claim)
+        link = findings.strictest(links)
+        if link.classification == "unknown":
+            reasoning = f"Declares {said}, but links to what may be other terms. {link.reasoning}"
+            self.found.bars.append(link.model_copy(update={"reasoning": reasoning}))
             return Option(said, claim)
         linked = claims.of_finding(self._spdx, link)
         if not claim.terms.license and linked.terms.license and linked.families == claim.families:
             return Option(said, linked, link)
-        if linked.is_restricted and not linked.families & claim.families:
-            return Option(said, linked, link) if claim.is_open or not claim.terms.license else Option(said, claim)
+        if linked.is_restricted and not claims.ids_of(linked) <= claims.ids_of(claim):
+            keeps = claim.is_restricted and claim.terms.license
+            return Option(said, claim) if keeps else Option(said, linked, link, plain=not claim.is_open)
         if claims.adds_copyleft(linked, claim):
             return Option(f"{said} with a link to {linked.label}", claims.every([claim, linked]), plain=False)
         return Option(said, claim, plain=linked.families <= claim.families)
 
+    def _unnamed(self, value: str, words: str, urls: list[str], reason: UnknownReason) -> Option | None:
+        """Words that are no name of a licence. Their own page may say what they mean, but a stock URL cannot."""
+        found, said = self.found, _quoted(value)
+        known = next(filter(None, map(self._named_by, urls)), None)
+        link = known or (self._follow(urls) if urls else None)
+        is_title = _is_own_title(words, self._statement.name) or read_name(self._spdx, _LIKENESS.sub(" ", words))
+        is_prose = _COPYRIGHT.match(words) or len(words.split()) >= _MIN_SENTENCE
+        if not is_title:
+            found.prose.append(value)
+        explained = is_title or is_prose or (not known and not _mentions_licence(words))
+        if link and (link.classification == "proprietary" or (link.classification == "open_source" and explained)):
+            return Option(said, claims.of_finding(self._spdx, link), link, plain=False)
+        if link and link.unknown_reason == "fetch_failed":
+            found.bars.append(link)
+        elif not (is_title or is_prose):
+            found.bars.append(unknown(reason, f"Declares {said}, which is no licence that we recognise."))
+        elif not _COPYRIGHT.match(words):
+            found.gaps.append(unknown(reason, f"Declares {said}, which does not say what the terms are."))
+        return None
+
     def option(self, value: str | None, url: str | None = None, is_expression: bool = False) -> Option | None:
-        """None for a value that says nothing."""
+        """None for a value that gives no licence. Why not is noted in `found`."""
         found, value = self.found, (value or "").strip()
         pointer, words = split_pointer(value)
         found.pointers += filter(None, [pointer])
-        inline = ADDRESS.findall(words) if len(value) <= MAX_NAME else []
-        urls = list(dict.fromkeys(filter(None, [*inline, url and url.strip() and url])))
+        is_text = len(value) > MAX_NAME
+        inline = [] if is_text else ADDRESS.findall(words)
+        words = words[:MAX_NAME] if is_text else ADDRESS.sub(" ", words)
+        urls = list(dict.fromkeys([*inline, *([url] if url and url.strip() else [])]))
         found.urls += urls
-        name = self._name(value, ADDRESS.sub(" ", words) if inline else words, is_expression)
-        said = _quoted(value or url or "")
-        known = next(filter(None, map(self._named_by, urls)), None)
-        if name and name.claim:
-            said = short(name.claim.terms.license) if name.exact else said
-            terms = next((url for url in urls if _TERMS_IN_URL.search(url) and not self._named_by(url)), None)
-            if terms and not name.claim.is_restricted and (known := self._follow(terms)).classification == "unknown":
-                reasoning = f"Declares {said}, but links to what may be other terms. {known.reasoning}"
-                found.gaps.append(known.model_copy(update={"reasoning": reasoning}))
-                known = None
-            return self._beside(name.claim, said, known)
-        link = known or (findings.strictest([self._follow(url) for url in urls]) if urls else None)
-        only_title = name or _is_own_title(words, self._statement.name) or _COPYRIGHT.match(words)
-        alike = not only_title and read_name(self._spdx, _LIKENESS.sub(" ", words))
-        defers = only_title or alike or (link and not known and link.license and not _mentions_licence(words))
-        if link and link.classification != "unknown" and (defers or link.classification == "proprietary"):
-            return Option(said, claims.of_finding(self._spdx, link), link, plain=bool(name))
-        if not defers:
-            reason = f"Declares {said}, which is no licence that we recognise."
-            found.bars.append(unknown("bad_expression" if is_expression else "unrecognised_text", reason))
-            found.bars += [link] if link and link.unknown_reason == "fetch_failed" else []
-        elif link:
-            found.gaps.append(link)
-        elif not name and not _COPYRIGHT.match(words):
-            found.gaps.append(unknown("unrecognised_text", f"Declares {said}, which does not say what the terms are."))
+        name = self._name(value, words, is_expression)
+        if name is None:
+            return self._unnamed(value, words, urls, "bad_expression" if is_expression else "unrecognised_text")
+        if name.claim:
+            return self._named(name.claim, short(name.claim.terms.license) if name.exact else _quoted(value), urls)
+        if not urls:
+            return None
+        link = findings.strictest([self._named_by(one) or self._follow([one]) for one in urls])
+        if link.classification != "unknown":
+            return Option(_quoted(value or urls[0]), claims.of_finding(self._spdx, link), link)
+        (found.bars if inline else found.gaps).append(link)  # In place of a name, it is the declaration itself.
         return None
 
     def classifier(self, classifier: str) -> Option | None:
@@ -233,9 +253,10 @@ class MetadataReader:
         choices = [_choice(options) for one in fields if (options := [option for option in one if option])]
         classifiers = [option for text in statement.classifiers if (option := reading.classifier(text))]
         if choices:
-            parent = f"Inherits from {short(statement.inherited_from)}" if statement.inherited_from else "Declares"
             said, found.claim, found.link, _ = choices[0]
-            found.said = f"{parent}{' the licence' * bool(statement.inherited_from)} {said}"
+            found.said = f"Declares {said}"
+            if statement.inherited_from:
+                found.said = f"The POM of {short(statement.inherited_from)}, which applies to it, declares {said}"
         elif classifiers:
             leading = [o for o in classifiers if o.claim and not o.claim.is_restricted] or classifiers
             found.claim, found.weak = claims.listed_together([o.claim for o in leading if o.claim]), True
@@ -246,12 +267,13 @@ class MetadataReader:
             reading.cross_check(other, "the licence")
         for other in classifiers:
             reading.cross_check(other, "the classifier")
+        found.pointers += [path for path in statement.files if "/" not in path and suggests_limits(path)]
         found.links = list(dict.fromkeys(found.links))
         found.settled &= (
-            bool(found.claim and found.claim.terms.license)
+            bool(found.claim and (found.claim.terms.license or len(found.claim.families) > 1))
+            and not (found.claim and "commercial_alternative" in found.claim.terms.flags)
             and all(choice.plain for choice in choices)
             and not (found.weak or found.bars or found.gaps or found.pointers or found.prose)
-            and not any(map(suggests_limits, statement.files))
         )
         return found
 
@@ -260,5 +282,7 @@ def _choice(options: list[Option]) -> Option:
     if len(options) == 1:
         return options[0]
     offered = [option.claim for option in options if option.claim]
-    plain = all(option.plain for option in options) and not any(claim.is_restricted for claim in offered)
+    plain = all(option.plain for option in options) and not any(
+        claim.is_restricted and "copyleft" not in claim.terms.flags for claim in offered
+    )
     return Option(short(" or ".join(option.said for option in options), 250), claims.either(offered), plain=plain)

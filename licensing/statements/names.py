@@ -28,7 +28,8 @@ _SHORT_FORMS = {
     "ISC": "ISCL",
     "Python-2.0": r"PSFL?|Python Software Foundation",
     "Zlib": "zlib/libpng",
-    "UPL-1.0": "UPL",
+    "BSL-1.0": "Boost",
+    "OFL": "SIL OFL",
     "EUPL": "European Union Public",
     "CC0-1.0": r"(?:Creative Commons )?CC0(?:\W*1\.0)?(?: Universal)?(?:\W*CC0 1\.0\W*)?(?: Public Domain Dedication)?",
     _CLOSED: r"(?:Other\W*)?Proprietary|Commercial|Closed(?:[ -]source)?",
@@ -36,7 +37,7 @@ _SHORT_FORMS = {
 _SHORT_FORM = [(re.compile(rf"(?:{form})(?![a-uw-z]|v[a-z])", re.I), name) for name, form in _SHORT_FORMS.items()]
 # Ids of open licences that are also a firm, a plain word, or the initials of another licence.
 _AMBIGUOUS = frozenset({"intel", "nokia", "fair", "nasa", "bsl", "apl", "spl", "open", "python", "unicode"})
-_WORD = re.compile(r"\d+(?:\.\d+)*|[^\W\d_]+|[+/|&,;<>=!]")
+_WORD = re.compile(r"\d+(?:\.\d+)*|[^\W\d_]+|>=|[+/|&,;!]")
 _GLUED = re.compile(r"(?<=[a-z]{2})(?=v\.? ?\d)|(?<=\d)(?=or\b)", re.IGNORECASE)
 _DATE = re.compile(r"\b(?:\d\d? )?(?:january|february|june|november) \d{4}\b", re.IGNORECASE)
 _LATER = re.compile(
@@ -56,7 +57,9 @@ _FILLER = re.compile(
     r"|dual|spdx|identifier|text|type|international|unported|generic|universal"
 )
 _OPERATORS = {"or": "or", "|": "or", "/": "/", "and": "and", "&": "and", "+": "and", "with": "and", ",": ",", ";": ","}
-_PLACEHOLDER = re.compile(r"\W*(?:unknown|none|null|undefined|n/?a|todo|tbd|noassertion|other|dfsg approved)?\W*", re.I)
+_PLACEHOLDER = re.compile(
+    r"\W*(?:unknown|none|null|undefined|n/?a|todo|tbd|noassertion|other|dfsg approved|freely distributable)?\W*", re.I
+)
 
 
 class Name(NamedTuple):
@@ -187,6 +190,7 @@ def read_name(spdx: SpdxIndex, field: str) -> Name | None:
     except BadExpression:
         pass
     text = re.sub(r"\bw/", "with ", _GLUED.sub(" ", _DATE.sub("", text.replace("_", " "))), flags=re.IGNORECASE)
+    text = re.sub(r">= ?(\d(?:\.\d)?)", r" \1+", text)
     parser = _Parser(spdx, re.sub(r"(?i)\bli[cs]en[cs]e", "license", " ".join(text.split())))
     if not parser.parse():
         return None

@@ -28,15 +28,18 @@ class File(NamedTuple):
     def name(self) -> str:
         return short(self.document.location, 80) if self.document.location != FIELD else "its license field"
 
+    def is_named(self, named: str) -> bool:
+        return is_named(self.document.location, named)
 
-def _prefixed(finding: Finding, metadata: Metadata, joint: str = ".") -> Finding:
-    reasoning = f"{metadata.said}{joint} {finding.reasoning}" if metadata.said else finding.reasoning
+
+def _prefixed(finding: Finding, metadata: Metadata) -> Finding:
+    reasoning = f"{metadata.said}. {finding.reasoning}" if metadata.said else finding.reasoning
     return finding.model_copy(update={"reasoning": reasoning})
 
 
 def _declared(metadata: Metadata, claim: Claim, remark: str = "") -> Finding:
     if link := metadata.link:
-        return link.model_copy(update={"reasoning": link.reasoning + remark})
+        return link.model_copy(update={"reasoning": f"{metadata.said}. {link.reasoning}{remark}"})
     terms = claim.terms
     if terms.license:
         meaning = "" if metadata.said.endswith(f" {short(terms.license)}") else f": {short(terms.license)}"
@@ -48,22 +51,32 @@ def _declared(metadata: Metadata, claim: Claim, remark: str = "") -> Finding:
     return findings.decided(terms, "expression", reasoning + remark)
 
 
+def _is_option(closed: Claim, claim: Claim) -> bool:
+    """Whether closed terms are only one option of the declared choice, as CDDL-1.1 is of "CDDL or GPL"."""
+    if claim.terms.license:
+        return claims.ids_of(closed) <= claims.ids_of(claim)
+    return len(claim.families) > 1 and "copyleft" in closed.terms.flags and closed.families <= claim.families
+
+
 def _closed(spdx: SpdxIndex, claim: Claim | None, files: Sequence[File]) -> Finding | None:
-    """The finding of a file that limits the package, unless it is only the text of one option of a declared choice."""
     closed = [file.finding for file in files if file.reading.own is None and file.finding.license]
     if claim and claim.is_open:
-        closed = [finding for finding in closed if not claims.of_finding(spdx, finding).families <= claim.families]
+        closed = [finding for finding in closed if not _is_option(claims.of_finding(spdx, finding), claim)]
     return findings.strictest(closed) if closed else None
 
 
-def _doubt(file: File) -> Finding | None:
-    own = file.reading.own
+def _doubt(file: File, files: Sequence[File]) -> Finding | None:
+    own, name = file.reading.own, findings.name_of(file.document)
     if own is None:
         return None if file.finding.license else file.finding
-    if own.doubt is None:
-        return None
-    reasoning = f'{findings.name_of(file.document)} has words that may limit the licence: "{own.doubt}"'
-    return unknown("unrecognised_text", reasoning, findings.evidence_of(file.document, own.doubt))
+    evidence = findings.evidence_of(file.document, own.doubt)
+    if own.doubt and own.granted:
+        return unknown("unrecognised_text", f'{name} has words that may limit the licence: "{own.doubt}"', evidence)
+    if own.doubt:
+        return unknown("unrecognised_text", f'{name} has terms that we do not recognise: "{own.doubt}"', evidence)
+    if absent := next((named for named in own.files if not any(one.is_named(named) for one in files)), None):
+        return unknown("unrecognised_text", f"{name} points to {short(absent, 80)}, which was not read.", evidence)
+    return None
 
 
 def _granted(spdx: SpdxIndex, files: Sequence[File]) -> list[tuple[Claim, File]]:
@@ -73,10 +86,22 @@ def _granted(spdx: SpdxIndex, files: Sequence[File]) -> list[tuple[Claim, File]]
         for file in files
         for term in (file.reading.own.granted if file.reading.own else ())
     ]
-    choices = [claim.families for claim, _ in granted if len(claim.families) > 1]
-    if any(claim.families == {"LGPL"} for claim, _ in granted):
-        choices.append(frozenset({"GPL", ""}))  # The LGPL is an addition to the GPL, whose text comes with it.
-    return [(claim, file) for claim, file in granted if not any(claim.families < choice for choice in choices)]
+    for file in files:
+        if (own := file.reading.own) and own.any_file:
+            options = [[claim for claim, other in granted if other.is_named(named)] for named in own.files]
+            granted += [(claims.either(list(map(claims.every, options))), file)] if all(options) else []
+    choices = [claims.ids_of(claim) for claim, _ in granted if " OR " in claim.terms.license]
+    lesser = any(
+        claim.families == {"LGPL"} for claim, _ in granted
+    )  # An addition to the GPL, whose text comes with it.
+    return [
+        (claim, file)
+        for claim, file in granted
+        if not any(set() < claims.ids_of(claim) < choice for choice in choices)
+        and not (
+            lesser and claim.families == {"GPL"} and len(file.reading.own.granted if file.reading.own else ()) == 1
+        )
+    ]
 
 
 def _from_files(granted: Sequence[tuple[Claim, File]], together: Claim) -> Finding:
@@ -86,24 +111,19 @@ def _from_files(granted: Sequence[tuple[Claim, File]], together: Claim) -> Findi
     return findings.decided(together.terms, "file", reasoning, findings.evidence_of(files[0].document))
 
 
-def _remarks(files: Sequence[File], missing: Sequence[MissingDocument]) -> str:
-    remarks = ""
-    if bundled := list(dict.fromkeys(name for file in files if file.reading.own for name in file.reading.own.bundled)):
-        remarks += f" It has notices of bundled components under {short(', '.join(bundled))}."
-    return remarks + "".join(f" {findings.from_missing(absent).reasoning}" for absent in missing[:1])
+def _bundled(files: Sequence[File]) -> str:
+    names = list(dict.fromkeys(name for file in files if file.reading.own for name in file.reading.own.bundled))
+    return f" It has notices of bundled components under {short(', '.join(names))}." if names else ""
 
 
-def _unread(metadata: Metadata, files: Sequence[File], missing: Sequence[MissingDocument]) -> list[Finding]:
-    """The files that were not read, where nothing but files can say what the terms are."""
-    if metadata.claim and not (metadata.pointers or metadata.gaps):
-        return []
-    paths = [file.document.location for file in files if file.document.location != FIELD]
-    absent = [
+def _not_supplied(metadata: Metadata, files: Sequence[File]) -> list[Finding]:
+    """A pointer to plain LICENSE is met by a licence file of any name."""
+    files = [file for file in files if file.document.location != FIELD]
+    return [
         findings.not_supplied(named)
         for named in metadata.pointers
-        if not any(is_named(path, named) or named.lower() in _ANY_LICENCE_FILE for path in paths)
+        if not any(file.is_named(named) or named.lower() in _ANY_LICENCE_FILE for file in files)
     ]
-    return [*map(findings.from_missing, missing), *absent]
 
 
 def _combined(spdx: SpdxIndex, metadata: Metadata, granted: list[tuple[Claim, File]], remarks: str) -> Finding:
@@ -150,18 +170,19 @@ def _weigh(spdx: SpdxIndex, metadata: Metadata, files: Sequence[File], missing: 
     if closed:
         return _prefixed(closed, metadata)
     granted = _granted(spdx, files)
-    doubts = [_prefixed(doubt, metadata) for file in files if (doubt := _doubt(file))]
-    undecided = [*metadata.bars, *_unread(metadata, files, missing), *doubts]
-    if not any(file.document.location != FIELD or len(file.document.content) > 100 for _, file in granted):
+    doubts = [doubt for file in files if (doubt := _doubt(file, files))]
+    unread = [*map(findings.from_missing, missing), *_not_supplied(metadata, files)]
+    undecided = [*metadata.bars, *(_prefixed(finding, metadata) for finding in (*unread, *doubts))]
+    if not granted:
         undecided += metadata.gaps
         if claim is None or metadata.pointers:
             undecided += [file.finding for file in files if file.finding.classification == "unknown"]
     if undecided or not (claim or granted):
         return findings.most_telling(undecided)
-    return _combined(spdx, metadata, granted, _remarks(files, missing))
+    return _combined(spdx, metadata, granted, _bundled(files))
 
 
 def weigh(spdx: SpdxIndex, metadata: Metadata, files: Sequence[File], missing: Sequence[MissingDocument]) -> Finding:
     finding = _weigh(spdx, metadata, files, [absent for absent in missing if absent.origin != "url"])
-    awaits = not metadata.settled and any(absent.state == "pending" for absent in missing)
+    awaits = any(absent.state == "pending" for absent in missing)
     return findings.provisional(finding) if awaits else finding

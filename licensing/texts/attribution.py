@@ -1,5 +1,6 @@
 """Works out which of a text's licences are the package's own, and which are those of its parts."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -10,6 +11,8 @@ Term = tuple[str, ...]
 """One licence, or several to choose from."""
 
 _MAX_BARE_NOTICE = 6
+_SOURCE_OFFER = re.compile(r"source code.{0,60} made available|(?:copy of|obtain) the (?:\w+ )?source", re.IGNORECASE)
+_OTHERS_WORK = re.compile(r"sub-?components|(?:third|3rd).party|bundle[sd]\b|vendored", re.IGNORECASE)
 # Where a notice gives no version, the GNU licences let the user pick one.
 _ANY_VERSION = {"GPL": "GPL-2.0-or-later", "LGPL": "LGPL-2.1-or-later", "AGPL": "AGPL-3.0-or-later"}
 _ELSEWHERE = (Subject.OTHER_VERSIONS, Subject.OUTSIDE)
@@ -29,7 +32,7 @@ class Attribution:
     own_parts: set[Term] = field(default_factory=set)
     """The terms of those parts that are the publisher's own work."""
     among_notices: set[Segment] = field(default_factory=set)
-    """The unexplained words in a component's section, before some licence."""
+    """Once the text has turned to its components: what stands before some licence, or in an offer of their source."""
 
 
 class _Walk:
@@ -58,7 +61,8 @@ class _Walk:
         self._bodies: set[str] = set()
         self._mentioned: dict[str, str] = {}
         """The licences that headings and remarks name, each with the part that it stands under."""
-        self._unexplained: list[Segment] = []
+        self._in_notices = self._offers_source = False
+        self._since_licence: list[Segment] = []
 
     def _named(self, segment: Segment) -> Term:
         """A name without a version means the version that the text has elsewhere."""
@@ -79,7 +83,7 @@ class _Walk:
             self._main.append((term, part.lower()))
         elif subject not in _ELSEWHERE:
             self.found.parts.append((tuple(_ANY_VERSION.get(name, name) for name in term), part))
-            if subject is not Subject.COMPONENT:
+            if subject is not Subject.COMPONENT and not self._in_notices:
                 self.found.own_parts.add(self.found.parts[-1][0])
 
     def _subject(self, grant: Segment, names: Term) -> Subject:
@@ -151,6 +155,7 @@ class _Walk:
             self._mentioned.setdefault(name, self._part)
 
     def step(self, segment: Segment) -> None:
+        self._in_notices |= bool(self._own) and (self._sealed or bool(_OTHERS_WORK.search(segment.text)))
         if segment.kind is Kind.STANDARD:
             self._standard(segment.licences[0])
         elif segment.kind in (Kind.GRANT, Kind.CHOICE):
@@ -164,12 +169,14 @@ class _Walk:
                 self.found.limited_parts[segment] = self._part
         else:
             self._aside(segment)
-        if segment.kind is Kind.UNEXPLAINED and self._scope is Subject.COMPONENT:
-            self._unexplained.append(segment)
+        if self._in_notices:
+            self._since_licence.append(segment)
+            self._offers_source |= bool(_SOURCE_OFFER.search(segment.text))
+            if segment.licences or self._offers_source:
+                self.found.among_notices.update(self._since_licence)
+                self._since_licence.clear()
         if segment.licences:
             self._reserved, self._licensed = None, True
-            self.found.among_notices.update(self._unexplained)
-            self._unexplained.clear()
 
     def _own_terms(self) -> list[Term]:
         own = self._own

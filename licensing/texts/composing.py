@@ -1,12 +1,17 @@
 """Composes the verdict on a text from its segments alone."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
+from itertools import chain
 
 from licensestream.licensing.reading import COMMERCIAL, OWN_TERMS, OwnTerms, Reading
 from licensestream.licensing.texts.attribution import Attribution, attribute
 from licensestream.licensing.texts.licences import COMMONS_CLAUSE, Licences, family, is_copyleft
 from licensestream.licensing.texts.segments import WHOLE, Kind, Segment, Subject
+from licensestream.licensing.texts.wording.mildness import files_named, is_mild, only_points
 from licensestream.licensing.texts.wording.prose import FLAGS
+
+_EITHER = re.compile(r"\beither\b.* or ", re.IGNORECASE)
 
 
 def _joined(terms: Sequence[tuple[str, ...]]) -> str:
@@ -39,17 +44,35 @@ def _describe(found: Attribution, parts: dict[tuple[str, ...], str]) -> str:
     return ", ".join(said)
 
 
-def _own_terms(
-    segments: Sequence[Segment], found: Attribution, parts: Sequence[tuple[str, ...]], demands: Sequence[Segment]
-) -> OwnTerms:
-    unexplained = (s for s in segments if s.kind is Kind.UNEXPLAINED and s not in found.among_notices)
-    doubt = next(iter([*unexplained, *demands, *found.unsettled]), None)
-    if not found.own:  # A grant for the tests alone may be all that there is.
-        doubt = doubt or next((s for s in segments if s.kind is Kind.GRANT and s.subject not in WHOLE), None)
+def _demands(segments: Sequence[Segment], found: Attribution) -> list[Segment]:
+    """The offers that some users must take, unless a strong copyleft demands their source anyway."""
+    shares_source = any(is_copyleft(name, strong=True) for term in found.own for name in term)
+    return [segment for segment in segments if segment.kind is Kind.OFFER and segment.exclusive and not shares_source]
+
+
+def own_terms(segments: Sequence[Segment], licences: Licences) -> OwnTerms | None:
+    """None if they put any of the package under closed terms."""
+    found = attribute(segments, licences)
+    parts = _binding_parts(found, licences)
+
+    def grave(kind: Kind) -> Iterator[Segment]:
+        return (s for s in segments if s.kind is kind and not is_mild(s, s in found.among_notices))
+
+    closed = any(all(licences.is_exact(n) and licences.is_closed(n) for n in term) for term in (*found.own, *parts))
+    if closed or any(grave(Kind.RESTRICTION)) or any(s.kind is Kind.STANDARD and s.text for s in segments):
+        return None
+    # With no licence of its own, a grant for the tests may be all that the text grants.
+    partial = (s for s in segments if not found.own and s.kind is Kind.GRANT and s.subject not in WHOLE)
+    sentences = {segment.text for segment in segments if segment.kind is Kind.UNEXPLAINED}
+    unsettled = (s for s in found.unsettled if s.text not in sentences or not is_mild(s, s in found.among_notices))
+    doubt = next(chain(grave(Kind.UNEXPLAINED), _demands(segments, found), unsettled, partial), None)
+    pointers = [sentence for sentence in sorted(sentences) if files_named(sentence) and only_points(sentence)]
     return OwnTerms(
         granted=(*found.own, *(term for term in parts if term in found.own_parts)),
         bundled=tuple(name for term in parts if term not in found.own_parts for name in term),
         doubt=doubt and (doubt.text or f"the licence lacks the word {doubt.part}"),
+        files=tuple(name for sentence in pointers for name in files_named(sentence)),
+        any_file=len(pointers) == 1 and bool(_EITHER.search(pointers[0])),
     )
 
 
@@ -64,8 +87,6 @@ def compose(segments: Sequence[Segment], licences: Licences) -> Reading:
     described = _describe(found, parts)
 
     offers = [segment for segment in segments if segment.kind is Kind.OFFER]
-    shares_source = any(is_copyleft(name, strong=True) for term in found.own for name in term)
-    demands = [offer for offer in offers if offer.exclusive and not shares_source]
     limits = [segment for segment in segments if segment.kind is Kind.RESTRICTION]
     flags = frozenset().union(*(limit.flags for limit in limits))
     closed = [term for term in terms if all(map(licences.is_closed, term))]
@@ -80,22 +101,21 @@ def compose(segments: Sequence[Segment], licences: Licences) -> Reading:
         summary = f"{described}, but limits it" if found.own else "holds the vendor's own terms"
         return Reading(summary, OWN_TERMS, flags, limit.text, beside_licence=bool(found.own))
 
-    said = _own_terms(segments, found, list(parts), demands)
     if not found.own:
         granted = next((s for s in segments if s.kind is Kind.GRANT and s.subject not in WHOLE), None)
         if found.parts or granted:
-            return Reading("grants nothing for the package itself", quote=granted.text if granted else None, own=said)
-        return Reading("is no licence that we recognise", own=said)
-    if doubts := [*(s for s in segments if s.kind is Kind.UNEXPLAINED), *demands, *found.unsettled]:
+            return Reading("grants nothing for the package itself", quote=granted.text if granted else None)
+        return Reading("is no licence that we recognise")
+    if doubts := [*(s for s in segments if s.kind is Kind.UNEXPLAINED), *_demands(segments, found), *found.unsettled]:
         if not doubts[0].text:
-            return Reading(f'{described}, but without the word "{doubts[0].part}"', own=said)
-        return Reading(f"{described}, beside words that may limit it", quote=doubts[0].text, own=said)
+            return Reading(f'{described}, but without the word "{doubts[0].part}"')
+        return Reading(f"{described}, beside words that may limit it", quote=doubts[0].text)
     if vague:
-        return Reading(f"{described}, but {vague[0]} is no single licence of SPDX's", own=said)
+        return Reading(f"{described}, but {vague[0]} is no single licence of SPDX's")
     if offers:
         own = _joined(found.own)
         terms = [(f"({own})" if " AND " in own else own, COMMERCIAL), *parts]
         described += ", and offers paid terms instead"
     if outside := next((s for s in segments if s.subject is Subject.OUTSIDE), None):
         described += ", and refers to things under other terms"
-    return Reading(described, _joined(terms), quote=outside.text if outside else None, own=said)
+    return Reading(described, _joined(terms), quote=outside.text if outside else None)

@@ -67,5 +67,5 @@ def cut(text: str, mentions: Mentions, typed: Typed) -> Iterator[Segment]:
         if match:
             if name := usual_id(match.id):
                 yield Segment(Kind.STANDARD, "", (mentions.current(name),))
-            yield from alterations(text, match)
+            yield from (change._replace(inserted=True) for change in alterations(text, match))
             done = match.end

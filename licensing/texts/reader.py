@@ -9,7 +9,7 @@ from licensestream.licensing.memo import Memo
 from licensestream.licensing.reading import OWN_TERMS, Reading
 from licensestream.licensing.spdx.index import SpdxIndex
 from licensestream.licensing.texts import vendors
-from licensestream.licensing.texts.composing import compose
+from licensestream.licensing.texts.composing import compose, own_terms
 from licensestream.licensing.texts.cutting import cut
 from licensestream.licensing.texts.documents.readable import markup_by_name, plain_text
 from licensestream.licensing.texts.documents.unreadable import Unreadable
@@ -82,6 +82,6 @@ class TextReader:
         try:
             segments.extend(self.segments(text))  # It keeps those before an error.
         except Unreadable as error:
-            if not any(segment.kind is Kind.RESTRICTION for segment in segments):
-                return Reading(str(error))
-        return compose(segments, self._licences)
+            limited = any(segment.kind is Kind.RESTRICTION for segment in segments)
+            return compose(segments, self._licences) if limited else Reading(str(error))
+        return compose(segments, self._licences)._replace(own=own_terms(segments, self._licences))

@@ -58,3 +58,5 @@ class Segment(NamedTuple):
     """A grant that says all that its licence covers, an offer that whoever keeps their source closed must take, or a
     notice that reserves all rights."""
     flags: frozenset[str] = frozenset()
+    inserted: bool = False
+    """It is a change to the words of a standard licence."""
