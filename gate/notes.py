@@ -26,7 +26,7 @@ def lacks_transitive(manifest: Manifest) -> str:
         "setup.py": "keep a file from `pip-compile` beside it",
         "setup.cfg": "keep a file from `pip-compile` beside it",
         "Pipfile": "run `pipenv lock`",
-        "pom.xml": "run `mvn dependency:tree -DoutputFile=dependency-tree.txt` and check the folder",
+        "pom.xml": "run `mvn compile dependency:tree -DoutputFile=dependency-tree.txt` and check the folder",
         "build.gradle": "turn on dependency locking, and run `gradle dependencies --write-locks`",
     }
     if manifest.format == "requirements":

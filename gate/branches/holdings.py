@@ -27,6 +27,11 @@ def _origins(entry: Entry) -> set[tuple[str, str]]:
     return {(kind, value) for kind, value in pairs if value or (kind == "remote" and is_told)}
 
 
+def _fault_at(path: str | None, entry: Unresolved) -> object:
+    """Without the folders in its name, which differ between the base and the work tree."""
+    return path, entry.name.rpartition("/")[2]
+
+
 class Holdings:
     def __init__(self, base: Base, paths: Sequence[Path], exclude: Sequence[str], now: Sequence[Manifest]) -> None:
         self._ecosystems = [NUGET.name, *{one.ecosystem.name for one in now if one.ecosystem}]
@@ -43,6 +48,7 @@ class Holdings:
         self.notes: list[str] = []
         earlier = self._read(paths, exclude)
         self.entries = entries_of(one for one in earlier.values() if not one.is_central)
+        self._faults = {_fault_at(path, gap) for path, one in earlier.items() for gap in one.unresolved if gap.is_file}
         self._add(earlier, now)
 
     def _read(self, paths: Sequence[Path], exclude: Sequence[str]) -> dict[str, Manifest]:
@@ -131,10 +137,13 @@ class Holdings:
     def scopes(self, entry: Entry) -> list[Scope | None]:
         """For each of its uses now, the scope in which the base has it from the same source."""
         key = key_of(dependency := entry.dependency)
-        # What a file brings in unseen may have changed with any other of its ecosystem.
-        is_unseen = isinstance(dependency, Unresolved) and dependency.is_file and dependency.ecosystem is not None
-        if dependency.ecosystem in self._rerouted or (is_unseen and dependency.ecosystem in self._touched):
+        if dependency.ecosystem in self._rerouted:
             return [None]
+        if isinstance(dependency, Unresolved) and dependency.is_file and dependency.ecosystem not in (None, NUGET):
+            # What a file brings in unseen may have changed with any other of its ecosystem.
+            places = (one.file and _fault_at(self._base.inside(one.file), dependency) for one, _ in entry.found)
+            is_same = dependency.ecosystem not in self._touched and self._faults.issuperset(places)
+            return [use.scope if is_same else None for _, use in entry.found]
         known = _origins(self.entries[key]) if key in self.entries else set()
         if any(one not in known for one in _origins(entry) if any(kind == one[0] for kind, _ in known)):
             return [None]

@@ -96,7 +96,8 @@ class Workspaces:
         self._found |= {real: one for real, one in projects.items() if real in self._found}
         followed = {real: self._settle_lock(real) for real in self._locks}
         for real, project in projects.items():
-            if project.nodes and any(pair.key in followed[pair.lock] for pair in self._pairs[real].values()):
+            pairs = self._pairs[real].values()
+            if project.nodes and any(pair.is_strict and pair.key in followed[pair.lock] for pair in pairs):
                 self._found.setdefault(real, project)
         for real, sources in self._sources.items():
             self._found[real] = replace(self._found[real], sources=tuple(sources))
@@ -141,7 +142,11 @@ class Workspaces:
         trees = [real for real in self._locks if self._found[real].format == "maven-output"]
         for real, project in list(self._projects.items()):
             assert project.declared and project.file
-            for files, is_strict in ((project.declared.pins, False), (project.declared.locks, True)):
+            pins = list(project.declared.pins)
+            for file in pins:
+                other = self._found.get(self._disk.real(file))
+                pins += (one for one in (other.includes if other else ()) if one not in pins)
+            for files, is_strict in ((pins, False), (project.declared.locks, True)):
                 for file in files:
                     if (lock := self._disk.real(file)) in self._locks:
                         self._join(real, _Pair(lock, _key(project.file, file), is_strict))
@@ -169,10 +174,10 @@ class Workspaces:
         for file in (folder / name, *files, *(root.declared.members if root and root.declared else ())):
             key, project = _key(file, manifest.file), self._project(file)
             if project and project.declared:
-                # A member may have a lock file of its own in place of the workspace's.
+                # It may be only a path dependency, or have a lock file of its own.
                 is_served = lock in map(self._disk.real, project.declared.locks)
                 if is_served or (key in listed and key != "."):
-                    self._join(self._disk.real(file), _Pair(lock, key))
+                    self._join(self._disk.real(file), _Pair(lock, key, is_served))
 
     def _project(self, file: Path) -> Manifest | None:
         real = self._disk.real(file)
@@ -250,7 +255,8 @@ class Workspaces:
         """Maven shows a relocated artifact under its new name."""
         if self._found[pair.lock].format != "maven-output":
             return False
-        held, asked = self._locks[pair.lock].members.get(pair.key, ()), {one.name for one in declared.asks}
+        lock, asked = self._locks[pair.lock], {one.name for one in declared.asks}
+        held = lock.members.get(pair.key, lock.shared)
         others = (one for one in held if one.name not in asked and one.node)
         versions = [
             one.node.dependency.version for one in others if one.node and isinstance(one.node.dependency, Package)
@@ -260,7 +266,8 @@ class Workspaces:
     def _ships_something(self, lock: Path, project: Manifest) -> bool:
         other = self._found[lock]
         asks = other.declared.asks if other.declared else ()
-        return other.file != project.file and not other.for_tests and bool(other.nodes or asks)
+        scopes = (*(one.scope for one in other.nodes), *(one.scope for one in asks))
+        return other.file != project.file and not other.for_tests and any(one != "development" for one in scopes)
 
     def _disown(self, lock: Path, declared: Declared) -> None:
         """A lock file takes a project that it does not know for a package."""

@@ -1,6 +1,8 @@
+import os
+
 import pytest
 
-from tests.support.gate import Gate, write
+from tests.support.gate import Gate, git, write
 
 
 @pytest.fixture
@@ -18,3 +20,17 @@ def gate(nuget, repository, tmp_path):
     for name, version in (("Acme.Grid", "2.0.0"), ("Acme.Charts", "1.0.0"), ("Acme.Tools", "1.0.0")):
         nuget.push(name, version, expression="BUSL-1.1")
     return Gate(nuget, tmp_path / "home")
+
+
+@pytest.fixture
+def commit(repository, monkeypatch):
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
+    git("init", "--initial-branch", "main")
+    repository({".gitignore": "obj\n"})
+
+    def write(files):
+        repository(files)
+        git("add", "--all")
+        git("commit", "--message", "Change")
+
+    return write

@@ -1,35 +1,14 @@
 """--base judges what a branch adds or changes."""
 
-import os
-import subprocess
 from pathlib import Path
 
 import pytest
 
 from licensestream.registries.nuget.sources import NUGET_ORG
 from licensestream.schema.errors import Refused
-from tests.support.gate import assets, lock_file, nuget_config, nupkg, project, reference
+from tests.support.gate import assets, git, lock_file, nuget_config, nupkg, project, reference
 
 APP, ASSETS = "App/App.csproj", "App/obj/project.assets.json"
-
-
-def git(*arguments):
-    settings = ["-c", "user.name=Tests", "-c", "user.email=tests@registry.example"]
-    subprocess.run(["git", *settings, *arguments], check=True, capture_output=True)
-
-
-@pytest.fixture
-def commit(repository, monkeypatch):
-    monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
-    git("init", "--initial-branch", "main")
-    repository({".gitignore": "obj\n"})
-
-    def write(files):
-        repository(files)
-        git("add", "--all")
-        git("commit", "--message", "Change")
-
-    return write
 
 
 def judged(gate, *arguments):

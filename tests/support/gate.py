@@ -2,6 +2,7 @@
 
 import io
 import json
+import subprocess
 import zipfile
 from pathlib import Path
 
@@ -11,9 +12,12 @@ from licensestream.cli.ask.check import check
 from licensestream.gate.inventory import take_stock
 from licensestream.gate.manifests.dependencies import Package
 from licensestream.gate.manifests.find import Surveyor
+from licensestream.gate.manifests.read import read_manifest
 from licensestream.licensing.findings import from_expression
 from licensestream.licensing.policy.decisions import spdx
+from licensestream.schema.errors import Refused
 from licensestream.schema.identity.nuget import nuget_purl
+from licensestream.schema.identity.purls import parse_purl
 from licensestream.schema.verdicts import Verdict
 from tests.support.config import config
 
@@ -119,3 +123,24 @@ class Gate:
 
     def licences(self, *arguments, **variables):
         return {one["name"]: one["license"] for one in self(*arguments, **variables)["packages"]}
+
+
+def scopes(*paths, **options):
+    """The entries at some paths as one text, in order, with `-` before each that does not ship."""
+    found = surveyed(*paths, **options)
+    return " ".join("-" * (found[name].scope != "runtime") + name for name in sorted(found))
+
+
+def survives_damage(name, text, start, length, patch):
+    """A damaged file is read or refused in printable words, and never raises anything else."""
+    start %= len(text)
+    try:
+        manifest = read_manifest(name, (text[:start] + patch + text[start + length :]).encode())
+    except Refused as error:
+        return str(error).isprintable()
+    return all(parse_purl(one.purl) == one for one in manifest.packages)
+
+
+def git(*arguments):
+    settings = ["-c", "user.name=Tests", "-c", "user.email=tests@registry.example"]
+    subprocess.run(["git", *settings, *arguments], check=True, capture_output=True)

@@ -122,7 +122,7 @@ def read_script(given: Given) -> Contents:
             settings = (given.disk.above(path.parent, f"settings.gradle{ending}") for ending in ("", ".kts"))
             root = max((one.parent for one in settings if one), key=lambda one: len(one.parts), default=path.parent)
             is_shared = root == path.parent or not path.name.startswith("build.")
-            pins = given.disk.once(_locks_of_build, root) if is_shared else []
+            pins = [one for one in given.disk.once(_locks_of_build, root) if is_shared and one not in beside]
     own = [one for one in beside if not _is_of_plugins(one)]
     locks = [one for one in own if one.parent.name != "dependency-locks" or one.stem == "runtimeClasspath"]
     doubts: list[Unresolved] = []

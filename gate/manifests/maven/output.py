@@ -10,7 +10,7 @@ from licensestream.gate.manifests.manifest import Contents, Given, own_projects
 from licensestream.gate.manifests.maven.requests import entry_of, scope_of
 from licensestream.schema.identity.ecosystems import MAVEN
 
-COMMAND = "mvn dependency:tree -DoutputFile=dependency-tree.txt"
+COMMAND = "mvn compile dependency:tree -DoutputFile=dependency-tree.txt"
 
 _COLOUR = re.compile(r"\x1b\[[\d;]*+[A-Za-z]")
 _LEVEL = re.compile(r"\[(INFO|WARN|WARNING|ERROR|DEBUG)\] ?|\b(INFO) {1,3}\S++ - ")

@@ -257,6 +257,8 @@ def read_pom(given: Given) -> Contents:
     outputs = disk.once(_outputs, given.path.parent) if given.path else []
     files: list[tuple[Path, Format | None]] = [(one, "maven-output") for one in outputs]
     files += [(one, "pom.xml") for _, one in modules if one]
+    used = (reactor[ask.name].file for ask in asks if not ask.entry and not outputs)
+    files += [(one, "pom.xml") for one in used if one]
     cause = f"{given.name} has it as a module, and it is not {'there' if given.path else 'given'}"
     name = model.fill(pom.name)
     sources = (model.fill(url) for one in model.lineage for url in one.texts("repositories/repository/url"))

@@ -74,7 +74,9 @@ def read_folder(modules: Path, disk: Disk, read: Callable[[Format, Given], Conte
     nodes: dict[Path, Node] = {}
     asking: dict[Path, Asking] = {}
     own = []
-    for place in places(modules, disk):
+    for place in (
+        one for folder in (modules, *(m / "node_modules" for m in sorted(members))) for one in places(folder, disk)
+    ):
         name = place.as_posix().rpartition("/node_modules/")[2]
         if (real := disk.real(place)) in members:
             own.append(name)

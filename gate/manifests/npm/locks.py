@@ -108,7 +108,7 @@ class _Tree:
                 yield Held(name, None, request, scope, place or ".")
             elif not (need == "supplied" and self._entries[place].dev and _is_installed(path)):
                 take_from_place(node, request)
-                yield Held(name, node, request, scope)
+                yield Held(name, node, request, scope, None if _is_installed(place) else place)
 
 
 def read_lock(given: Given) -> Contents:
@@ -128,7 +128,12 @@ def read_lock(given: Given) -> Contents:
     if "" not in entries:
         for path, node in tree.nodes.items():
             node.direct = None
-            shared += [Held(path.partition("/")[2], node)] if path.count("node_modules/") == 1 else []
+            if path.count("node_modules/") == 1:
+                shared.append(Held(path.partition("/")[2], node))
+            if entries[path].version.startswith("file:"):  # Version 1 has what a folder needs below its link.
+                members[entries[path].version.removeprefix("file:")] = [
+                    one._replace(scope=None, is_direct=False) for one in tree.needs(path)
+                ]
     return Contents(
         "package-lock.json",
         [*tree.nodes.values(), *tree.missing],

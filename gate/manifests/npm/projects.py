@@ -183,4 +183,5 @@ def read_project(given: Given) -> Contents | None:
         members=list(dict.fromkeys(files)),
         own={(name, "") for name in members if files},
     )
-    return Contents("package.json", (), declared=declared, leads_to=[(one, None) for one in locks])
+    used = (given.disk.file(ask.member, "package.json") for ask in declared.asks if ask.member)
+    return Contents("package.json", (), declared=declared, leads_to=[(one, None) for one in locks or used if one])

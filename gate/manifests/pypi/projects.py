@@ -170,7 +170,8 @@ def read_pyproject(given: Given) -> Contents | None:
     if not (asks or project or below or "poetry" in tool):
         return None
     dynamic = set(_listed(project.get("dynamic", []), "dynamic")) & {"dependencies", "optional-dependencies"}
-    files: list[tuple[Path, Format | None]] = [(one, None) for one in locks]
+    used = (disk.file(ask.member, "pyproject.toml") for ask in asks if ask.member)
+    files: list[tuple[Path, Format | None]] = [(one, None) for one in locks or used if one]
     faults, includes = [], []
     for field, written in _dynamic_files(document):
         dynamic.discard(field)

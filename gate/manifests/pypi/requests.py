@@ -22,7 +22,7 @@ _ARCHIVE = re.compile(r"\.(whl|zip|egg|tgz|tbz|txz|tar(\.\w+)?)(\[[^\]]*\])?$", 
 _EGG = re.compile(rf"[#&]egg=({_NAME})")
 _PIN = re.compile(r"===?\s*+v?([^\s*]++)")
 _NOT_SHIPPED = re.compile(
-    r"dev(el(op(ment|er)?)?)?|(py|unit)?test(s|ing)?|doc(s|umentation)?|lint(s|ers?|ing)?|typ(ing|es|echeck(ing)?)|mypy"
+    r"dev(el(op(ment|er)?)?)?|(py|unit)?test(s|ing)?|doc(s|umentation)?|lint(s|ers?|ing)?|typ(ing|es?|echeck(ing)?)|mypy"
     r"|formatting|style|cov(erage)?|bench(marks?)?|qa|ci|tox"
 )
 _SAYS_NOTHING = re.compile(
