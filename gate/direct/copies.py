@@ -19,6 +19,7 @@ from licensestream.schema.identity.ecosystems import MAVEN, NPM, PYPI
 from licensestream.schema.identity.purls import Wanted
 
 _SITES = ("lib*/*/site-packages", "Lib/site-packages")
+_STORED_FROM_ELSEWHERE = re.compile(r"(?<![/_])@(git|file|https?)\+")  # pnpm's `name@git+https+++...`
 _FIELD = re.compile(rb"^(Name|Version):[ \t]*(\S+)", re.MULTILINE | re.IGNORECASE)
 
 
@@ -45,8 +46,8 @@ def _in_modules(modules: Path, disk: Disk) -> _Held:
     for folder in dict.fromkeys(map(disk.real, places(modules, disk))):
         if inside := str(folder).partition(str(root))[2].replace("\\", "/"):
             package, record = table(_document(folder / "package.json")), table(recorded, f"node_modules{inside}")
-            is_from_git = str(record.get("resolved")).startswith("git") or re.search(r"@(git|file|http)", inside)
-            if inside.startswith("/") and not is_from_git:
+            is_foreign = str(record.get("resolved")).startswith("git") or _STORED_FROM_ELSEWHERE.search(inside)
+            if inside.startswith("/") and not is_foreign:
                 wanted = Wanted(NPM, str(package.get("name")), str(package.get("version")))
                 held[wanted.version_key].append(Copy(folder, str(record.get("integrity", ""))))
     return held

@@ -44,6 +44,7 @@ INSTALLED = {
     "nested": npm_lock() | module(version="2.0.0") | module("node_modules/a/node_modules/@acme/grid"),
     "alias": npm_lock() | module("node_modules/alias"),
     "pnpm": npm_lock() | module("node_modules/.pnpm/@acme+grid@1.0.0_react@19.0.0/node_modules/@acme/grid"),
+    "scope": npm_lock() | module("node_modules/@github/a/node_modules/@acme/grid"),
     "member": npm_lock() | {"web/package.json": {"name": "web"}} | module("web/node_modules/@acme/grid"),
     "venv": REQUIREMENTS | distribution("venv"),
     "active": REQUIREMENTS | distribution("../active"),
@@ -89,6 +90,7 @@ def with_integrity(lock, digest):
     "files",
     [
         npm_lock() | module(version="1.0.1"),
+        npm_lock() | module("node_modules/.pnpm/@acme+grid@git+https+++git.example/node_modules/@acme/grid"),
         npm_lock() | module("other/node_modules/@acme/grid"),
         with_integrity(npm_lock(), "sha512-AAAA")
         | module()
