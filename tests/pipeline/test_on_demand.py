@@ -8,8 +8,8 @@ import json
 import pytest
 from aiohttp import web
 
+from tests.pipeline.github import NO_NAME_RESOLVES, RAW, fake_github
 from tests.support.gate import lock_file
-from tests.support.github import NO_NAME_RESOLVES, RAW, fake_github
 from tests.support.seed import EULA, MIT
 from tests.support.site import serving
 
