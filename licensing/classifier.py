@@ -6,6 +6,7 @@
 ('open_source', 'MIT')
 """
 
+import re
 from collections.abc import Hashable, Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
@@ -34,6 +35,8 @@ __all__ = ["REVISION", "Classifier", "Declaration", "Document", "Finding", "Stat
 
 REVISION = 3
 """Raise it with any change that can alter a verdict, so that stored verdicts are replayed."""
+
+_DOMAIN = re.compile(r"^[a-z]{2,3}\.(?=.*/)")  # The `com.` of a Maven group.
 
 
 def same_effect(old: SpdxList, new: SpdxList) -> bool:
@@ -183,8 +186,10 @@ class Classifier:
     ) -> Finding:
         from licensestream.licensing.statements.weighing import File, weigh
 
+        owner = _DOMAIN.sub("", statement.name)
+
         def read(document: Document) -> Finding:
-            return self._name_terms(self._read(document, statement.name), statement.name, [document])
+            return self._name_terms(self._read(document, statement.name), owner, [document])
 
         pages = [document for document in documents if document.origin == "url" and document.location in metadata.urls]
         files = [*metadata.texts, *(document for document in documents if document.origin != "url")]

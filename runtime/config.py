@@ -15,7 +15,8 @@ from licensestream.schema.errors import Refused
 from licensestream.schema.record import M, explain
 
 _PREFIX = "LICENSESTREAM_"
-_SECRET = re.compile(rf"{_PREFIX}\w*(PASSWORD|TOKEN|WEBHOOK)|GITHUB_TOKEN")
+_SECRET = re.compile(rf"\w*(PASSWORD|TOKEN|SECRET|_KEY)|{_PREFIX}\w*WEBHOOK")
+"""Other programs' variables too, since a registry's address can name one."""
 
 
 def variable(name: str) -> str:

@@ -1,7 +1,7 @@
 """Runs a producer's coroutines until one ends or the stage is asked to stop."""
 
 import asyncio
-from collections.abc import Coroutine
+from collections.abc import Coroutine, Iterable
 from typing import Any
 
 from licensestream.runtime.run import Run
@@ -11,9 +11,18 @@ Work = Coroutine[Any, Any, object]
 
 async def first_of(*works: Work) -> None:
     """Ends when any of `works` does, cancelling the rest. Raises what that one raised."""
+    await _until(asyncio.FIRST_COMPLETED, works)
+
+
+async def all_of(*works: Work) -> None:
+    """Ends when all have, or when one raises, which cancels the rest."""
+    await _until(asyncio.FIRST_EXCEPTION, works)
+
+
+async def _until(end: str, works: Iterable[Work]) -> None:
     tasks = [asyncio.create_task(work) for work in works]
     try:
-        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        done, _ = await asyncio.wait(tasks, return_when=end)
     finally:
         for task in tasks:
             task.cancel()

@@ -1,4 +1,4 @@
-"""The records of the changes topic."""
+"""The records of the changes and release-changes topics."""
 
 from typing import Literal
 

@@ -1,6 +1,9 @@
 """The topics, and how each must be kept."""
 
 from enum import StrEnum
+from typing import NamedTuple
+
+from licensestream.schema.identity.ecosystems import NUGET
 
 MAX_RECORD_BYTES = 32 * 1024 * 1024
 
@@ -15,14 +18,18 @@ class Topic(StrEnum):
     IMPORT_VERDICTS = "import-verdicts"
     CHANGES = "changes"
     REJECTS = "rejects"
+    RELEASES = "releases"
+    RELEASE_VERDICTS = "release-verdicts"
+    RELEASE_CHANGES = "release-changes"
+    TRACKED = "tracked"
 
     @property
     def compacted(self) -> bool:
-        return self in (Topic.RULES, Topic.CURSORS, Topic.RETRIES, Topic.VERDICTS, Topic.IMPORT_VERDICTS)
+        return self in (Topic.RULES, Topic.CURSORS, Topic.RETRIES, Topic.TRACKED, *VERDICT_TOPICS.values())
 
     @property
     def partitioned(self) -> bool:
-        return self not in (Topic.RULES, Topic.CURSORS, Topic.RETRIES, Topic.REJECTS)
+        return self not in (Topic.RULES, Topic.CURSORS, Topic.RETRIES, Topic.REJECTS, Topic.TRACKED)
 
     @property
     def config(self) -> dict[str, str]:
@@ -33,5 +40,24 @@ class Topic(StrEnum):
         return size | {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
 
 
-VERDICT_TOPICS = {Topic.LEAVES: Topic.VERDICTS, Topic.IMPORTS: Topic.IMPORT_VERDICTS}
+class Lane(NamedTuple):
+    """The topics that a package version passes through."""
+
+    events: Topic
+    verdicts: Topic
+    changes: Topic
+
+
+CATALOG_LANE = Lane(Topic.LEAVES, Topic.VERDICTS, Topic.CHANGES)
+"""NuGet's alone: its subscribers fold names and order versions in NuGet's way."""
+RELEASE_LANE = Lane(Topic.RELEASES, Topic.RELEASE_VERDICTS, Topic.RELEASE_CHANGES)
+LANES = (CATALOG_LANE, RELEASE_LANE)
+CHANGE_TOPICS = tuple(lane.changes for lane in LANES)
+VERSION_VERDICTS = tuple(lane.verdicts for lane in LANES)
+
+VERDICT_TOPICS = {lane.events: lane.verdicts for lane in LANES} | {Topic.IMPORTS: Topic.IMPORT_VERDICTS}
 """Where the verdicts on each source go, under the same partition number."""
+
+
+def lane_of(ecosystem: str) -> Lane:
+    return CATALOG_LANE if ecosystem == NUGET.name else RELEASE_LANE

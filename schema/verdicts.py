@@ -9,6 +9,7 @@ from licensestream.schema.identity.nuget import MAX_ID_LENGTH
 from licensestream.schema.identity.purls import Wanted
 from licensestream.schema.leaves import Origin
 from licensestream.schema.record import Model, Record
+from licensestream.schema.statements import MAX_NAME_LENGTH, ReleaseEcosystem
 from licensestream.schema.timestamps import Timestamp
 
 Classification = Literal["open_source", "proprietary", "unknown"]
@@ -77,12 +78,12 @@ class Generation(NamedTuple):
 
 
 class SourceEvent(Model):
-    """The leaf event that a verdict was made from."""
+    """The event that a verdict was made from."""
 
     created: Timestamp
     """When the version was uploaded. A delete has the year 1, so it never displaces a verdict."""
     documents: Literal[-1, 0, 1, 2]
-    """2 if the event has all its documents, 1 if some, 0 if none, and -1 for a delete."""
+    """2 if the event has all its documents, 1 if some, 0 if none, and -1 for a delete or another change of state."""
     commit: Timestamp
     partition: int = Field(ge=0, lt=2**31)
     offset: int = Field(ge=0, lt=2**63)
@@ -98,3 +99,10 @@ class VerdictRecord(Verdict, Record):
     version: str
     event: SourceEvent
     generation: Generation
+
+
+class ReleaseVerdictRecord(VerdictRecord):
+    """A record of the release-verdicts topic. Its event's `commit` is when the registry was asked."""
+
+    ecosystem: ReleaseEcosystem
+    name: str = Field(min_length=1, max_length=MAX_NAME_LENGTH)

@@ -1,6 +1,6 @@
 """A verdict record as a row, and the rule by which two rows of one version become one.
 
-sinks/verdicts.py has the same rule in SQL, for a row that is already stored.
+sinks/tables/verdicts.py has the same rule in SQL, for a row that is already stored.
 """
 
 from collections.abc import Iterable
@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 from pydantic_core import to_json
 
-from licensestream.schema.identity.nuget import fold, nuget_purl, version_order
+from licensestream.schema.identity.ecosystems import NUGET, PackageKey, ecosystem_of
 from licensestream.schema.timestamps import to_ticks
-from licensestream.schema.verdicts import Verdict, VerdictRecord
+from licensestream.schema.verdicts import ReleaseVerdictRecord, Verdict, VerdictRecord
 from licensestream.sinks.text import storable
 
 
@@ -52,17 +52,22 @@ _NEVER = 2**63 - 1
 
 
 def row_of(record: VerdictRecord) -> Row:
-    """Raises ValueError if the version is none of NuGet's."""
+    """Raises ValueError if the version cannot be one of its ecosystem."""
     event, generation = record.event, record.generation
     commit, details = to_ticks(event.commit), event.documents >= 0
+    if isinstance(record, ReleaseVerdictRecord):
+        # Who asked first is chance, so one live event makes the version live.
+        ecosystem, first_commit, live = ecosystem_of(record.ecosystem), 0, event.live
+    else:
+        ecosystem, first_commit, live = NUGET, commit if details else _NEVER, details and event.live
     return Row(
-        fold(record.name),
-        version_order(record.version),
+        ecosystem.key(record.name).stored,
+        ecosystem.sort_key(record.version),
         commit,
         record.deleted,
         record.listed,
-        commit if details else _NEVER,
-        details and event.live,
+        first_commit,
+        live,
         to_ticks(event.created),
         event.documents,
         -to_ticks(event.read_at) if event.read_at else -_NEVER,
@@ -87,6 +92,10 @@ def decode(value: bytes) -> Row:
     return row_of(VerdictRecord.model_validate_json(storable(value)))
 
 
+def decode_release(value: bytes) -> Row:
+    return row_of(ReleaseVerdictRecord.model_validate_json(storable(value)))
+
+
 def _merge(old: Row, new: Row) -> Row:
     state = max(old, new, key=lambda row: (row.state_commit, row.deleted, not row.listed))
     arrival = min(old, new, key=lambda row: (row.first_commit, not row.live))
@@ -104,4 +113,6 @@ def one_per_version(rows: Iterable[Row]) -> list[Row]:
 
 def verdict_of(stored: dict[str, Any]) -> Verdict:
     """From `to_jsonb` of a row of `versions`."""
-    return Verdict.model_validate(stored | {"purl": nuget_purl(stored["name"], stored["version"])})
+    ecosystem = ecosystem_of(PackageKey.of_stored(stored["package"]).ecosystem)
+    purl = ecosystem.purl(stored["name"], stored["version"])
+    return Verdict.model_validate(stored | {"purl": purl, "ecosystem": ecosystem.name})

@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from licensestream.runtime.rejects import RejectSettings
-from licensestream.schema.topics import Topic
+from licensestream.schema.topics import VERDICT_TOPICS, Topic
 
 GROUP = "sink"
 
@@ -15,6 +15,5 @@ class SinkSettings(RejectSettings):
 
 
 def topics_read(keep_raw: bool) -> list[Topic]:
-    return [Topic.VERDICTS, Topic.IMPORT_VERDICTS, Topic.RULES, Topic.CURSORS, Topic.REJECTS] + [
-        Topic.LEAVES
-    ] * keep_raw
+    mirrored = [Topic.RULES, Topic.CURSORS, Topic.REJECTS, Topic.TRACKED] + [Topic.LEAVES] * keep_raw
+    return [*VERDICT_TOPICS.values(), *mirrored]

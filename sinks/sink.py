@@ -17,7 +17,7 @@ from licensestream.runtime.rejects import RejectRun
 from licensestream.runtime.run import Run
 from licensestream.schema.errors import Unavailable
 from licensestream.schema.rejects import Reject
-from licensestream.schema.topics import Topic
+from licensestream.schema.topics import CHANGE_TOPICS, VERSION_VERDICTS, Topic
 from licensestream.sinks import rebuild, rows
 from licensestream.sinks.batches import Batch, Entry, Place
 from licensestream.sinks.settings import GROUP, SinkSettings, topics_read
@@ -28,11 +28,13 @@ T = TypeVar("T")
 
 _DECODERS: dict[Topic, Callable[[bytes], Any]] = {
     Topic.VERDICTS: rows.decode,
+    Topic.RELEASE_VERDICTS: rows.decode_release,
     Topic.IMPORT_VERDICTS: imports.decode,
     Topic.RULES: mirrors.rule,
     Topic.CURSORS: mirrors.cursor,
     Topic.REJECTS: mirrors.reject,
     Topic.LEAVES: mirrors.leaf,
+    Topic.TRACKED: mirrors.tracked_package,
 }
 # 64 KB holds about a thousand compressed verdicts.
 _FETCHING = {"enable.partition.eof": True, "fetch.wait.max.ms": 50, "max.partition.fetch.bytes": 64 * 1024}
@@ -67,13 +69,13 @@ class _Sink:
 
     def _verify(self, db: Database) -> dict[Place, int]:
         stored, ids = offsets.read(db), self._cluster.ids()
-        ends = self._cluster.ends([*_DECODERS, Topic.CHANGES])
+        ends = self._cluster.ends([*_DECODERS, *CHANGE_TOPICS])
         offsets.verify(self._kafka, stored, ids, ends)
         offsets.register(db, [at for at in ends if at not in stored and at[0] in _DECODERS], ids)
         return ends
 
     def _prepare(self, db: Database) -> None:
-        committed = self._cluster.committed(GROUP, [Topic.VERDICTS])
+        committed = self._cluster.committed(GROUP, VERSION_VERDICTS)
         rebuild.begin_if_behind(db, self._kafka, self._run, committed, self._verify(db))
 
     def _on_assign(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
@@ -103,7 +105,7 @@ class _Sink:
             batch.starts[at] = self._positions[at]
         batch.ends[at] = self._positions[at] = offset if error else offset + 1
         value = message.value()
-        if error or (value is None and topic is Topic.CURSORS):
+        if error or (value is None and topic in (Topic.CURSORS, Topic.TRACKED)):
             return 0
         try:
             batch.entries[topic].append(Entry(partition, offset, _DECODERS[topic](value or b"")))

@@ -15,7 +15,7 @@ from licensestream.runtime.postgres.progress import (
 )
 from licensestream.runtime.run import Run
 from licensestream.schema.rejects import Reject
-from licensestream.schema.topics import Topic
+from licensestream.schema.topics import VERSION_VERDICTS, Topic
 from licensestream.sinks.batches import Batch, Entry, Place
 from licensestream.sinks.tables import imports, mirrors, offsets, outbox, relicensings, staleness, verdicts
 
@@ -32,6 +32,7 @@ _MIRRORS = {
     Topic.CURSORS: mirrors.write_cursors,
     Topic.REJECTS: mirrors.write_rejects,
     Topic.LEAVES: mirrors.write_leaves,
+    Topic.TRACKED: mirrors.write_tracked,
 }
 
 log = structlog.get_logger()
@@ -124,7 +125,7 @@ class Store:
     def _write(
         self, db: Database, topic: Topic, entries: Sequence[Entry], before: dict[Place, offsets.Position]
     ) -> None:
-        if topic is Topic.VERDICTS:
+        if topic in VERSION_VERDICTS:
             staleness.check_verdicts(db, entries)
             rebuilding = any(p.next_offset < p.rebuilt_at for p in before.values())
             rebuilding |= is_rebuilding(db)
@@ -141,5 +142,5 @@ class Store:
     def _settle(self, db: Database) -> None:
         if can_settle(db):
             with db.transaction():
-                offsets.lock(db, [place for place in offsets.read(db) if place[0] is Topic.VERDICTS])
+                offsets.lock(db, [place for place in offsets.read(db) if place[0] in VERSION_VERDICTS])
                 relicensings.settle(db)

@@ -6,8 +6,10 @@ from licensestream.licensing.classifier import REVISION, Classifier
 from licensestream.licensing.imports import judge_slice
 from licensestream.schema.identity.ecosystems import NUGET
 from licensestream.schema.identity.nuget import fold, nuget_purl
+from licensestream.schema.identity.purls import Wanted
 from licensestream.schema.leaves import LeafEvent
 from licensestream.schema.record import decoded
+from licensestream.schema.releases import ReleaseEvent
 from licensestream.schema.rules import Rules
 from licensestream.schema.timestamps import BEGINNING
 from licensestream.schema.topics import Topic
@@ -19,6 +21,28 @@ _DELETED = Finding(
     reasoning="The catalog deleted this version, and none of its details have been seen.",
     unknown_reason="not_found",
 )
+_STATE_ONLY = Finding(
+    classification="unknown",
+    signal="none",
+    reasoning="This record only says whether the version is yanked or deleted. None of its details have been seen.",
+    unknown_reason="not_found",
+)
+
+Event = LeafEvent | ReleaseEvent
+
+
+def decode_event(source: Topic, value: bytes) -> Event:
+    return LeafEvent.decode(value) if source is Topic.LEAVES else ReleaseEvent.model_validate_json(value)
+
+
+def subject_of(event: Event) -> Wanted:
+    return (
+        Wanted(NUGET, event.facts.id, event.facts.version) if isinstance(event, LeafEvent) else event.statement.wanted
+    )
+
+
+def _documents(event: Event) -> int:
+    return 2 if not event.missing else 1 if event.documents else 0
 
 
 def generation_of(rules: Rules) -> Generation:
@@ -30,18 +54,24 @@ class Judge:
 
     def __init__(self, rules: Rules) -> None:
         self.rules, self.generation = rules, generation_of(rules)
-        self._classifier = Classifier(rules)
+        self.classifier = Classifier(rules)
 
     def verdict(self, source: Topic, partition: int, offset: int, value: bytes | None) -> tuple[bytes, bytes]:
         """A key and a value. Raises `BadRecord` if `value` is no record of the source topic."""
         if source is Topic.IMPORTS:
-            return judge_slice(value or b"", self._classifier, self.generation, partition, offset)
+            return judge_slice(value or b"", self.classifier, self.generation, partition, offset)
+        if source is Topic.RELEASES:
+            return self.on_release(decoded(ReleaseEvent.model_validate_json, value or b""), partition, offset)
         return self.on_event(decoded(LeafEvent.decode, value or b""), partition, offset)
 
-    def finding(self, event: LeafEvent) -> Finding:
+    def finding(self, event: Event) -> Finding:
+        if isinstance(event, ReleaseEvent):
+            if event.kind == "state":
+                return _STATE_ONLY
+            return self.classifier.of_release(event.statement, event.documents, event.missing)
         if event.facts.is_delete:
             return _DELETED
-        return self._classifier.classify(event.facts, event.documents, event.missing)
+        return self.classifier.classify(event.facts, event.documents, event.missing)
 
     def on_event(self, event: LeafEvent, partition: int, offset: int) -> tuple[bytes, bytes]:
         facts = event.facts
@@ -58,7 +88,7 @@ class Judge:
             "deleted": deleted,
             "event": {
                 "created": BEGINNING if deleted else facts.created or BEGINNING,
-                "documents": -1 if deleted else 2 if not event.missing else 1 if event.documents else 0,
+                "documents": -1 if deleted else _documents(event),
                 "commit": facts.commit,
                 "partition": partition,
                 "offset": offset,
@@ -68,3 +98,27 @@ class Judge:
             "generation": self.generation,
         }
         return f"{fold(facts.id)}/{facts.version.lower()}@{partition}:{offset}".encode(), to_json(record)
+
+    def on_release(self, event: ReleaseEvent, partition: int, offset: int) -> tuple[bytes, bytes]:
+        wanted, details = event.statement.wanted, event.kind == "details"
+        record = {
+            "v": 1,
+            "purl": wanted.purl,
+            "ecosystem": wanted.ecosystem.name,
+            "name": wanted.name,
+            "version": wanted.version,
+            **self.finding(event).__dict__,
+            "listed": event.listed,
+            "deleted": event.deleted,
+            "event": {
+                "created": (details and event.uploaded) or BEGINNING,
+                "documents": _documents(event) if details else -1,
+                "commit": event.observed_at,
+                "partition": partition,
+                "offset": offset,
+                "live": event.live,
+                "read_at": event.read_at,
+            },
+            "generation": self.generation,
+        }
+        return f"{wanted.version_key}@{partition}:{offset}".encode(), to_json(record)

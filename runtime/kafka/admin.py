@@ -12,7 +12,7 @@ from confluent_kafka.cimpl import NewTopic
 from licensestream.runtime.kafka.admission import admitted
 from licensestream.runtime.kafka.cluster import Kafka
 from licensestream.schema.errors import Refused, Unavailable
-from licensestream.schema.topics import VERDICT_TOPICS, Topic
+from licensestream.schema.topics import CHANGE_TOPICS, VERDICT_TOPICS, Topic
 
 TIMEOUT = 15
 
@@ -109,15 +109,15 @@ def _verify(admin: AdminClient, kafka: Kafka, partitions: Mapping[Topic, int]) -
             raise Refused(
                 f"The topic {kafka.name(topic)} does not exist, or is hidden from us. Run `licensestream migrate`."
             )
-        if partitions[topic] != (wanted := _partitions(kafka, topic, partitions)) and topic != Topic.CHANGES:
+        if partitions[topic] != (wanted := _partitions(kafka, topic, partitions)) and topic not in CHANGE_TOPICS:
             raise Refused(
                 f"The topic {kafka.name(topic)} has {partitions[topic]} partitions, and must have {wanted}. "
-                "A source and its verdicts have equally many; rules, cursors, retries and rejects have one."
+                "A source and its verdicts have equally many; rules, cursors, retries, tracked and rejects have one."
             )
     resources = [ConfigResource(ResourceType.TOPIC, kafka.name(topic)) for topic in Topic]
     for resource, future in admin.describe_configs(resources, request_timeout=TIMEOUT).items():
         topic, config = kafka.topic_of(resource.name), future.result()
-        if topic in (Topic.CHANGES, Topic.REJECTS):
+        if topic in (*CHANGE_TOPICS, Topic.REJECTS):
             continue  # An operator may let these expire: nothing is rebuilt from them but their own history.
         keys = [key for key in _RETENTION if key in topic.config and key in config]
         if wrong := [key for key in keys if config[key].value != topic.config[key]]:

@@ -10,9 +10,9 @@ IMPORTS = ""
 
 UNKNOWN_SHARE = """(
     SELECT (100 * coalesce(sum(count) FILTER (WHERE classification = 'unknown'), 0) / nullif(sum(count), 0))::float8
-    FROM tallies WHERE scope = 'version'
+    FROM tallies WHERE scope = 'version' AND ecosystem = 'nuget'
 )"""
-"""In SQL, and in percent. A replay records it, and a quality gate compares with that."""
+"""Of NuGet's versions, in SQL and in percent. A replay records it, and a quality gate compares with that."""
 
 _REBUILDING = "EXISTS (SELECT FROM sink_offsets WHERE next_offset < rebuilt_at)"
 _STALE = "EXISTS (SELECT FROM stale_packages)"

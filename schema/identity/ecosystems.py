@@ -93,6 +93,11 @@ class Ecosystem:
     def is_prerelease(self, version: str) -> bool:
         return "-" in version.partition("+")[0]
 
+    def latest(self, versions: Iterable[tuple[str, bool]]) -> str | None:
+        """Of versions, each with whether it is listed, what a package manager would install if none were named."""
+        ranked = ((listed, not self.is_prerelease(one), self.sort_key(one), one) for one, listed in versions)
+        return max(ranked, default=(None,))[-1]
+
     def highest(self, versions: Iterable[str]) -> str | None:
         places = {version: place for version in sorted(versions) if (place := self.order(version)) is not None}
         return max(places, key=places.__getitem__, default=None)
@@ -137,6 +142,12 @@ class _NuGet(Ecosystem):
 
     def purl(self, name: str, version: str | None = None) -> str:
         return nuget.nuget_purl(name, version)
+
+
+class _Npm(Ecosystem):
+    def purl(self, name: str, version: str | None = None) -> str:
+        """The library would lower the name, but JSONStream and jsonstream are two packages."""
+        return Ecosystem("generic").purl(name, version).replace("generic", self.name, 1)
 
 
 class _PyPI(Ecosystem):
@@ -185,7 +196,7 @@ NUGET: Ecosystem = _NuGet(
     max_name_length=nuget.MAX_ID_LENGTH,
 )
 """What a name means where it stands without a purl type."""
-NPM = Ecosystem("npm", indexed=True, registry="the npm registry")
+NPM: Ecosystem = _Npm("npm", indexed=True, registry="the npm registry")
 PYPI: Ecosystem = _PyPI("pypi", "PypiVersion", ignores_case=True, indexed=True, registry="the Python index")
 MAVEN: Ecosystem = _Maven("maven", "MavenVersion", indexed=True, registry="the Maven repository")
 INDEXED = (NUGET, NPM, PYPI, MAVEN)

@@ -3,12 +3,14 @@
 import re
 from collections.abc import Iterable, Sequence
 from fnmatch import translate
+from functools import cache
 from typing import NamedTuple
+from urllib.parse import unquote
 
 from packageurl import PackageURL
 
 from licensestream.schema.errors import Refused
-from licensestream.schema.identity.ecosystems import MAX_PURL_LENGTH, NUGET, Ecosystem, PackageKey, ecosystem_of
+from licensestream.schema.identity.ecosystems import MAX_PURL_LENGTH, NPM, NUGET, Ecosystem, PackageKey, ecosystem_of
 from licensestream.schema.identity.nuget import fold
 
 
@@ -27,6 +29,26 @@ class Wanted(NamedTuple):
     def key(self) -> PackageKey:
         return self.ecosystem.key(self.name)
 
+    @property
+    def order(self) -> bytes:
+        """The version's sort key. Raises ValueError for what cannot be a version here."""
+        return self.ecosystem.sort_key(self.version or "")
+
+    @property
+    def reference(self) -> str:
+        """The package as a user names it: bare for NuGet, and as a purl otherwise."""
+        return self.name if self.ecosystem.has_catalog else self.ecosystem.purl(self.name)
+
+    @property
+    def label(self) -> str:
+        """The package for a reader, among those of other ecosystems."""
+        return self.name if self.ecosystem.has_catalog else f"{self.name} ({self.ecosystem.name})"
+
+    @property
+    def version_key(self) -> str:
+        """Names the version in record keys and in the ids of changes."""
+        return f"{self.key.stored}/{self.ecosystem.fold_version(self.version or '')}"
+
 
 def parse_purl(text: str) -> Wanted:
     """Qualifiers and subpath are dropped, and the version is normalised."""
@@ -39,11 +61,16 @@ def parse_purl(text: str) -> Wanted:
         ) from None
 
 
+def package_named(text: str) -> PackageKey:
+    """A purl's package, or the NuGet package of that name."""
+    return parse_purl(text).key if text.strip()[:4].lower() == "pkg:" else NUGET.key(text.strip())
+
+
 def _parse(text: str) -> Wanted:
     if len(text) > MAX_PURL_LENGTH:
         raise ValueError(f"it is longer than {MAX_PURL_LENGTH} characters")
     if text[:4].lower() == "pkg:":
-        purl = PackageURL.from_string(f"pkg:{text[4:]}")
+        purl = split_purl(f"pkg:{text[4:]}")
         wanted = Wanted(ecosystem_of(purl.type), full_name(purl), purl.version)
     else:
         name, _, version = text.partition("@")
@@ -57,13 +84,25 @@ def _parse(text: str) -> Wanted:
     return wanted._replace(version=wanted.version and wanted.ecosystem.normalise(wanted.version))
 
 
+def split_purl(text: str) -> PackageURL:
+    """As the library reads it, but an npm name keeps its case. Raises ValueError."""
+    purl = PackageURL.from_string(text)
+    if purl.type != NPM.name:
+        return purl
+    return purl._replace(name=unquote(PackageURL.from_string(text, normalize_purl=False).name).strip().strip("/"))
+
+
 def full_name(purl: PackageURL) -> str:
     return f"{purl.namespace}/{purl.name}" if purl.namespace else purl.name
 
 
 def private_among(wanted: Iterable[Wanted], patterns: Sequence[str]) -> set[Wanted]:
-    """Patterns take `*` and `?`, and match in any letter case."""
+    """Patterns take `*` and `?`, and match in any letter case and in any spelling that the ecosystem folds."""
     if not patterns:
         return set()
-    matcher = re.compile("|".join(translate(fold(pattern)) for pattern in patterns))
-    return {one for one in wanted if matcher.match(fold(one.name))}
+
+    @cache
+    def matcher(ecosystem: Ecosystem) -> re.Pattern[str]:
+        return re.compile("|".join(translate(fold(ecosystem.fold(pattern))) for pattern in patterns))
+
+    return {one for one in wanted if matcher(one.ecosystem).match(fold(one.key.name))}

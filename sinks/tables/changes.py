@@ -5,7 +5,6 @@ from typing import Any
 from licensestream.licensing.compare import direction
 from licensestream.runtime.postgres import Database
 from licensestream.schema.changes import Change, Direction
-from licensestream.schema.identity.nuget import version_key
 from licensestream.schema.timestamps import now
 from licensestream.schema.verdicts import Verdict
 from licensestream.sinks.rows import verdict_of
@@ -37,7 +36,7 @@ def _reclassification(was: dict[str, Any], row: dict[str, Any]) -> Change:
     before, after = verdict_of(was), verdict_of(row)
     cause = "{source_partition}:{source_offset}/{revision}.{rules_offset}".format_map(row)
     return Change(
-        id=f"reclassification:{version_key(after.name, row['version'])}@{cause}",
+        id=f"reclassification:{after.wanted.version_key}@{cause}",
         revision=1,
         kind="reclassification",
         live=row["by_rules"] or row["live"],

@@ -1,12 +1,13 @@
-"""Copies the rules, cursors, rejects and raw leaves to tables, so that queries need no Kafka."""
+"""Copies the rules, cursors, rejects, tracked packages and raw leaves to tables, so that queries need no Kafka."""
 
 from collections.abc import Sequence
 
 from pydantic_core import from_json
 
-from licensestream.runtime.postgres import Database
+from licensestream.runtime.postgres import Database, tracked
 from licensestream.schema.leaves import raw_leaf
 from licensestream.schema.rejects import Reject
+from licensestream.schema.releases import Tracked
 from licensestream.schema.rules import Rule, SpdxList, decode_rule
 from licensestream.schema.timestamps import to_datetime
 from licensestream.sinks.batches import Entry
@@ -60,6 +61,14 @@ def write_rejects(db: Database, entries: Sequence[Entry]) -> None:
 
 def purge_rejects(db: Database, older_than_seconds: float) -> None:
     db.execute("DELETE FROM rejects WHERE at < now() - make_interval(secs => %s)", [older_than_seconds])
+
+
+def tracked_package(value: bytes) -> Tracked:
+    return Tracked.model_validate_json(storable(value))
+
+
+def write_tracked(db: Database, entries: Sequence[Entry]) -> None:
+    tracked.add(db, [entry.item for entry in entries])
 
 
 def leaf(value: bytes) -> str | None:

@@ -1,13 +1,12 @@
 """Records that are written in the sink's transaction, and published after it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from licensestream.runtime.kafka.output import Output
 from licensestream.runtime.postgres import Database
 from licensestream.runtime.postgres.locks import Lock
 from licensestream.schema.changes import Change
-from licensestream.schema.identity.nuget import fold
-from licensestream.schema.topics import Topic
+from licensestream.schema.topics import CHANGE_TOPICS, Topic, lane_of
 
 _CHUNK = 2000
 
@@ -19,8 +18,10 @@ def add(db: Database, topic: Topic, records: Iterable[tuple[bytes, bytes]]) -> N
                 copy.write_row(row)
 
 
-def add_changes(db: Database, changes: Iterable[Change]) -> None:
-    add(db, Topic.CHANGES, ((fold(change.name).encode(), change.encode()) for change in changes))
+def add_changes(db: Database, changes: Sequence[Change]) -> None:
+    for topic in CHANGE_TOPICS:
+        own = (change for change in changes if lane_of(change.after.ecosystem).changes is topic)
+        add(db, topic, ((change.after.wanted.key.stored.encode(), change.encode()) for change in own))
 
 
 def publish(db: Database, output: Output) -> int:

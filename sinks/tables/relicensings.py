@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 from licensestream.licensing.compare import direction
 from licensestream.runtime.postgres import Database
 from licensestream.schema.changes import Change
-from licensestream.schema.identity.nuget import fold, version_key, version_order
 from licensestream.schema.timestamps import from_ticks, now, to_datetime
 from licensestream.schema.verdicts import FETCH_PENDING
 from licensestream.sinks.rows import verdict_of
@@ -85,7 +84,7 @@ def _relicensing(before_row: dict[str, Any], after_row: dict[str, Any], across_u
     if (way := direction(before, after)) is None:
         return None
     return Change(
-        id=f"relicensing:{version_key(after.name, after_row['version'])}",
+        id=f"relicensing:{after.wanted.version_key}",
         revision=1,
         kind="relicensing",
         live=after_row["live"],
@@ -119,7 +118,7 @@ def keep(db: Database, changes: Iterable[tuple[Change, datetime]]) -> None:
     """Notes changes as announced, each with the upload time of its later version."""
     rows = [
         (
-            *(fold(c.name), version_order(c.after.version), version_order(c.before.version), c.id, c.revision),
+            *(c.after.wanted.key.stored, c.after.wanted.order, c.before.wanted.order, c.id, c.revision),
             *(c.direction, c.live, c.kind == "withdrawal", published_at, to_datetime(c.at), c.encode().decode()),
         )
         for c, published_at in changes

@@ -9,7 +9,8 @@ from licensestream.runtime.postgres.progress import (
     IMPORTS,
     mark_stale,
 )
-from licensestream.schema.topics import Topic
+from licensestream.schema.identity.ecosystems import PackageKey
+from licensestream.schema.topics import lane_of
 from licensestream.schema.verdicts import Generation
 from licensestream.sinks.batches import Entry
 
@@ -34,14 +35,16 @@ def _later_than(db: Database, generation: tuple[int, int]) -> list[_Replay]:
 
 
 def check_verdicts(db: Database, entries: Sequence[Entry]) -> None:
+    """The entries are of one topic."""
     rows = [entry.item for entry in entries]
+    source = lane_of(PackageKey.of_stored(rows[0].package).ecosystem).events
     stale: set[str] = set()
     for replay in _later_than(db, min((row.revision, row.rules_offset) for row in rows)):
         for row in rows:
             if (row.revision, row.rules_offset) < replay.generation and (
                 row.package in replay.packages
                 if replay.scope == "packages"
-                else row.source_offset >= replay.ends.get(f"{Topic.LEAVES}/{row.source_partition}", 0)
+                else row.source_offset >= replay.ends.get(f"{source}/{row.source_partition}", 0)
             ):
                 stale.add(row.package)
     mark_stale(db, stale)

@@ -27,10 +27,9 @@ from licensestream.runtime.postgres.progress import (
 )
 from licensestream.runtime.run import Run
 from licensestream.schema.errors import Refused
-from licensestream.schema.identity.nuget import fold, version_order
-from licensestream.schema.leaves import LeafEvent
-from licensestream.schema.topics import VERDICT_TOPICS, Topic
-from licensestream.streams.judge import Judge
+from licensestream.schema.identity.purls import package_named
+from licensestream.schema.topics import LANES, VERDICT_TOPICS, Topic
+from licensestream.streams.judge import Judge, decode_event, subject_of
 from licensestream.streams.relay import Relay
 from licensestream.streams.replay import tables
 from licensestream.streams.replay.scope import Scope, matching, scope_since
@@ -44,6 +43,10 @@ _MOST_PACKAGES = 1000
 
 
 log = structlog.get_logger()
+
+
+def _scope_of(package: str) -> Scope:
+    return Scope("packages", (package_named(package).stored,))
 
 
 class Replayer:
@@ -69,7 +72,7 @@ class Replayer:
         return judge
 
     def _ends(self, scope: Scope) -> dict[str, int]:
-        sources = {"packages": [], "matches": [Topic.LEAVES], "all": list(VERDICT_TOPICS)}[scope.kind]
+        sources = {"packages": [], "matches": [lane.events for lane in LANES], "all": list(VERDICT_TOPICS)}[scope.kind]
         ends = self._cluster.ends(sources) if sources else {}
         return {f"{topic}/{partition}": end for (topic, partition), end in sorted(ends.items())}
 
@@ -115,20 +118,22 @@ class Replayer:
         self._is_due(db, judge)
         with tables.starting(db):
             if package:
-                self._add(db, Scope("packages", (fold(package),)), judge, complete=False)
+                self._add(db, _scope_of(package), judge, complete=False)
             elif not any(f"{Topic.LEAVES}/0" in r.ends and r.scope.kind == "all" for r in tables.unfinished(db)):
                 self._add(db, Scope("all"), judge, complete=True)
 
-    def _chunks(self, db: Database, replay: Replay) -> Iterator[Chunk]:
+    def _chunks(self, db: Database, replay: Replay, judge: Judge) -> Iterator[Chunk]:
         if replay.scope.kind == "packages":
-            for partition, offsets in tables.events_of(db, replay.scope.packages):
-                start = replay.positions.get(f"{Topic.LEAVES}/{partition}", 0)
-                yield from self._sources.at(partition, [offset for offset in offsets if offset >= start])
+            for topic, partition, offsets in tables.events_of(db, replay.scope.packages):
+                start = replay.positions.get(f"{topic}/{partition}", 0)
+                yield from self._sources.at(topic, partition, [offset for offset in offsets if offset >= start])
         for key, end in replay.ends.items():
             if (start := replay.positions.get(key, 0)) < end:
                 source, number = key.split("/")
                 chunks = self._sources.between(Topic(source), int(number), start, end)
-                yield from matching(chunks, replay.scope) if replay.scope.kind == "matches" else chunks
+                yield from (
+                    matching(chunks, replay.scope, judge.classifier) if replay.scope.kind == "matches" else chunks
+                )
 
     def _note(self, replay: Replay, chunk: Chunk) -> None:
         replay.positions[f"{chunk.source}/{chunk.partition}"] = chunk.position
@@ -146,12 +151,12 @@ class Replayer:
         deadline, unpaced, sent_all = time.monotonic() + _STEP_SECONDS, 0, False
         if not self._sink_is_within(db, self._backlog, deadline):
             return
-        with closing(self._chunks(db, replay)) as chunks:  # type: ignore[type-var]
+        with closing(self._chunks(db, replay, judge)) as chunks:  # type: ignore[type-var]
             for chunk in chunks:
                 sent = self._relay.send(judge, chunk.source, chunk.partition, chunk.records)
                 self._note(replay, chunk)
                 self._run.beat()
-                unpaced += sent * (1 if chunk.source is Topic.LEAVES else 1000)
+                unpaced += sent * (1000 if chunk.source is Topic.IMPORTS else 1)
                 if unpaced > self._backlog // 4:
                     unpaced = 0
                     self._sink_is_within(db, self._backlog, deadline)
@@ -185,18 +190,18 @@ class Replayer:
     def rehearse(self, db: Database, package: str | None) -> Moves:
         """What a replay would move. It writes nothing."""
         judge = self._required_judge()
-        scope = Scope("packages", (fold(package),)) if package else Scope("matches")
+        scope = _scope_of(package) if package else Scope("matches")
         replay = Replay(0, scope if package else Scope("all"), self._ends(scope), {})
         moves: Moves = Counter()
-        for chunk in self._chunks(db, replay):
+        for chunk in self._chunks(db, replay, judge):
             found = []
             for offset, value in chunk.records:
                 try:
-                    event = LeafEvent.decode(value or b"")
+                    event = decode_event(chunk.source, value or b"")
                 except ValueError:
                     continue
-                order, classification = version_order(event.facts.version), judge.finding(event).classification
-                found.append((fold(event.facts.id), order, offset, classification))
+                subject = subject_of(event)
+                found.append((subject.key.stored, subject.order, offset, judge.finding(event).classification))
             moves.update(tables.would_move(db, chunk.partition, found))
             self._note(replay, chunk)
         return moves

@@ -1,16 +1,17 @@
 """Which events a change of rules can affect."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from licensestream.licensing.classifier import REVISION, same_effect
+from licensestream.licensing.classifier import REVISION, Classifier, same_effect
 from licensestream.licensing.overrides import Overrides
 from licensestream.runtime.kafka.rules import RulesLog
-from licensestream.schema.identity.nuget import fold
-from licensestream.schema.leaves import LeafEvent
+from licensestream.schema.leaves import Document, LeafEvent
 from licensestream.schema.rules import Override, SpdxList
+from licensestream.schema.topics import Topic
 from licensestream.schema.verdicts import Generation
+from licensestream.streams.judge import Event, decode_event, subject_of
 from licensestream.streams.replay.sources import Chunk
 
 
@@ -20,6 +21,7 @@ class Scope:
 
     kind: Literal["packages", "matches", "all"]
     packages: tuple[str, ...] = ()
+    """As they are stored."""
     overrides: tuple[Override, ...] = ()
 
 
@@ -29,26 +31,32 @@ def scope_since(log: RulesLog, generation: Generation, spdx: SpdxList) -> Scope:
     if rules is None or any(isinstance(rule, SpdxList) and not same_effect(spdx, rule) for rule in rules):
         return Scope("all")
     overrides = [rule for rule in rules if isinstance(rule, Override)]
-    packages = tuple(sorted({fold(override.package) for override in overrides if override.package}))
+    packages = tuple(sorted({key.stored for override in overrides if (key := override.package_key)}))
     others = tuple(override for override in overrides if not override.package)
     return Scope("matches" if others else "packages", packages, others)
 
 
-def matching(chunks: Iterator[Chunk], scope: Scope) -> Iterator[Chunk]:
+def _evidence(event: Event, classifier: Classifier) -> tuple[list[str | None], list[Document]]:
+    own: tuple[Sequence[str | None], Sequence[Document]]
+    own = ([event.facts.license_url], []) if isinstance(event, LeafEvent) else classifier.evidence_in(event.statement)
+    return [*own[0], *(document.final_url for document in event.documents)], [*own[1], *event.documents]
+
+
+def matching(chunks: Iterator[Chunk], scope: Scope, classifier: Classifier) -> Iterator[Chunk]:
     """Leaves only the events of the scope's packages, and those that its overrides apply or applied to."""
     overrides, packages = Overrides(scope.overrides), set(scope.packages)
 
-    def matches(value: bytes | None) -> bool:
+    def matches(source: Topic, value: bytes | None) -> bool:
         try:
-            event = LeafEvent.decode(value or b"")
+            event = decode_event(source, value or b"")
         except ValueError:
             return False
-        urls = [event.facts.license_url, *(document.final_url for document in event.documents)]
+        urls, documents = _evidence(event, classifier)
         return (
-            fold(event.facts.id) in packages
+            subject_of(event).key.stored in packages
             or any(overrides.for_url(url) for url in urls if url)
-            or any(document.sha256 in overrides.by_hash for document in event.documents)
+            or any(document.sha256 in overrides.by_hash for document in documents)
         )
 
     for chunk in chunks:
-        yield chunk._replace(records=[record for record in chunk.records if matches(record[1])])
+        yield chunk._replace(records=[record for record in chunk.records if matches(chunk.source, record[1])])

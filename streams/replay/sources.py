@@ -28,17 +28,17 @@ class Sources:
             reader.close()
 
     def between(self, source: Topic, partition: int, start: int, end: int) -> Iterator[Chunk]:
-        size = 1000 if source is Topic.LEAVES else 5
+        size = 5 if source is Topic.IMPORTS else 1000
         for batch in self._readers[source].batches({partition: start}, {partition: end}, size):
             records = [(message.offset() or 0, message.value()) for message in batch]
             yield Chunk(source, partition, records, records[-1][0] + 1)
         yield Chunk(source, partition, [], end)
 
-    def at(self, partition: int, offsets: Sequence[int]) -> Iterator[Chunk]:
-        """The leaf events at these offsets, which are in order."""
+    def at(self, source: Topic, partition: int, offsets: Sequence[int]) -> Iterator[Chunk]:
+        """The events at these offsets, which are in order."""
         wanted, first = set(offsets), 0
         for last, offset in enumerate(offsets):
             if last + 1 == len(offsets) or offsets[last + 1] - offset > _WORTH_A_SEEK:
-                for chunk in self.between(Topic.LEAVES, partition, offsets[first], offset + 1):
+                for chunk in self.between(source, partition, offsets[first], offset + 1):
                     yield chunk._replace(records=[record for record in chunk.records if record[0] in wanted])
                 first = last + 1

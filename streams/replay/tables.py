@@ -12,7 +12,9 @@ from licensestream.runtime.postgres.locks import Lock
 from licensestream.runtime.postgres.progress import (
     UNKNOWN_SHARE,
 )
+from licensestream.schema.identity.ecosystems import PackageKey
 from licensestream.schema.rules import Override, Rules, SpdxList
+from licensestream.schema.topics import LANES, Topic, lane_of
 from licensestream.schema.verdicts import Generation
 from licensestream.streams.judge import generation_of
 from licensestream.streams.replay.scope import Scope
@@ -124,9 +126,12 @@ def has_older_verdicts(db: Database, generation: Generation) -> bool:
     return db.execute(_OUTDATED, generation._asdict()).fetchone() == (True,)
 
 
-def events_of(db: Database, packages: Sequence[str]) -> list[tuple[int, list[int]]]:
-    """Each partition, with the sorted offsets of the events behind these packages' verdicts."""
-    return db.execute(_EVENTS, [list(packages)]).fetchall()
+def events_of(db: Database, packages: Sequence[str]) -> Iterator[tuple[Topic, int, list[int]]]:
+    """Each topic and partition, with the sorted offsets of the events behind these packages' verdicts."""
+    for lane in LANES:
+        own = [package for package in packages if lane_of(PackageKey.of_stored(package).ecosystem) is lane]
+        for partition, offsets in db.execute(_EVENTS, [own]).fetchall():
+            yield lane.events, partition, offsets
 
 
 def would_move(db: Database, partition: int, judged: Sequence[tuple[str, bytes, int, str]]) -> Moves:

@@ -8,11 +8,11 @@ from pydantic.json_schema import GenerateJsonSchema
 from licensestream.schema.changes import Change
 from licensestream.schema.rejects import Reject
 from licensestream.schema.timestamps import BEGINNING
-from licensestream.schema.verdicts import VerdictRecord
+from licensestream.schema.verdicts import ReleaseVerdictRecord, VerdictRecord
 from tests.support.gate import verdict
 
 FOLDER = Path(__file__).parents[2] / "docs/schemas"
-
+RECORDS = {"verdicts": VerdictRecord, "release-verdicts": ReleaseVerdictRecord, "changes": Change, "rejects": Reject}
 
 ADDED = {"read_at", "across_unknown", "unconfirmed"}
 """Fields that the topics' older records lack."""
@@ -114,7 +114,7 @@ def files():
     found = {
         f"{topic}.schema.json": {"$schema": _AsWritten.schema_dialect}
         | model.model_json_schema(mode="serialization", schema_generator=_AsWritten)
-        for topic, model in (("verdicts", VerdictRecord), ("changes", Change), ("rejects", Reject))
+        for topic, model in RECORDS.items()
     }
     return found | {"verdicts.vectors.json": VECTORS}
 

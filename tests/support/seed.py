@@ -6,10 +6,12 @@ from licensestream.demo.sample import licence_file
 from licensestream.licensing.spdx.index import bundled_list
 from licensestream.runtime.kafka.reading import place
 from licensestream.schema.leaves import Document, Leaf, LeafEvent
+from licensestream.schema.releases import ReleaseEvent
 from licensestream.schema.rules import Rules
+from licensestream.schema.statements import Statement
 from licensestream.schema.timestamps import now, pad
 from licensestream.schema.topics import Topic
-from licensestream.schema.verdicts import VerdictRecord
+from licensestream.schema.verdicts import ReleaseVerdictRecord, VerdictRecord
 from licensestream.sinks.tables.verdicts import write
 from licensestream.streams.judge import Judge
 
@@ -36,7 +38,14 @@ class Seed:
         raw = self.leaves[f"{name}@{version}"] = json.dumps(leaf, indent=1).encode()
         documents = [Document(origin="declared_file", location=leaf["licenseFile"], text=file)] if file else []
         event = LeafEvent(live=True, url="http://127.0.0.1/leaf.json", facts=Leaf.parse(raw), documents=documents)
-        self._events.append((event, raw))
+        self._events.append((Topic.LEAVES, event.key, event.encode_with(raw)))
+
+    def release(self, ecosystem, name, version, expression=None, *, file=None):
+        documents = [Document(origin="declared_file", location="LICENSE", text=file)] if file else []
+        expression = "SEE LICENSE IN LICENSE" if file else expression
+        statement = Statement(ecosystem=ecosystem, name=name, version=version, expression=expression)
+        event = ReleaseEvent(live=True, observed_at=now(), statement=statement, documents=documents, raw=MARKUP)
+        self._events.append((Topic.RELEASES, event.key, event.encode()))
 
     def delete(self, name, version):
         self.add(name, version, **{"@type": "PackageDelete"})
@@ -49,13 +58,13 @@ class Seed:
 
         def delivered(error, message):
             assert not error
-            records.append(
-                VerdictRecord.model_validate_json(judge.verdict(Topic.LEAVES, *place(message), message.value())[1])
-            )
+            topic = kafka.topic_of(message.topic())
+            model = VerdictRecord if topic is Topic.LEAVES else ReleaseVerdictRecord
+            records.append(model.model_validate_json(judge.verdict(topic, *place(message), message.value())[1]))
 
         producer = kafka.producer()
-        for event, raw in self._events:
-            producer.produce(kafka.name(Topic.LEAVES), event.encode_with(raw), event.key, on_delivery=delivered)
+        for topic, key, value in self._events:
+            producer.produce(kafka.name(topic), value, key, on_delivery=delivered)
         assert producer.flush(60) == 0
         with self._backend.database() as db:
             write(db, records)
