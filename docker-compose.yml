@@ -24,6 +24,11 @@ x-program: &program
     # These may come from the shell as well as from .env.
     LICENSESTREAM_SINCE:
     LICENSESTREAM_NUGET_INDEX:
+    LICENSESTREAM_NPM_REGISTRY:
+    LICENSESTREAM_PYPI_INDEX:
+    LICENSESTREAM_MAVEN_REPOSITORY:
+    LICENSESTREAM_NPM_FEED:
+    LICENSESTREAM_FOLLOW:
     LICENSESTREAM_SPDX_URL:
     LICENSESTREAM_FOLLOW_URLS:
     LICENSESTREAM_LICENSE_DB_SOURCE:
@@ -117,6 +122,10 @@ services:
   produce-nuget:
     <<: *stage
     command: produce nuget
+
+  produce-releases:
+    <<: *stage
+    command: produce releases
 
   produce-license-db:
     <<: *stage

@@ -1,32 +1,15 @@
 """The settings of the catalog producer."""
 
-from pydantic import Field, field_validator
+from pydantic import Field
 
+from licensestream.producers.following import FollowSettings
 from licensestream.registries.nuget.settings import NuGetSettings
 from licensestream.runtime.rejects import RejectSettings
-from licensestream.schema.timestamps import BEGINNING, pad
-
-
-def moment(text: str) -> str:
-    """A date, a time, a catalog timestamp or `all`, as a padded timestamp."""
-    return BEGINNING if text.strip().lower() == "all" else pad(text.strip().upper())
 
 
 class WalkSettings(RejectSettings, NuGetSettings):
     max_pages: int | None = Field(None, ge=1, description="End the run after this many catalog pages.")
 
 
-class CatalogSettings(WalkSettings):
-    since: str | None = Field(
-        None,
-        description="Start strictly after this date, time or catalog timestamp, or `all`. "
-        "It counts only while there is no cursor. Unless set, it is one day before the catalog's newest commit.",
-    )
-    poll_seconds: float = Field(3, gt=0, description="How often to ask the catalog for news.")
-    later_retries: int = Field(14, ge=1, le=30, description="How often a missing document is asked for again.")
-    later_retry_seconds: float = Field(5, gt=0, description="The wait before the first of those. Each next doubles.")
-
-    @field_validator("since")
-    @classmethod
-    def _is_a_moment(cls, text: str | None) -> str | None:
-        return text and moment(text)
+class CatalogSettings(FollowSettings, WalkSettings):
+    pass

@@ -4,12 +4,15 @@ import inspect
 import typing
 from pathlib import Path
 
+from licensestream.producers.following import FollowSettings
 from licensestream.producers.license_db.settings import LicenseDbSettings
-from licensestream.producers.nuget.settings import CatalogSettings, WalkSettings
+from licensestream.producers.nuget.settings import WalkSettings
+from licensestream.producers.releases.settings import ReleaseSettings, TrackSettings
 from licensestream.producers.spdx.settings import SpdxSettings
 from licensestream.queries.answers.settings import ClientSettings, DirectSettings, TokenSettings, WaitSettings
 from licensestream.registries.http.settings import FetchSettings, HttpSettings
 from licensestream.registries.nuget.settings import NuGetSettings
+from licensestream.registries.releases.settings import RegistrySettings
 from licensestream.runtime.kafka.cluster import Kafka
 from licensestream.runtime.rejects import RejectSettings
 from licensestream.runtime.settings import StageSettings
@@ -23,7 +26,8 @@ from licensestream.web.settings import WebSettings
 DOCS = Path(__file__).parents[2] / "docs"
 SECTIONS = {
     "Servers": (BackendSettings, Kafka),
-    "Catalog and SPDX": (NuGetSettings, WalkSettings, CatalogSettings, SpdxSettings),
+    "Catalog and SPDX": (NuGetSettings, WalkSettings, FollowSettings, SpdxSettings),
+    "npm, PyPI and Maven": (RegistrySettings, TrackSettings, ReleaseSettings),
     "Fetching": (HttpSettings, FetchSettings),
     "Licence database": (LicenseDbSettings,),
     "Stream and sink": (StreamSettings, SinkSettings, RejectSettings),

@@ -1,4 +1,4 @@
-"""Two pipelines on one catalog: one that suffers faults, and one that never does."""
+"""Two pipelines on one catalog and two feeds: one that suffers faults, and one that never does."""
 
 import random
 import signal
@@ -11,13 +11,19 @@ import psycopg
 from licensestream.demo.sample import licence_file
 from licensestream.runtime.run import Run
 from licensestream.schema.errors import Unavailable
-from licensestream.schema.topics import Topic
+from licensestream.schema.topics import CHANGE_TOPICS
 from licensestream.services.pipeline import catch_up, drain
 from tests.support.cli import Cli
-from tests.support.nuget import FakeNuGet
+from tests.support.releases import FakeRegistries
 from tests.support.topics import query, records
 
-COMMANDS = {"producer": "produce nuget", "stream": "stream", "sink": "sink", "maintain": "maintain"}
+COMMANDS = {
+    "producer": "produce nuget",
+    "feeds": "produce releases --follow npm --follow pypi",
+    "stream": "stream",
+    "sink": "sink",
+    "maintain": "maintain",
+}
 SETTINGS = {
     "LICENSESTREAM_SINCE": "all",
     "LICENSESTREAM_POLL_SECONDS": "0.2",
@@ -33,9 +39,15 @@ DECLARATIONS = [
     licence_file("example"),
     {},
 ]
+STATEMENTS = [
+    *({"expression": expression} for expression in ("MIT", "MIT", "BUSL-1.1")),
+    {"files": {"LICENSE": licence_file("mit")["file"]}},
+    {"files": {"LICENSE": licence_file("example")["file"]}},
+]
 # All but what depends on the way that an event came: its offset, its generation, and whether it was live.
 TABLES = {
     "versions": "SELECT * FROM package_versions",
+    "releases": "SELECT to_jsonb(r) - 'observed_at' FROM release_versions r",
     "packages": "SELECT to_jsonb(p) - 'unchanged_terms_digest' - 'source_partition' FROM packages p",
     "relicensings": "SELECT id, before_order, direction, published_at FROM relicensings WHERE NOT withdrawn",
     "tallies": "SELECT scope, classification, signal, license, sum(count) FROM tallies GROUP BY 1, 2, 3, 4 "
@@ -55,9 +67,9 @@ class Arena:
         self.victim, self.reference, self.load = victim, reference, load
         self.dice, self._catalog_dice = random.Random(seed), random.Random(seed)
         self.stages = {}
-        self._uploaded, self._count = [], 0
+        self._uploaded, self._released, self._count = [], [], 0
         self._stack = ExitStack()
-        self.nuget = self._stack.enter_context(FakeNuGet(page_size=300, seed=seed))
+        self.nuget = self._stack.enter_context(FakeRegistries(page_size=300, seed=seed))
         self.cli, self._calm = (self._stack.enter_context(Cli(backend, home)) for backend in (victim, reference))
         for cli in (self.cli, self._calm):
             cli.env |= self.nuget.environ() | SETTINGS
@@ -112,6 +124,18 @@ class Arena:
                     self._uploaded.append(upload)
         if doomed:
             self.nuget.delete(*doomed)
+        for _ in range(count // 5):
+            self._release()
+
+    def _release(self):
+        dice, releases = self._catalog_dice, self.nuget.releases
+        package = dice.randrange(len(self._released) // 4 + 3)
+        declared = STATEMENTS[(package + (dice.random() < 0.15)) % len(STATEMENTS)]
+        release = dice.choice(("npm", "pypi")), f"acme-p{package}", f"{dice.randrange(9)}.0.{len(self._released)}"
+        releases.publish(*release, **declared)
+        self._released.append(release)
+        if (old := dice.choice(self._released))[0] == "pypi" and dice.random() < 0.3:
+            dice.choice((releases.yank, releases.yank, releases.unyank))(*old[1:])
 
     @contextmanager
     def under_load(self, seconds=2.0):
@@ -138,7 +162,9 @@ class Arena:
         timer.cancel()
         if stopped.stopping.is_set():
             return {"the topics are not drained"}
-        changes = sorted(records(self.victim, Topic.CHANGES), key=lambda change: change["revision"])
+        changes = sorted(
+            (c for topic in CHANGE_TOPICS for c in records(self.victim, topic)), key=lambda c: c["revision"]
+        )
         announced = {change["id"]: change for change in changes if change["kind"] != "reclassification"}
         standing = {change["id"]: change for (change,) in query(self.victim, "SELECT record FROM relicensings")}
         unannounced = {
@@ -150,8 +176,11 @@ class Arena:
         """Every row comes to equal the reference's, and subscribers have been told of each relicensing as it stands."""
         self._restart_ended()
         self._calm("produce", "nuget", "--once")
+        if "feeds" in self.stages:
+            self._calm(*COMMANDS["feeds"].split(), "--once")
         catch_up(self.reference)
-        assert query(self.reference, "SELECT count(*) FROM versions") == [(len(self.nuget.expected()),)]
+        published = len(self.nuget.expected()) + len(self._released) * ("feeds" in self.stages)
+        assert query(self.reference, "SELECT count(*) FROM versions") == [(published,)]
         wanted, deadline, differences = _rows(self.reference), time.monotonic() + timeout, {"no server answered"}
         while time.monotonic() < deadline:
             with suppress(Unavailable, psycopg.OperationalError):

@@ -53,7 +53,7 @@ def arena(idle):
     return idle
 
 
-@pytest.mark.parametrize("name", STAGES)
+@pytest.mark.parametrize("name", [*STAGES, "feeds"])
 def test_sigkill_twenty_times(arena, name):
     for _ in range(20):
         with arena.under_load():

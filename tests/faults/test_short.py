@@ -7,12 +7,12 @@ from tests.support.servers import fresh_backend
 from tests.support.topics import leaf, query, transaction
 
 
-def test_kills_an_abort_and_a_failing_catalog_change_no_row(servers, backend, tmp_path):
+def test_kills_an_abort_and_failing_registries_change_no_row(servers, backend, tmp_path):
     with fresh_backend(servers) as reference, Arena(backend, reference, tmp_path, load=300, seed=1) as arena:
-        arena.begin("producer", "stream", "sink")
+        arena.begin("producer", "feeds", "stream", "sink")
         arena.check()
         arena.nuget.fail_rate = 0.02
-        for name in ("producer", "stream", "sink"):
+        for name in ("producer", "feeds", "stream", "sink"):
             with arena.under_load(1.5):
                 arena.kill(name)
                 arena.start(name)
