@@ -57,7 +57,7 @@ class LazyGroup(click.Group):
 @click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(package_name="licensestream")
 def cli() -> None:
-    """Knows the licence of every NuGet package version, says why, and tells subscribers when one changes."""
+    """Knows the licences of NuGet, npm, PyPI and Maven packages, says why, and tells subscribers when one changes."""
 
 
 def _passing() -> tuple[type[Exception], ...]:
@@ -80,7 +80,7 @@ def describe(error: BaseException) -> str | None:
     match error:
         case psycopg.errors.UndefinedTable():
             return "The database lacks licensestream's tables. Run `licensestream migrate`."
-        case psycopg.errors.UndefinedColumn():
+        case psycopg.errors.UndefinedColumn() | psycopg.errors.UndefinedFunction():
             return f"The database may be of an earlier release: {line}. Run `licensestream migrate`."
         case psycopg.errors.InsufficientPrivilege():
             return f"Postgres refused: {line}. Grant the user that right."

@@ -1,7 +1,7 @@
 """Makes each setting a flag of the commands that it affects."""
 
 from collections.abc import Callable, Collection
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_origin
 
 import click
 from pydantic import BaseModel, SecretStr
@@ -22,13 +22,19 @@ class SettingOption(click.Option):
         switch = field.annotation is bool
         default = field.default
         shown = isinstance(default, str | int | float) and not isinstance(default, SecretStr)
+        self._repeats = get_origin(field.annotation) is tuple
         super().__init__(
             [f"--{flag}/--no-{flag}" if switch else f"--{flag}", name],
             default=None,
+            multiple=self._repeats,
             hidden=hidden,
             metavar=None if switch else "VALUE",
             help=f"{field.description}  [default: {default}]" if shown else field.description,
         )
+
+    def process_value(self, ctx: click.Context, value: Any) -> Any:
+        given = super().process_value(ctx, value)
+        return (",".join(given or ()) or None) if self._repeats else given
 
 
 C = TypeVar("C", bound=click.Command)

@@ -7,6 +7,9 @@ from importlib.resources import files
 from typing import Any
 
 from licensestream.demo.catalog import Catalog
+from licensestream.demo.releases import Releases
+from licensestream.schema.identity.ecosystems import ecosystem_of
+from licensestream.schema.identity.purls import Wanted
 
 DATA = files("licensestream.demo") / "data"
 SECONDS_BETWEEN_RELEASES = 3
@@ -38,6 +41,16 @@ def publish_sample(catalog: Catalog) -> None:
         catalog.push("Example.Withdrawn", version, expression="MIT")
     catalog.unlist("Example.Withdrawn", "1.0.1")
     catalog.delete("Example.Withdrawn", "1.0.2")
+
+
+def publish_releases(releases: Releases) -> list[Wanted]:
+    """Returns the versions, which enter the index only when they are looked up."""
+    published = []
+    for ecosystem, versions in _table("releases.toml").items():
+        for label, declared in versions.items():
+            one = releases.publish(ecosystem, *label.rsplit("@", 1), **declared)
+            published.append(Wanted(ecosystem_of(ecosystem), one.name, one.version))
+    return published
 
 
 def keep_publishing(catalog: Catalog, stopping: threading.Event) -> None:

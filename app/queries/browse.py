@@ -1,5 +1,6 @@
 """What the pages show besides verdicts. Each query reads a small table, or one package's part of an index."""
 
+from collections.abc import Iterator
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -9,8 +10,10 @@ from licensestream.queries import rows
 from licensestream.queries.answers.fallbacks import with_license_db
 from licensestream.runtime.postgres import Database
 from licensestream.schema.changes import Direction
-from licensestream.schema.identity.nuget import fold
+from licensestream.schema.identity.ecosystems import INDEXED, PackageKey
 from licensestream.schema.verdicts import Verdict
+
+_LAST = chr(0x10FFFF)
 
 
 class Release(NamedTuple):
@@ -24,22 +27,38 @@ class Release(NamedTuple):
     """The version that they differ from, where unknown ones lie between."""
 
 
+def _ranges(prefix: str, after: str) -> Iterator[tuple[str, str]]:
+    """For each ecosystem, the stored keys that begin with `prefix` and come after the name `after`."""
+    for ecosystem in INDEXED:
+        first = ecosystem.key(prefix).stored
+        low = max(first, PackageKey(ecosystem.name, after).stored + "\x01" * bool(after))
+        if first:
+            yield low, first + _LAST
+        else:  # All of NuGet, whose keys lie on both sides of the others'.
+            yield from ((low, "A"), (max(low, "["), _LAST))
+
+
 def search(db: Database, prefix: str, limit: int, after: str = "") -> list[Verdict]:
-    """The latest version of each package whose name begins so, by name, which puts an exact match first."""
+    """The latest version of each package with one of the first `limit` names that begin so.
+
+    They are in the order of their folded names, which puts an exact match first. `after` is such a name.
+    """
+    lows, highs = zip(*_ranges(prefix, after), strict=True)
     found = db.execute(
         f"""
-        SELECT latest.* FROM (
-            SELECT package, version_order FROM packages
-            WHERE package >= %(prefix)s AND package < %(prefix)s || chr(1114111) AND package > %(after)s
-            ORDER BY package LIMIT %(limit)s
+        SELECT latest.* FROM unnest(%s::text[], %s::text[]) span (low, high), LATERAL (
+            SELECT package, version_order FROM packages WHERE package >= low AND package < high
+            ORDER BY package LIMIT %s
         ) p, LATERAL (
             SELECT {rows.columns()} FROM versions v WHERE v.package = p.package AND v.version_order = p.version_order
             LIMIT 1
-        ) latest ORDER BY p.package
+        ) latest
         """,
-        {"prefix": fold(prefix), "after": fold(after), "limit": limit},
+        [list(lows), list(highs), limit],
     )
-    return with_license_db(db, [rows.verdict(row) for row in found])
+    verdicts = sorted(map(rows.verdict, found), key=lambda one: one.wanted.key.name)
+    names = set(list(dict.fromkeys(one.wanted.key.name for one in verdicts))[:limit])
+    return with_license_db(db, [one for one in verdicts if one.wanted.key.name in names])
 
 
 def arrivals(db: Database, limit: int) -> list[tuple[Verdict, datetime]]:
@@ -56,7 +75,7 @@ def arrivals(db: Database, limit: int) -> list[tuple[Verdict, datetime]]:
     return [(verdict, row[-1]) for verdict, row in zip(verdicts, found, strict=True)]
 
 
-def releases(db: Database, name: str) -> list[Release]:
+def releases(db: Database, package: PackageKey) -> list[Release]:
     """A package's versions, lowest first."""
     found = db.execute(
         f"""
@@ -67,7 +86,7 @@ def releases(db: Database, name: str) -> list[Release]:
             ON r.package = v.package AND r.after_order = v.version_order AND NOT r.withdrawn
         WHERE v.package = %s ORDER BY v.version_order
         """,
-        [fold(name)],
+        [package.stored],
     ).fetchall()
     verdicts = with_license_db(db, [rows.verdict(row) for row in found])
     return [Release(verdict, *row[rows.WIDTH :]) for verdict, row in zip(verdicts, found, strict=True)]

@@ -12,6 +12,7 @@ from licensestream.queries import rows
 from licensestream.runtime.postgres import Database
 from licensestream.schema.changes import Direction
 from licensestream.schema.errors import Refused
+from licensestream.schema.identity.ecosystems import NUGET, ecosystem_of
 from licensestream.schema.identity.purls import parse_purl
 from licensestream.schema.record import Model
 from licensestream.schema.timestamps import pad, to_datetime
@@ -45,12 +46,14 @@ class ChangeFilter:
     until: str | None = None
     """Dates or times of the later version's upload: from `since`, to just before `until`."""
     direction: Direction | None = None
+    ecosystem: str | None = None
+    """A name, or `all`. Unless set it is the package's, or else NuGet."""
 
     @property
     def untracked(self) -> str | None:
         """Why nothing can match, if the package is of an ecosystem whose relicensings nobody looks for."""
-        if self.package and not (ecosystem := parse_purl(self.package).ecosystem).has_catalog:
-            return f"Relicensings are tracked for NuGet alone, so none is known for any {ecosystem.name} package."
+        if self.package and not (ecosystem := parse_purl(self.package).ecosystem).indexed:
+            return f"Relicensings are tracked for NuGet, npm, PyPI and Maven, and for no {ecosystem.name} package."
         return None
 
 
@@ -73,9 +76,19 @@ def _position(cursor: str) -> list[Any]:
         raise Refused("The cursor is not one that this server gave. Start again without it.") from None
 
 
+def _packages(text: str, ecosystem: str | None) -> list[str]:
+    """A purl names its own ecosystem. A bare name is of the chosen ones."""
+    if text.strip()[:4].lower() == "pkg:" or ecosystem in (None, NUGET.name):
+        return [parse_purl(text).key.stored]
+    name = text.strip().replace("\0", "")
+    name = name[:1] + name[1:].partition("@")[0]
+    return [ecosystem_of(one).key(name).stored for one in rows.ecosystems(ecosystem)]
+
+
 def changes_page(db: Database, wanted: ChangeFilter, limit: int, cursor: str | None = None) -> Changes:
     conditions = {
-        "package = %s": wanted.package and [parse_purl(wanted.package).key.name],
+        "package = ANY(%s)": wanted.package and [_packages(wanted.package, wanted.ecosystem)],
+        "ecosystem_of(package) = ANY(%s)": not wanted.package and [list(rows.ecosystems(wanted.ecosystem))],
         "published_at >= %s": wanted.since and [_moment(wanted.since)],
         "published_at < %s": wanted.until and [_moment(wanted.until)],
         "direction = %s": wanted.direction and [wanted.direction],

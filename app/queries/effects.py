@@ -9,8 +9,6 @@ from licensestream.licensing.spdx.index import bundled_list
 from licensestream.queries import rows
 from licensestream.queries.changes import ChangeFilter, Relicensing, all_changes
 from licensestream.runtime.postgres import Database
-from licensestream.schema.identity.ecosystems import NUGET
-from licensestream.schema.identity.nuget import version_order
 from licensestream.schema.rules import Override, Rules
 from licensestream.schema.verdicts import Finding, Verdict
 
@@ -25,20 +23,20 @@ class Effect(NamedTuple):
 
 def effect_of(db: Database, rules: Rules, rule: Override) -> Effect:
     """Call it before the rule is published. A narrower override keeps its versions."""
-    package = rule.package or ""
+    package, ecosystem = rule.package or "", rule.package_ecosystem
     classifier = Classifier(replace(rules, spdx=rules.spdx or bundled_list()).after([(rules.offset + 1, rule)]))
 
     def after(verdict: Verdict) -> Finding:
-        return classifier.override_for(package, verdict.version) or verdict
+        return classifier.override_for(package, verdict.version, ecosystem) or verdict
 
     def terms(finding: Finding) -> object:
         return finding.classification, finding.license
 
-    versions = [verdict for verdict in rows.versions_of(db, [NUGET.key(package)]) if not verdict.deleted]
-    standing = all_changes(db, ChangeFilter(NUGET.purl(package)))
+    versions = [verdict for verdict in rows.versions_of(db, [ecosystem.key(package)]) if not verdict.deleted]
+    standing = all_changes(db, ChangeFilter(ecosystem.purl(package)))
     hidden = [change for change in standing if direction(after(change.before), after(change.after)) is None]
     return Effect(
         len(versions),
         sum(terms(after(verdict)) != terms(verdict) for verdict in versions),
-        sorted(hidden, key=lambda change: version_order(change.after.version or "")),
+        sorted(hidden, key=lambda change: change.after.wanted.order),
     )

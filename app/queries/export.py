@@ -4,9 +4,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from pydantic import Field
+
 from licensestream.queries import rows
 from licensestream.queries.answers.fallbacks import with_license_db
 from licensestream.runtime.postgres import Database
+from licensestream.schema.statements import MAX_NAME_LENGTH
 from licensestream.schema.timestamps import Timestamp, from_ticks
 from licensestream.schema.topics import Topic
 from licensestream.schema.verdicts import Generation, SourceEvent, Verdict, VerdictRecord
@@ -17,23 +20,25 @@ _BATCH = 2000
 class ExportedRecord(VerdictRecord):
     """What a subscriber needs to go on applying the rule for which record wins."""
 
+    name: str = Field(min_length=1, max_length=MAX_NAME_LENGTH)
     state_commit: Timestamp
     """The catalog commit that `listed` and `deleted` come from."""
 
 
 class Snapshot:
-    def __init__(self, db: Database) -> None:
-        self._db = db
+    def __init__(self, db: Database, ecosystems: rows.Ecosystems) -> None:
+        self._db, self._ecosystems = db, list(ecosystems)
 
     def count(self) -> int:
         """Of the versions that are not deleted, which is near enough for a progress bar."""
-        row = self._db.execute("SELECT coalesce(sum(count), 0) FROM tallies WHERE scope = 'version'").fetchone()
+        query = "SELECT coalesce(sum(count), 0) FROM tallies WHERE scope = 'version' AND ecosystem = ANY(%s)"
+        row = self._db.execute(query, [self._ecosystems]).fetchone()
         return int(row[0]) if row else 0
 
-    def offsets(self) -> dict[int, int]:
-        """For each partition of the verdicts topic, the first offset that this snapshot lacks."""
+    def offsets(self, topic: Topic = Topic.VERDICTS) -> dict[int, int]:
+        """For each partition of a topic of verdicts, the first offset that this snapshot lacks."""
         query = "SELECT partition, next_offset FROM sink_offsets WHERE topic = %s ORDER BY 1"
-        return dict(self._db.execute(query, [Topic.VERDICTS.value]).fetchall())
+        return dict(self._db.execute(query, [topic.value]).fetchall())
 
     def verdicts(self) -> Iterator[list[Verdict]]:
         """In batches, as `lookup` would answer."""
@@ -51,7 +56,11 @@ class Snapshot:
 
     def _batches(self, columns: str) -> Iterator[list[tuple[Any, ...]]]:
         with self._db.cursor("export") as cursor:
-            cursor.execute(f"SELECT {columns} FROM versions v ORDER BY package, version_order")
+            cursor.execute(
+                f"SELECT {columns} FROM versions v WHERE ecosystem_of(package) = ANY(%s) "
+                "ORDER BY package, version_order",
+                [self._ecosystems],
+            )
             while batch := cursor.fetchmany(_BATCH):
                 yield batch
 
@@ -72,7 +81,7 @@ def _record(row: tuple[Any, ...]) -> ExportedRecord:
 
 
 @contextmanager
-def snapshot(db: Database) -> Iterator[Snapshot]:
+def snapshot(db: Database, ecosystems: rows.Ecosystems = rows.CATALOG) -> Iterator[Snapshot]:
     with db.transaction():
         db.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
-        yield Snapshot(db)
+        yield Snapshot(db, ecosystems)

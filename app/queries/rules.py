@@ -1,10 +1,19 @@
 """The rules topic, as the sink has copied it."""
 
 from collections.abc import Collection
+from typing import Any
 
 from licensestream.runtime.postgres import Database
-from licensestream.schema.identity.ecosystems import NUGET, PackageKey
-from licensestream.schema.rules import Override, Rules, SpdxList
+from licensestream.schema.identity.ecosystems import NUGET, PackageKey, ecosystem_of
+from licensestream.schema.rules import Override, ReleaseOverride, Rules, SpdxList
+
+
+def _override(record: dict[str, Any]) -> Override:
+    return (ReleaseOverride if "ecosystem" in record else Override).model_validate(record)
+
+
+def _package(record: dict[str, Any]) -> PackageKey:
+    return ecosystem_of(record.get("ecosystem", NUGET.name)).key(record.get("package") or "")
 
 
 def has_spdx(db: Database) -> bool:
@@ -13,13 +22,13 @@ def has_spdx(db: Database) -> bool:
 
 def evidence_overrides(db: Database) -> list[Override]:
     stored = db.execute("SELECT record FROM rules WHERE key LIKE 'override/%' ORDER BY key")
-    return [one for (record,) in stored if not (one := Override.model_validate(record)).removed and not one.package]
+    return [one for (record,) in stored if not (one := _override(record)).removed and not one.package]
 
 
 def overriding(db: Database, packages: Collection[PackageKey]) -> Rules | None:
     """The SPDX list with these packages' overrides. None if none ever had one, which keeps most lookups quick."""
     stored = db.execute("SELECT rules_offset, record FROM rules WHERE key LIKE 'override/%'") if packages else ()
-    records = [(offset, record) for offset, record in stored if NUGET.key(record.get("package") or "") in packages]
+    records = [(offset, record) for offset, record in stored if _package(record) in packages]
     if not records:
         return None
 
@@ -27,4 +36,4 @@ def overriding(db: Database, packages: Collection[PackageKey]) -> Rules | None:
 
     row = db.execute("SELECT record FROM rules WHERE key = 'spdx'").fetchone()
     rules = Rules(SpdxList.model_validate(row[0]) if row else bundled_list())
-    return rules.after((offset, Override.model_validate(record)) for offset, record in records)
+    return rules.after((offset, _override(record)) for offset, record in records)

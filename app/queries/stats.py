@@ -1,12 +1,13 @@
-"""The catalog's licence shares, from the counts that the sink keeps. Deleted versions are left out."""
+"""The index's licence shares, from the counts that the sink keeps. Deleted versions are left out."""
 
 from collections import Counter
 from typing import Literal, get_args
 
 from pydantic import Field
 
-from licensestream.queries import license_db
+from licensestream.queries import license_db, rows
 from licensestream.runtime.postgres import Database
+from licensestream.schema.identity.ecosystems import NUGET, ecosystem_of
 from licensestream.schema.record import Model
 from licensestream.schema.verdicts import Classification, UnknownReason
 
@@ -44,15 +45,16 @@ class UnknownDocument(Model):
     packages: int
     unknown_reason: UnknownReason | None
     examples: list[str]
-    """As `Name@version`."""
+    """As `Name@version` for NuGet, and as purls otherwise."""
 
 
-def stats(db: Database) -> Stats:
+def stats(db: Database, ecosystems: rows.Ecosystems = rows.CATALOG) -> Stats:
     tallies = db.execute(
         """
         SELECT scope, classification, signal, unknown_reason, year, sum(count)::bigint
-        FROM tallies GROUP BY 1, 2, 3, 4, 5 HAVING sum(count) > 0 ORDER BY 5, 2, 3, 4
-        """
+        FROM tallies WHERE ecosystem = ANY(%s) GROUP BY 1, 2, 3, 4, 5 HAVING sum(count) > 0 ORDER BY 5, 2, 3, 4
+        """,
+        [list(ecosystems)],
     ).fetchall()
     classes = dict.fromkeys(get_args(Classification), 0)
 
@@ -78,10 +80,11 @@ def stats(db: Database) -> Stats:
             by_year.setdefault(year, dict(classes))[classification] += count
     licenses = db.execute(
         """
-        SELECT license, classification, sum(count)::bigint FROM tallies WHERE scope = 'package' AND license <> ''
+        SELECT license, classification, sum(count)::bigint FROM tallies
+        WHERE scope = 'package' AND license <> '' AND ecosystem = ANY(%s)
         GROUP BY 1, 2 HAVING sum(count) > 0 ORDER BY 3 DESC, 1 LIMIT %s
         """,
-        [_LICENSES],
+        [list(ecosystems), _LICENSES],
     )
     return Stats(
         versions=split("version"),
@@ -92,20 +95,27 @@ def stats(db: Database) -> Stats:
     )
 
 
-def unknown_documents(db: Database, limit: int) -> list[UnknownDocument]:
+def _example(ecosystem: str, name: str, version: str) -> str:
+    return f"{name}@{version}" if ecosystem == NUGET.name else ecosystem_of(ecosystem).purl(name, version)
+
+
+def unknown_documents(db: Database, limit: int, ecosystems: rows.Ecosystems = rows.CATALOG) -> list[UnknownDocument]:
     """Those that leave most packages' latest versions unknown."""
     found = db.execute(
         """
         SELECT top.document, top.packages, min(p.unknown_reason),
-               array_agg(p.name || '@' || p.version ORDER BY p.name)
+               json_agg(ARRAY[ecosystem_of(p.package), p.name, p.version] ORDER BY p.name)
         FROM (
             SELECT unknown_document AS document, sum(count)::bigint AS packages FROM unknown_document_tallies
-            GROUP BY 1 HAVING sum(count) > 0 ORDER BY 2 DESC, 1 LIMIT %s
+            WHERE ecosystem = ANY(%(ecosystems)s) GROUP BY 1 HAVING sum(count) > 0 ORDER BY 2 DESC, 1 LIMIT %(limit)s
         ) top,
-        LATERAL (SELECT * FROM packages WHERE unknown_document = top.document AND NOT deleted LIMIT %s) p
+        LATERAL (
+            SELECT * FROM packages WHERE unknown_document = top.document AND NOT deleted
+            AND ecosystem_of(package) = ANY(%(ecosystems)s) LIMIT %(examples)s
+        ) p
         GROUP BY 1, 2 ORDER BY 2 DESC, 1
         """,
-        [limit, _EXAMPLES],
+        {"limit": limit, "examples": _EXAMPLES, "ecosystems": list(ecosystems)},
     )
     return [
         UnknownDocument(
@@ -113,7 +123,7 @@ def unknown_documents(db: Database, limit: int) -> list[UnknownDocument]:
             target=document.removeprefix("sha256:"),
             packages=count,
             unknown_reason=reason,
-            examples=examples,
+            examples=[_example(*example) for example in examples],
         )
         for document, count, reason, examples in found
     ]

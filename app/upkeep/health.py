@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 from typing import Literal
 
-from licensestream.runtime.postgres import Database
+from licensestream.producers.releases.settings import TrackSettings
+from licensestream.runtime.postgres import Database, tracked
 from licensestream.schema.record import Model
 from licensestream.schema.timestamps import BEGINNING
 from licensestream.services.backend import Backend
@@ -104,6 +105,22 @@ def _freshness_gates(ages: dict[str, timedelta], limits: QualitySettings) -> Ite
         yield Gate(name=name, level="freshness", passed=age is not None and age <= limit, detail=detail)
 
 
+def _release_gates(db: Database, interval: float, limits: QualitySettings) -> Iterator[Gate]:
+    """Only for what is tracked or followed."""
+    for one in tracked.standings(db):
+        allowed = 2 * interval + limits.catalog_fresh_hours * 3600
+        detail = f"{one.packages:,} tracked; the longest unasked has waited {duration(one.waited_seconds)}"
+        failing = f" {one.failing:,} did not answer: {one.error}" if one.failing else ""
+        passed = one.waited_seconds <= allowed and not one.failing
+        detail = f"{detail}, and the limit is {duration(allowed)}.{failing}"
+        yield Gate(name=f"{one.ecosystem}_tracked", level="freshness", passed=passed, detail=detail)
+    for cursor, position, waiting, seconds in tables.feeds(db):
+        allowed = limits.catalog_fresh_hours * 3600
+        detail = f"At {position:,}, with {waiting:,} packages put off. Last read to its end {duration(seconds)} ago"
+        detail = f"{detail}; the limit is {duration(allowed)}."
+        yield Gate(name=f"{cursor.partition('/')[0]}_feed", level="freshness", passed=seconds <= allowed, detail=detail)
+
+
 def _stages(db: Database, ages: dict[str, timedelta], measured: tables.Lags, dead_seconds: float) -> list[Stage]:
     lags: dict[str, tuple[int | None, float | None]] = {**tables.lags_of_last_minute(db), **measured}
     stages = {name: Stage(stage=name) for name in _ALWAYS_SHOWN}
@@ -134,6 +151,7 @@ def health(backend: Backend, db: Database, lags: tables.Lags | None = None) -> H
     limits = backend.config.get(QualitySettings)
     ages = tables.time_since_checks(db)
     gates = [*_content_gates(db, limits), *_freshness_gates(ages, limits)]
+    gates += _release_gates(db, backend.config.get(TrackSettings).track_seconds, limits)
     ok = all(gate.passed for gate in gates if gate.level == "blocking")
     stages = _stages(db, ages, lags or {}, backend.config.get(UpkeepSettings).dead_run_seconds)
     return Health(ok=ok, gates=gates, stages=stages, coverage=_coverage(db))

@@ -31,7 +31,7 @@ class LagMeter:
         events, oldest = 0, time.time()
         for topic in topics:
             reader = self._readers[topic]
-            limit = self._exact if topic in (Topic.LEAVES, Topic.VERDICTS) else max(self._exact // 100, 10)
+            limit = max(self._exact // 100, 10) if topic in (Topic.IMPORTS, Topic.IMPORT_VERDICTS) else self._exact
             for partition, end in reader.ends().items():
                 if (start := positions.get((topic, partition), 0)) < end:
                     stop, count = min(end, start + limit), 0

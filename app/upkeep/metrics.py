@@ -8,7 +8,7 @@ from prometheus_client import Metric, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from licensestream.runtime.postgres import Database
+from licensestream.runtime.postgres import Database, tracked
 from licensestream.runtime.run import Run
 from licensestream.services.backend import Backend
 from licensestream.upkeep import tables
@@ -51,6 +51,7 @@ def render(backend: Backend, db: Database) -> bytes:
     running = [(stage.stage, stage.status == "running") for stage in state.stages]
     events = [(stage.stage, stage.lag_events) for stage in state.stages]
     seconds = [(stage.stage, stage.lag_seconds) for stage in state.stages]
+    tracking = [(one.ecosystem, one.packages) for one in tracked.standings(db)]
     metrics = [
         _metric("gate_passed", "1 if the quality gate passes.", "gate level", gates),
         _metric("stage_running", "1 if a run of the stage has a heartbeat.", "stage", running),
@@ -62,5 +63,12 @@ def render(backend: Backend, db: Database) -> bytes:
         _metric(
             "verdicts", "Versions and packages, by verdict.", "scope classification signal", tables.verdict_counts(db)
         ),
+        _metric(
+            "release_verdicts",
+            "Versions and packages of npm, PyPI and Maven, by verdict.",
+            "ecosystem scope classification signal",
+            tables.release_counts(db),
+        ),
+        _metric("tracked_packages", "Packages that are asked for new versions.", "ecosystem", tracking),
     ]
     return generate_latest(_Fixed(metrics))

@@ -83,5 +83,23 @@ def records_handled(db: Database) -> list[tuple[Any, ...]]:
 
 
 def verdict_counts(db: Database) -> list[tuple[Any, ...]]:
-    """By scope, class and signal."""
-    return db.execute("SELECT scope, classification, signal, sum(count) FROM tallies GROUP BY 1, 2, 3").fetchall()
+    """NuGet's, by scope, class and signal."""
+    query = "SELECT scope, classification, signal, sum(count) FROM tallies WHERE ecosystem = 'nuget' GROUP BY 1, 2, 3"
+    return db.execute(query).fetchall()
+
+
+def release_counts(db: Database) -> list[tuple[Any, ...]]:
+    """The others', by ecosystem, scope, class and signal."""
+    return db.execute(
+        "SELECT ecosystem, scope, classification, signal, sum(count) FROM tallies WHERE ecosystem <> 'nuget' "
+        "GROUP BY 1, 2, 3, 4"
+    ).fetchall()
+
+
+def feeds(db: Database) -> list[tuple[str, int, int, float]]:
+    """Each feed's cursor, its position, how many packages it has put off, and the seconds since it was caught up."""
+    return db.execute(
+        "SELECT name, (record ->> 'position')::bigint, (SELECT count(*) FROM jsonb_object_keys(record -> 'waiting')), "
+        "greatest(0, extract(epoch FROM now() - (record ->> 'caught_up_at')::timestamptz))::float8 "
+        "FROM cursors WHERE record ->> 'kind' = 'feed' ORDER BY name"
+    ).fetchall()

@@ -10,7 +10,9 @@ import filelock
 import psycopg
 
 from licensestream.producers.license_db.settings import LicenseDbSettings
+from licensestream.producers.releases.settings import ReleaseSettings
 from licensestream.runtime.config import Config
+from licensestream.runtime.postgres import tracked
 from licensestream.runtime.run import Run
 from licensestream.schema.errors import Refused
 from licensestream.services.backend import Backend, BackendSettings
@@ -66,6 +68,9 @@ class Up:
         producers = ["spdx", "nuget"] + ["license-db"] * bool(imports)
         with alone_in(self._home):
             self._backend.migrate()
+            with self._backend.database() as db:
+                if not suffix or self._backend.config.get(ReleaseSettings).follow or tracked.standings(db):
+                    producers.append("releases")
             for command in (*(f"produce {name}{suffix}" for name in producers), "stream", "sink", *others):
                 self._supervisor.add(command)
             with supervising(self._backend, self._supervisor, self._look_after):

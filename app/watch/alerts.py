@@ -9,13 +9,13 @@ from licensestream.gate.manifests.manifest import Manifest
 from licensestream.licensing.policy.decisions import Policy
 from licensestream.licensing.policy.packages import names
 from licensestream.schema.changes import Change
-from licensestream.schema.identity.ecosystems import NUGET, PackageKey, ecosystem_of
-from licensestream.schema.identity.nuget import version_order
+from licensestream.schema.identity.ecosystems import PackageKey, ecosystem_of
+from licensestream.schema.identity.purls import Wanted
 from licensestream.schema.verdicts import Verdict
 
 
 class Holdings:
-    """The NuGet packages in some manifests, but for those that the policy ignores or calls private."""
+    """The indexed ecosystems' packages in some manifests, but for those that the policy passes over."""
 
     def __init__(self, manifests: Iterable[Manifest], policy: Policy) -> None:
         held: dict[PackageKey, set[str | None]] = defaultdict(set)
@@ -28,21 +28,34 @@ class Holdings:
         self._held = {
             key: versions
             for key, versions in held.items()
-            if (ecosystem := ecosystem_of(key.ecosystem)).has_catalog
+            if (ecosystem := ecosystem_of(key.ecosystem)).indexed
             and not any(names(pattern, ecosystem, key.name) for pattern in passed_over)
         }
 
     def __len__(self) -> int:
         return len(self._held)
 
-    def __contains__(self, name: str) -> bool:
-        """`name` is a key of the changes topic, which is NuGet's."""
-        return NUGET.key(name) in self._held
+    def __contains__(self, package: PackageKey) -> bool:
+        return package in self._held
+
+    def drop(self, packages: Iterable[PackageKey]) -> None:
+        for package in packages:
+            del self._held[package]
+
+    def to_track(self) -> list[Wanted]:
+        """Those whose new versions are looked for only once they have been looked up."""
+        return [
+            Wanted(ecosystem, key.name, version)
+            for key, versions in self._held.items()
+            if not (ecosystem := ecosystem_of(key.ecosystem)).has_catalog
+            for version in versions
+        ]
 
     def behind(self, change: Change) -> list[str]:
         """The user's versions that are older than the relicensed one. A range may be, so it counts."""
-        versions, after = self._held.get(change.after.wanted.key, set()), version_order(change.after.version or "0")
-        older = sorted((one for one in versions if one and version_order(one) < after), key=version_order)
+        after = change.after.wanted
+        versions, order = self._held.get(after.key, set()), after.ecosystem.sort_key
+        older = sorted((one for one in versions if one and order(one) < order(after.version or "0")), key=order)
         return older + ["an unpinned version"] * (None in versions)
 
 
@@ -58,18 +71,18 @@ def gist(change: Change) -> object:
 
 def alert(change: Change, versions: list[str], is_update: bool) -> dict[str, Any]:
     """A body for Slack's incoming webhooks, with the record beside it for programs."""
-    before, after = change.before, change.after
+    before, after, name = change.before, change.after, change.after.wanted.label
     if change.kind == "withdrawal":
         counted_as = "an unconfirmed relicensing" if change.unconfirmed else "a relicensing"
         lines = [
-            f"Withdrawn: {change.name} {after.version} no longer counts as {counted_as}.",
+            f"Withdrawn: {name} {after.version} no longer counts as {counted_as}.",
             "A version in between, new evidence or new rules changed the comparison.",
         ]
     else:
         claim = "may be relicensed (unconfirmed)" if change.unconfirmed else f"is relicensed ({change.direction})"
         under = "known to be under" if change.unconfirmed or change.across_unknown else "under"
         lines = [
-            f"{'Update: ' * is_update}{change.name} {after.version} {claim}: from {_terms(before)} to {_terms(after)}.",
+            f"{'Update: ' * is_update}{name} {after.version} {claim}: from {_terms(before)} to {_terms(after)}.",
             f"You use {', '.join(versions)}. The last version {under} the old terms is {before.version}.",
             after.reasoning,
         ]

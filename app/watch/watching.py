@@ -1,4 +1,4 @@
-"""Follows the changes topic for the user of some manifests."""
+"""Follows the topics of changes for the user of some manifests."""
 
 import time
 from collections.abc import Callable, Iterable
@@ -8,11 +8,13 @@ import structlog
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaException, Message, TopicPartition
 
 from licensestream.runtime.kafka.cluster import Kafka
-from licensestream.runtime.kafka.reading import TIMEOUT, Reader, place
+from licensestream.runtime.kafka.offsets import Offsets
+from licensestream.runtime.kafka.reading import TIMEOUT, place
 from licensestream.schema.changes import Change
 from licensestream.schema.errors import Refused, Unavailable
+from licensestream.schema.identity.ecosystems import PackageKey
 from licensestream.schema.record import explain
-from licensestream.schema.topics import Topic
+from licensestream.schema.topics import CHANGE_TOPICS
 from licensestream.watch.alerts import Holdings, alert, gist
 from licensestream.watch.webhook import Webhook
 
@@ -20,6 +22,10 @@ _REREAD_SECONDS = 60
 _LONGEST_POST_MS = 86_400_000
 
 log = structlog.get_logger()
+
+
+def _partition_of(message: Message) -> tuple[str, int]:
+    return message.topic() or "", place(message)[0]
 
 
 class _Partition:
@@ -66,22 +72,21 @@ class _Partition:
 class Watcher:
     def __init__(self, kafka: Kafka, group: str, read_holdings: Callable[[], Holdings], webhook: Webhook) -> None:
         self._kafka, self._group, self._webhook = kafka, group, webhook
-        self._topic = kafka.name(Topic.CHANGES)
         self._read_holdings = read_holdings
         self._holdings, self._read_at = read_holdings(), time.monotonic()
-        self._partitions: dict[int, _Partition] = {}
+        self._partitions: dict[tuple[str, int], _Partition] = {}
 
     def run(self, *, once: bool) -> None:
-        """With `once`, returns when all that the topic held at the start is dealt with."""
-        with closing(Reader(self._kafka, Topic.CHANGES)) as reader:
-            unread = set(reader.ends())
+        """With `once`, returns when all that the topics held at the start is dealt with."""
+        unread = {(self._kafka.name(topic), number) for topic, number in Offsets(self._kafka).ends(CHANGE_TOPICS)}
         extra = {"enable.partition.eof": True, "max.poll.interval.ms": _LONGEST_POST_MS}
         with closing(self._kafka.consumer(self._group, extra)) as consumer:
-            consumer.subscribe([self._topic], on_assign=self._assigned)
+            consumer.subscribe(list(map(self._kafka.name, CHANGE_TOPICS)), on_assign=self._assigned)
             log.info("Watching", packages=len(self._holdings), group=self._kafka.name(self._group))
             heard = time.monotonic()
             while unread or not once:
                 if (message := consumer.poll(0.5)) is None:
+                    self._refresh()
                     if once and time.monotonic() - heard > 2 * TIMEOUT:
                         raise Unavailable(
                             "Kafka sent nothing. Check the broker, and that no other watch has this name."
@@ -90,30 +95,30 @@ class Watcher:
                     self._take(message)
                     heard = time.monotonic()
                 elif error.code() == KafkaError._PARTITION_EOF:
-                    self._post(consumer, place(message)[0])
-                    unread.discard(place(message)[0])
+                    self._post(consumer, *_partition_of(message))
+                    unread.discard(_partition_of(message))
                     heard = time.monotonic()
                 else:
                     log.warning("Kafka reported a fault", cause=error.str())
 
     def _assigned(self, consumer: Consumer, assigned: Iterable[TopicPartition]) -> None:
         committed = consumer.committed(list(assigned), timeout=TIMEOUT)
-        self._partitions = {one.partition: _Partition(max(one.offset, 0)) for one in committed}
-        consumer.assign([TopicPartition(self._topic, number, OFFSET_BEGINNING) for number in self._partitions])
+        self._partitions = {(one.topic, one.partition): _Partition(max(one.offset, 0)) for one in committed}
+        consumer.assign([TopicPartition(*where, OFFSET_BEGINNING) for where in self._partitions])
 
     def _take(self, message: Message) -> None:
-        number, offset = place(message)
-        partition = self._partitions[number]
+        (topic, number), offset = _partition_of(message), place(message)[1]
+        partition = self._partitions[topic, number]
         partition.position = offset + 1
         if offset >= partition.committed:
             self._refresh()
-        if (message.key() or b"").decode(errors="replace") not in self._holdings:
+        if PackageKey.of_stored((message.key() or b"").decode(errors="replace")) not in self._holdings:
             return
         try:
             change = Change.model_validate_json(message.value() or b"")
             self._holdings.behind(change)
         except ValueError as error:
-            log.warning("Passed over a record", origin=f"{self._topic}/{number}/{offset}", cause=explain(error))
+            log.warning("Passed over a record", origin=f"{topic}/{number}/{offset}", cause=explain(error))
         else:
             partition.add(change, offset)
 
@@ -125,11 +130,11 @@ class Watcher:
                 log.warning("Keeping the packages that were read last", cause=str(error))
             self._read_at = time.monotonic()
 
-    def _post(self, consumer: Consumer, number: int) -> None:
+    def _post(self, consumer: Consumer, topic: str, number: int) -> None:
         def commit(offset: int) -> None:
             try:
-                consumer.commit(offsets=[TopicPartition(self._topic, number, offset)], asynchronous=False)
+                consumer.commit(offsets=[TopicPartition(topic, number, offset)], asynchronous=False)
             except KafkaException as error:
                 log.warning("An offset was not saved, so an alert may be repeated", cause=error.args[0].str())
 
-        self._partitions[number].post(self._holdings, self._webhook, commit)
+        self._partitions[topic, number].post(self._holdings, self._webhook, commit)

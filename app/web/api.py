@@ -37,11 +37,12 @@ Purl = Annotated[
     ),
 ]
 Offline = Annotated[bool, Query(description="Answer from the index alone.")]
+Chosen = Annotated[rows.Choice | None, Query(description="Whose packages. Unless set, NuGet's.")]
 
 router = APIRouter(
     responses={
         "4XX": {"model": Problem, "description": "The request is wrong, too large, or lacks the token."},
-        503: {"model": Problem, "description": "Postgres, Kafka or nuget.org did not answer. Try again."},
+        503: {"model": Problem, "description": "Postgres, Kafka or a registry did not answer. Try again."},
     }
 )
 
@@ -58,10 +59,10 @@ def _answer(
 
 @router.get("/api/v1/verdicts")
 def verdict(index: TheIndex, response: Response, purl: Purl, offline: Offline = False) -> Verdict:
-    """One verdict, fetched from nuget.org if the index lacks it.
+    """One verdict, fetched from its registry if the index lacks it.
 
     `unknown_reason: not_found` means that there is no such version, unless `flags` holds `not_indexed`.
-    Then nuget.org has not answered for it yet, and `Retry-After` is set if asking again can help.
+    Then the registry has not answered for it yet, and `Retry-After` is set if asking again can help.
     """
     return _answer(index, response, [purl], (), offline)[0]
 
@@ -81,8 +82,10 @@ def verdicts(index: TheIndex, response: Response, batch: Batch) -> Verdicts:
 
 
 @router.get("/api/v1/versions")
-def versions(index: TheIndex, name: Annotated[str, Query(examples=["Serilog"])], offline: Offline = False) -> Versions:
-    """The verdicts on all of a NuGet package's versions."""
+def versions(
+    index: TheIndex, name: Annotated[str, Query(examples=["Serilog", "pkg:npm/husky"])], offline: Offline = False
+) -> Versions:
+    """The verdicts on all of a package's versions. `name` is a NuGet name, or a purl."""
     return Versions(versions=index.answers(offline).histories([name])[0])
 
 
@@ -94,10 +97,14 @@ def histories(index: TheIndex, batch: Names) -> Histories:
 
 @router.get("/api/v1/leaf", responses=_NOTHING_STORED)
 def leaf(index: TheIndex, purl: Purl) -> Response:
-    """The catalog leaf behind an indexed version's verdict, byte for byte."""
+    """The catalog leaf behind an indexed version's verdict, byte for byte.
+
+    For npm, PyPI and Maven it is the registry's own record: JSON, or else plain text.
+    """
     if (found := index.answers().leaf(purl)) is None:
         raise HTTPException(404, "The index holds no leaf for that version. Ask for its verdict first.")
-    return Response(found, media_type="application/json")
+    is_json = parse_purl(purl).ecosystem.has_catalog or found.startswith(b"{")
+    return Response(found, media_type="application/json" if is_json else "text/plain")
 
 
 @router.get(
@@ -121,23 +128,24 @@ def evidence_overrides(index: TheIndex) -> EvidenceOverrides:
 @router.get("/api/v1/changes")
 def changes(
     index: TheIndex,
-    package: Annotated[str | None, Query(description="A NuGet name, or a purl. Other ecosystems have none.")] = None,
+    package: Annotated[str | None, Query(description="A NuGet name, or a purl.")] = None,
     since: Annotated[str | None, Query(description="The later version was uploaded at or after this time.")] = None,
     until: Annotated[str | None, Query(description="The later version was uploaded before this time.")] = None,
     direction: Direction | None = None,
     limit: Annotated[int, Query(ge=1, le=1000)] = 100,
     cursor: Annotated[str | None, Query(description="The `next_cursor` of the page before.")] = None,
+    ecosystem: Chosen = None,
 ) -> Changes:
     """Relicensings as they now stand, newest first."""
     with index.connection() as db:
-        return changes_page(db, ChangeFilter(package, since, until, direction), limit, cursor)
+        return changes_page(db, ChangeFilter(package, since, until, direction, ecosystem), limit, cursor)
 
 
 @router.get("/api/v1/stats")
-def stats(index: TheIndex) -> shares.Stats:
-    """The catalog's licence shares, by version and by package."""
+def stats(index: TheIndex, ecosystem: Chosen = None) -> shares.Stats:
+    """The licence shares, by version and by package."""
     with index.connection() as db:
-        return shares.stats(db)
+        return shares.stats(db, rows.ecosystems(ecosystem))
 
 
 @router.get("/healthz")

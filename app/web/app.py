@@ -76,7 +76,7 @@ def create_app(backend: Backend, settings: WebSettings) -> FastAPI:
 
     app = FastAPI(
         title="licensestream",
-        summary="The licence of every NuGet package version, and why.",
+        summary="The licence of every NuGet, npm, PyPI and Maven package version, and why.",
         version=version("licensestream"),
         lifespan=lifespan,
         docs_url=None,  # Both viewers load scripts from other hosts.

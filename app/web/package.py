@@ -8,7 +8,7 @@ from fastapi.responses import RedirectResponse
 from licensestream.gate.answers import NOT_INDEXED
 from licensestream.queries import browse
 from licensestream.schema.errors import Refused, Unavailable
-from licensestream.schema.identity.nuget import nuget_purl, version_order
+from licensestream.schema.identity.nuget import nuget_purl
 from licensestream.schema.identity.purls import Wanted, parse_purl
 from licensestream.web.index import TheIndex
 from licensestream.web.rendering import package_address, page
@@ -27,7 +27,13 @@ def highlighted(text: str, quote: str | None) -> tuple[str, str, str]:
 
 
 def _wanted(name: str, version: str) -> Wanted:
-    return parse_purl(nuget_purl(name, version.strip()))
+    """`name` is a NuGet name, or a purl."""
+    if name[:4].lower() != "pkg:":
+        return parse_purl(nuget_purl(name, version.strip()))
+    wanted = parse_purl(name)
+    if not wanted.ecosystem.indexed:
+        raise Refused(f"Packages of {wanted.ecosystem.name} have no page. Search for the purl.")
+    return parse_purl(wanted._replace(version=version.strip() or wanted.version).purl)
 
 
 @router.get("/packages/{name:path}")
@@ -36,9 +42,9 @@ def package(request: Request, index: TheIndex, name: str, version: str = "", eve
     answers = index.answers(offline=True)
     verdict = answers.verdicts([wanted.purl])[0]
     with index.connection() as db:
-        releases = browse.releases(db, wanted.name)
-    order = verdict.version and version_order(verdict.version)
-    chosen = next((one for one in releases if version_order(one.verdict.version or "") == order), None)
+        releases = browse.releases(db, wanted.key)
+    order = verdict.version and verdict.wanted.order
+    chosen = next((one for one in releases if one.verdict.wanted.order == order), None)
     text, trouble = None, None
     if verdict.evidence and verdict.evidence.sha256:
         try:
@@ -51,6 +57,7 @@ def package(request: Request, index: TheIndex, name: str, version: str = "", eve
         200 if releases or verdict.unknown_reason != "not_found" else 404,
         name=releases[-1].verdict.name if releases and not chosen else verdict.name,
         verdict=verdict,
+        ecosystem=wanted.ecosystem,
         chosen=chosen,
         releases=releases,
         eras=eras(releases),
@@ -63,14 +70,14 @@ def package(request: Request, index: TheIndex, name: str, version: str = "", eve
 
 @router.post("/packages/{name:path}")
 def fetch(index: TheIndex, name: str, version: str = "") -> Response:
-    """Asks nuget.org for the version, or for all versions. Opening a page never does, so a crawler costs nothing."""
+    """Asks the registry for the version, or for all versions. Opening a page never does, so a crawler costs nothing."""
     wanted = _wanted(name, version)
     if index.demand is None:
-        raise Refused("This server does not ask nuget.org. Raise its --web-fetches-per-minute.")
+        raise Refused(f"This server does not ask {wanted.ecosystem.registry}. Raise its --web-fetches-per-minute.")
     if wanted.version:
         verdict = index.answers().verdicts([wanted.purl])[0]
         if NOT_INDEXED in verdict.flags:
             raise Unavailable(f"{verdict.reasoning} Try again.")
     elif unanswered := index.demand.fetch([wanted], every=True):
         raise Unavailable(f"Could not index {wanted.name} yet: {unanswered[wanted].why}. Try again.")
-    return RedirectResponse(package_address(wanted.name, wanted.version), 303)
+    return RedirectResponse(package_address(wanted.reference, wanted.version), 303)

@@ -12,6 +12,8 @@ from markupsafe import Markup
 
 from licensestream.gate.answers import NOT_INDEXED
 from licensestream.licensing.spdx.flags import FLAGS
+from licensestream.queries.rows import EVERY
+from licensestream.schema.identity.purls import parse_purl
 from licensestream.upkeep.health import duration
 
 # Codes that XML forbids, or that would make the text around them read backwards.
@@ -30,6 +32,14 @@ _LABELS = {
     "spdx_list": "SPDX list",
     "spdx_fresh": "SPDX fresh",
     "package_file": "Undeclared file",
+    "nuget": "NuGet",
+    "npm": "npm",
+    "pypi": "PyPI",
+    **{
+        f"{key}_{gate}": f"{name} {gate}"
+        for key, name in (("npm", "npm"), ("pypi", "PyPI"))
+        for gate in ("feed", "tracked")
+    },
 }
 
 
@@ -53,6 +63,7 @@ def address(path: str, **query: object) -> str:
 
 
 def package_address(name: str, version: str | None = None, **query: object) -> str:
+    """`name` is a `Wanted.reference`."""
     return address(f"/packages/{quote(name, safe='')}", version=version, **query)
 
 
@@ -77,6 +88,8 @@ _templates.tests["web_url"] = lambda text: bool(_WEB_URL.fullmatch(text))
 _templates.globals |= {
     "address": address,
     "package_address": package_address,
+    "parse_purl": parse_purl,
+    "ECOSYSTEMS": EVERY,
     "FLAGS": FLAGS,
     "NOT_INDEXED": NOT_INDEXED,
 }

@@ -24,8 +24,8 @@ class WebSettings(TokenSettings):
     web_fetches_per_minute: int = Field(
         3000,
         ge=0,
-        description="The most versions a minute that the server asks nuget.org for; whole packages have as many again. "
-        "0 never asks.",
+        description="The most versions a minute that the server asks registries for; whole packages have as many "
+        "again. 0 never asks.",
     )
 
     @model_validator(mode="after")

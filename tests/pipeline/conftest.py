@@ -11,6 +11,7 @@ from licensestream.services.pipeline import drain
 from tests.support.cli import Cli
 from tests.support.config import configured
 from tests.support.nuget import FakeNuGet
+from tests.support.releases import FakeRegistries
 from tests.support.topics import pipeline_running
 
 FOLLOWING = {"LICENSESTREAM_FOLLOW_URLS": "true", "LICENSESTREAM_LINK_ALLOWED_NETWORKS": "127.0.0.1/32"}
@@ -18,7 +19,7 @@ FOLLOWING = {"LICENSESTREAM_FOLLOW_URLS": "true", "LICENSESTREAM_LINK_ALLOWED_NE
 
 @pytest.fixture(scope="module")
 def nuget():
-    with FakeNuGet() as fake:
+    with FakeRegistries() as fake:
         yield fake
 
 

@@ -8,11 +8,14 @@ from pathlib import Path
 
 import click
 
+from licensestream.cli.ask.listings import ecosystem_option
 from licensestream.cli.options import BACKEND, settings
 from licensestream.cli.terminal import progress
 from licensestream.queries.export import snapshot
+from licensestream.queries.rows import ecosystems
 from licensestream.runtime.config import Config
 from licensestream.schema.errors import Refused
+from licensestream.schema.topics import lane_of
 from licensestream.schema.verdicts import Verdict
 from licensestream.services.backend import connect
 
@@ -50,14 +53,24 @@ def _write_lines(verdicts: Sequence[Verdict], as_records: bool) -> None:
     type=click.Path(dir_okay=False, writable=True, path_type=Path),
     help="Write the offsets to subscribe from to this file, and add each verdict's rank to its line.",
 )
-def export(config: Config, form: str, offsets: Path | None) -> None:
-    """Write every catalog version's verdict, deleted ones included."""
+@ecosystem_option
+def export(config: Config, form: str, offsets: Path | None, ecosystem: str | None) -> None:
+    """Write every indexed version's verdict, deleted ones included."""
+    chosen = ecosystems(ecosystem)
+    topic, *others = {lane_of(name).verdicts for name in chosen}
+    if offsets and others:
+        raise Refused("NuGet's verdicts have a topic of their own. Use --offsets with one --ecosystem at a time.")
     if offsets and form == "csv":
         raise Refused("A subscriber needs fields that the CSV lacks. Use --offsets without --format csv.")
     if offsets and not offsets.parent.is_dir():
         raise Refused(f"The folder {offsets.parent} does not exist. Create it, or give --offsets another file.")
     sys.stdout.reconfigure(encoding="utf-8", newline="")  # type: ignore[union-attr]
-    with connect(config) as backend, backend.database() as db, snapshot(db) as now, progress("Exporting") as advance:
+    with (
+        connect(config) as backend,
+        backend.database() as db,
+        snapshot(db, chosen) as now,
+        progress("Exporting") as advance,
+    ):
         if form == "csv":
             csv.writer(sys.stdout).writerow(_HEADER)
         done, total = 0, now.count()
@@ -70,4 +83,4 @@ def export(config: Config, form: str, offsets: Path | None) -> None:
             advance(done, max(done, total))
         sys.stdout.flush()
         if offsets:  # Written last, so that no offsets stand beside half an export.
-            offsets.write_text(json.dumps({"topic": backend.kafka.name("verdicts"), "offsets": now.offsets()}) + "\n")
+            offsets.write_text(json.dumps({"topic": backend.kafka.name(topic), "offsets": now.offsets(topic)}) + "\n")

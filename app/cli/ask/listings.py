@@ -9,14 +9,30 @@ from licensestream.cli.options import BACKEND, settings
 from licensestream.cli.terminal import err, table
 from licensestream.queries import stats as shares
 from licensestream.queries.changes import ChangeFilter, Relicensing, all_changes
+from licensestream.queries.rows import CATALOG, EVERY, Ecosystems, ecosystems
 from licensestream.runtime.config import Config
+from licensestream.runtime.postgres import Database
 from licensestream.schema.changes import Direction
 from licensestream.schema.verdicts import Verdict
 from licensestream.services.backend import connect
 
+ecosystem_option = click.option(
+    "--ecosystem", type=click.Choice([*EVERY, "all"], case_sensitive=False), help="Whose packages.  [default: nuget]"
+)
+
+
+def _hint_at_others(db: Database, ecosystem: str | None) -> None:
+    """The default is NuGet, which must not pass for all there is."""
+    if not ecosystem and shares.stats(db, set(EVERY) - set(CATALOG)).versions.total:
+        err.print("That is NuGet alone. The index has other ecosystems too: add --ecosystem all.")
+
 
 def _terms(verdict: Verdict) -> str:
     return f"{verdict.version}  {verdict.license or verdict.classification}"
+
+
+def _name(change: Relicensing) -> str:
+    return change.after.wanted.label
 
 
 def _way(change: Relicensing) -> str:
@@ -29,6 +45,7 @@ def _way(change: Relicensing) -> str:
 @click.option("--since", metavar="WHEN", help="Only versions uploaded at or after this date or time.")
 @click.option("--until", metavar="WHEN", help="Only versions uploaded before this date or time.")
 @click.option("--direction", type=click.Choice(get_args(Direction), case_sensitive=False))
+@ecosystem_option
 @click.option("--limit", type=click.IntRange(1, 10**9), metavar="N", help="Only the newest N.")
 @click.option("--json", "as_json", is_flag=True, help="One relicensing a line.")
 def changes(
@@ -37,11 +54,12 @@ def changes(
     since: str | None,
     until: str | None,
     direction: Direction | None,
+    ecosystem: str | None,
     limit: int | None,
     as_json: bool,
 ) -> None:
     """List the relicensings, newest first."""
-    wanted = ChangeFilter(package, since, until, direction)
+    wanted = ChangeFilter(package, since, until, direction, ecosystem)
     if wanted.untracked:
         err.print(wanted.untracked)
         return
@@ -51,18 +69,18 @@ def changes(
             for change in found:
                 click.echo(change.model_dump_json().encode())
             return
-        rows = [(c.published_at.date(), c.name, _terms(c.before), _terms(c.after), _way(c)) for c in found]
-    if rows:
-        table(["Uploaded", "Package", "Before", "After", "Terms"], rows)
-    else:
-        err.print("No relicensing matches.")
+        if rows := [(c.published_at.date(), _name(c), _terms(c.before), _terms(c.after), _way(c)) for c in found]:
+            table(["Uploaded", "Package", "Before", "After", "Terms"], rows)
+        else:
+            err.print("No relicensing matches.")
+        _hint_at_others(db, ecosystem or package)
 
 
 def _share(count: int, total: int) -> str:
     return f"{count:,} ({count / total:.1%})" if total else "0"
 
 
-def show_stats(found: shares.Stats) -> None:
+def show_stats(found: shares.Stats, chosen: Ecosystems = CATALOG) -> None:
     versions, packages = found.versions, found.packages
     for heading, by_version, by_package in (
         ("Class", versions.by_class, packages.by_class),
@@ -80,9 +98,10 @@ def show_stats(found: shares.Stats) -> None:
             ["Licence", "Class", "Packages"],
             [(row.license, row.classification, _share(row.packages, packages.total)) for row in found.licenses[:10]],
         )
+    source = "NuGet catalog" if chosen == CATALOG else ", ".join(chosen)
     table(
         ["Source", "Holds"],
-        [("NuGet catalog", f"{versions.total:,} versions of {packages.total:,} packages")]
+        [(source, f"{versions.total:,} versions of {packages.total:,} packages")]
         + [(f"{s.source} ({s.format}, {s.purl_type})", f"{s.rows:,} rows") for s in found.sources],
     )
 
@@ -91,14 +110,19 @@ def show_stats(found: shares.Stats) -> None:
 @click.command()
 @click.option("--unknown", is_flag=True, help="List the URLs and texts that leave most packages unknown.")
 @click.option("--limit", type=click.IntRange(1, 10**9), default=25, metavar="N", help="How many --unknown lists.")
+@ecosystem_option
 @click.option("--json", "as_json", is_flag=True, help="One object; with --unknown, one a line.")
-def stats(config: Config, unknown: bool, limit: int, as_json: bool) -> None:
-    """Show the catalog's licence shares, by version and by package."""
+def stats(config: Config, unknown: bool, limit: int, ecosystem: str | None, as_json: bool) -> None:
+    """Show the licence shares, by version and by package."""
+    chosen = ecosystems(ecosystem)
     with connect(config) as backend, backend.database() as db:
         if not unknown:
-            found = shares.stats(db)
-            return click.echo(found.model_dump_json().encode()) if as_json else show_stats(found)
-        documents = shares.unknown_documents(db, limit)
+            found = shares.stats(db, chosen)
+            if as_json:
+                return click.echo(found.model_dump_json().encode())
+            show_stats(found, chosen)
+            return _hint_at_others(db, ecosystem)
+        documents = shares.unknown_documents(db, limit, chosen)
     if as_json:
         for one in documents:
             click.echo(one.model_dump_json().encode())

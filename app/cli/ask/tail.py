@@ -15,7 +15,7 @@ from licensestream.runtime.kafka.reading import Reader, read_all
 from licensestream.schema.topics import Topic
 from licensestream.services.backend import connect
 
-_PUBLIC = (Topic.VERDICTS, Topic.CHANGES, Topic.REJECTS)
+_PUBLIC = (Topic.VERDICTS, Topic.CHANGES, Topic.REJECTS, Topic.RELEASE_VERDICTS, Topic.RELEASE_CHANGES)
 
 
 def _follow(kafka: Kafka, topic: Topic, from_start: bool) -> Iterator[Message]:
@@ -68,6 +68,6 @@ def addresses(config: Config, as_json: bool, hold: bool) -> None:
             click.echo(json.dumps(found | {"topics": topics}))
         else:
             for label, value in (found | topics).items():
-                click.echo(f"{label:<13} {value}")
+                click.echo(f"{label:<16} {value}")
         if hold:
             signal.pause()

@@ -9,10 +9,12 @@ from licensestream.cli.operate.up import run_up
 from licensestream.cli.options import settings
 from licensestream.producers.license_db.settings import LicenseDbSettings
 from licensestream.producers.nuget.settings import CatalogSettings
+from licensestream.producers.releases.settings import ReleaseSettings
 from licensestream.queries.answers.settings import DirectSettings
 from licensestream.runtime.config import Config
 from licensestream.runtime.kafka.cluster import Kafka
-from licensestream.services.backend import BackendSettings, connect
+from licensestream.schema.identity.purls import Wanted
+from licensestream.services.backend import Backend, BackendSettings, connect
 from licensestream.web.settings import WebSettings
 
 
@@ -21,15 +23,23 @@ def _isolated(config: Config, sample: dict[str, str], home: Path) -> Config:
     # The first install may still need the proxy.
     direct = config.variables.get("no_proxy") or config.variables.get("NO_PROXY")
     no_proxy = direct if direct == "*" else ",".join(filter(None, (direct, "127.0.0.1")))
-    own = config.without(BackendSettings, Kafka, CatalogSettings, LicenseDbSettings, DirectSettings).with_settings(
-        server=""
-    )
+    own = config.without(BackendSettings, Kafka, CatalogSettings, ReleaseSettings, LicenseDbSettings, DirectSettings)
     packages = {"NUGET_PACKAGES": str(home / "packages"), "NUGET_FALLBACK_PACKAGES": ""}
     return (
         own.with_variables(sample | packages | {"no_proxy": no_proxy})
-        .with_settings(home=home, since="all", poll_seconds=1)
+        .with_settings(server="", home=home, since="all", poll_seconds=1)
         .with_defaults(log_level="warning")
     )
+
+
+def _look_up(backend: Backend, wanted: list[Wanted]) -> None:
+    """Puts their events on the topic, for the stages that start next."""
+    from licensestream.queries.answers.awaiting import Arrivals
+    from licensestream.queries.answers.release_demand import ReleaseDemand
+    from licensestream.registries.http.rests import Rests
+
+    with backend.database() as db:
+        ReleaseDemand(backend, Arrivals(backend), Rests()).send(db, wanted, "asked")
 
 
 @settings(WebSettings)
@@ -39,7 +49,7 @@ def _isolated(config: Config, sample: dict[str, str], home: Path) -> Config:
 def demo(config: Config, once: bool, home: str | None) -> None:
     """Run every stage on a built-in sample catalog, in a home of its own and with no network."""
     from licensestream.cli.operate.tour import show_next_steps, show_results
-    from licensestream.demo.sample import keep_publishing, publish_sample
+    from licensestream.demo.sample import keep_publishing, publish_releases, publish_sample
     from licensestream.demo.server import CatalogServer
 
     own = (config.with_settings(home=home or None).get(BackendSettings).home.expanduser() / "demo").absolute()
@@ -47,6 +57,7 @@ def demo(config: Config, once: bool, home: str | None) -> None:
     with CatalogServer() as catalog:
         publish_sample(catalog)
         with connect(_isolated(config, catalog.environ(), own)) as backend:
+            _look_up(backend, publish_releases(catalog.releases))
 
             def on_ready() -> None:
                 show_results(backend)

@@ -17,9 +17,9 @@ from licensestream.runtime.config import Config
 from licensestream.runtime.kafka.rules import publish_rule, read_rules
 from licensestream.schema.errors import Refused
 from licensestream.schema.identity.nuget import fold
-from licensestream.schema.identity.purls import parse_purl
+from licensestream.schema.identity.purls import Wanted, package_named, parse_purl
 from licensestream.schema.record import explain
-from licensestream.schema.rules import Override, Rules
+from licensestream.schema.rules import Override, ReleaseOverride, Rules
 from licensestream.schema.timestamps import now
 from licensestream.schema.verdicts import Verdict
 from licensestream.services.backend import Backend, connect
@@ -38,8 +38,10 @@ def override() -> None:
 
 def _package(text: str, versions: str | None) -> dict[str, Any]:
     wanted = parse_purl(text)
-    if not wanted.ecosystem.has_catalog:
-        raise Refused(f"Overrides apply to NuGet alone. For {wanted.ecosystem.name}, put an exception in the policy.")
+    if not wanted.ecosystem.indexed:
+        raise Refused(
+            f"Overrides apply to NuGet, npm, PyPI and Maven. For {wanted.ecosystem.name}, use a policy exception."
+        )
     if "*" in wanted.name or "?" in wanted.name:
         raise Refused("An override names one package, not a pattern. Use `ignore` in the policy, or add one for each.")
     if wanted.version and versions:
@@ -49,10 +51,10 @@ def _package(text: str, versions: str | None) -> dict[str, Any]:
         wanted.ecosystem.range(versions)
     except ValueError as error:
         raise Refused(f"{error}. Correct --versions.") from None
-    return {
-        "package": wanted.name,
-        "versions": wanted.ecosystem.normalise(versions) if versions[0].isdigit() else versions,
-    }
+    versions = wanted.ecosystem.normalise(versions) if versions[0].isdigit() else versions
+    if wanted.ecosystem.has_catalog:
+        return {"package": wanted.name, "versions": versions}
+    return {"ecosystem": wanted.ecosystem.name, "package": wanted.key.name, "versions": versions}
 
 
 def _target(package: str | None, versions: str | None, url: str | None, sha256: str | None) -> dict[str, Any]:
@@ -69,7 +71,9 @@ def _target(package: str | None, versions: str | None, url: str | None, sha256: 
 
 def _id(target: dict[str, Any]) -> str:
     """Made from the target, so that a second decision on it replaces the first."""
-    if "package" in target:
+    if "ecosystem" in target:
+        key = f"{target['ecosystem']}:{target['package']}:{target['versions']}"
+    elif "package" in target:
         key = fold(f"package:{target['package']}:{target['versions']}")
     else:
         key = f"url:{normalise_url(target['url'])}" if "url" in target else f"sha256:{target['sha256']}"
@@ -156,7 +160,7 @@ def add(
         if len(text) > _MAX_TEXT_LENGTH or not text.isprintable():
             raise Refused(f"--{name} must be printable text of at most {_MAX_TEXT_LENGTH:,} characters.")
     try:
-        rule = Override(**fields, created_at=now())
+        rule = (ReleaseOverride if "ecosystem" in fields else Override)(**fields, created_at=now())
     except ValueError as error:
         raise Refused(f"--{explain(error)}. Correct it.") from None
     with connect(config) as backend:
@@ -189,7 +193,8 @@ def list_overrides(config: Config, as_json: bool) -> None:
 
 def _describe(rule: Override) -> str:
     if rule.package:
-        return rule.package if rule.versions == "*" else f"{rule.package} {rule.versions}"
+        package = Wanted(rule.package_ecosystem, rule.package, None).reference
+        return package if rule.versions == "*" else f"{package} {rule.versions}"
     return rule.url or f"sha256:{rule.sha256}"
 
 
@@ -199,9 +204,10 @@ def _describe(rule: Override) -> str:
 @_wait
 def remove(config: Config, which: str, wait: bool) -> None:
     """Remove an override, named by its id, or by its package if that has only one."""
+    package = package_named(which)
     with connect(config) as backend:
         rules = read_rules(backend.kafka).overrides.values()
-        found = [rule for rule in rules if fold(which.strip()) in (rule.id, fold(rule.package or rule.id))]
+        found = [rule for rule in rules if fold(which.strip()) == rule.id or rule.package_key == package]
         if len(found) != 1:
             many = f"{len(found)} overrides match" if found else "No override matches"
             raise Refused(f"{many} {which[:100]!r}. Give an id from `licensestream override list`.")

@@ -10,15 +10,19 @@ import click
 from licensestream.cli.operate.license_db import license_db
 from licensestream.cli.options import BACKEND, settings
 from licensestream.cli.terminal import err, plain, progress
-from licensestream.producers.nuget.settings import CatalogSettings, WalkSettings, moment
+from licensestream.producers.following import moment
+from licensestream.producers.nuget.settings import CatalogSettings, WalkSettings
+from licensestream.producers.releases.settings import ReleaseSettings
 from licensestream.producers.spdx.settings import SpdxSettings
 from licensestream.queries import rows
 from licensestream.registries.nuget.settings import NuGetSettings
+from licensestream.registries.releases.settings import RegistrySettings
 from licensestream.runtime.config import Config
+from licensestream.runtime.postgres import Database
 from licensestream.runtime.run import Run
 from licensestream.runtime.settings import StageSettings
-from licensestream.schema.errors import Refused
-from licensestream.schema.identity.ecosystems import NUGET
+from licensestream.schema.errors import Refused, Unavailable
+from licensestream.schema.identity.purls import Wanted, package_named
 from licensestream.schema.timestamps import BEGINNING
 from licensestream.schema.verdicts import UnknownReason
 from licensestream.services.backend import Backend, connect
@@ -81,6 +85,23 @@ def nuget(config: Config, once: bool) -> None:
         produce_nuget(backend.kafka, config.get(CatalogSettings), run, once=once)
 
 
+@settings(ReleaseSettings, StageSettings, *BACKEND)
+@produce.command()
+@click.option("--once", is_flag=True, help="Ask for each tracked package once, read each feed to its end, and exit.")
+def releases(config: Config, once: bool) -> None:
+    """Asks npm, PyPI and Maven for new versions of the tracked packages, and follows the chosen feeds."""
+    from licensestream.producers.releases.producer import produce_releases
+    from licensestream.registries.local.addresses import Addresses
+    from licensestream.upkeep.stage import running
+
+    chosen = config.get(ReleaseSettings)
+    with (
+        connect(config) as backend,
+        _job("produce-releases", backend, "Releases") if once else running("produce-releases", backend) as run,
+    ):
+        produce_releases(backend.kafka, chosen, Addresses(chosen, config.variables), backend.database, run, once=once)
+
+
 @settings(SpdxSettings, StageSettings, *BACKEND)
 @produce.command()
 @click.option("--once", is_flag=True, help="Look once, and exit.")
@@ -112,17 +133,36 @@ def backfill(config: Config, start: str, end: str | None) -> None:
         err.print("A running `licensestream up`, or the next `up --once`, classifies them.")
 
 
-@settings(NuGetSettings, StageSettings, *BACKEND)
+def _refetch_releases(backend: Backend, db: Database, wanted: list[Wanted]) -> None:
+    from licensestream.queries.answers.awaiting import Arrivals
+    from licensestream.queries.answers.release_demand import ReleaseDemand
+    from licensestream.registries.http.rests import Rests
+
+    demand, total = ReleaseDemand(backend, Arrivals(backend), Rests()), len(wanted)
+    with progress("Releases") as advance:
+        harvest = demand.send(db, wanted, "again", on_progress=lambda done: advance(done, total))
+    late = demand.late(db, harvest)
+    err.print(f"Fetched {len(harvest.sent):,} of {total:,} versions of npm, PyPI and Maven again.")
+    if failed := next(((one, outcome.detail) for one, outcome in harvest.outcomes.items() if outcome.detail), None):
+        raise Unavailable(f"Could not fetch {failed[0].purl}: {failed[1]}.")
+    if late:
+        raise Unavailable(f"{len(late):,} of them are still in the pipeline. See `licensestream status`.")
+
+
+@settings(NuGetSettings, RegistrySettings, StageSettings, *BACKEND)
 @click.command()
 @click.argument("names", nargs=-1, metavar="[NAME]...")
 @click.option("--package", "packages", multiple=True, metavar="NAME", help="The same as naming it.")
 @click.option("--reason", "reasons", multiple=True, type=click.Choice(_REASONS, case_sensitive=False))
 def refetch(config: Config, names: tuple[str, ...], packages: tuple[str, ...], reasons: tuple[str, ...]) -> None:
-    """Fetches licence documents again: those of the named packages, or of all that are unknown for a --reason."""
+    """Fetches licence documents again: those of the named packages, or of all that are unknown for a --reason.
+
+    A NAME is a NuGet name, or a purl.
+    """
     from licensestream.producers.nuget.refetch import refetch as fetch_again
     from licensestream.services.pipeline import drain, stream_and_sink
 
-    wanted = [NUGET.key(name.strip()) for name in names + packages]
+    wanted = [package_named(name) for name in names + packages]
     if not (wanted or reasons):
         raise click.UsageError("Name a package, or give --reason.")
     with connect(config) as backend, backend.database() as db:
@@ -136,7 +176,11 @@ def refetch(config: Config, names: tuple[str, ...], packages: tuple[str, ...], r
         if run.counts["leaves"]:
             with stream_and_sink(backend):
                 drain(backend)
-    err.print(f"Asked again for {run.done:,} versions; the documents of {run.counts['leaves']:,} changed.")
+        others = rows.chosen_releases(db, wanted, reasons)
+        if run.done or not others:
+            err.print(f"Asked again for {run.done:,} versions; the documents of {run.counts['leaves']:,} changed.")
+        if others:
+            _refetch_releases(backend, db, others)
 
 
 @settings(NuGetSettings, StageSettings, *BACKEND)

@@ -13,7 +13,7 @@ from licensestream.runtime.kafka.admin import verify_topics
 from licensestream.runtime.run import Run
 from licensestream.runtime.settings import StageSettings
 from licensestream.schema.errors import Refused
-from licensestream.schema.identity.ecosystems import NUGET
+from licensestream.schema.identity.purls import package_named
 from licensestream.services.backend import Backend, connect
 from licensestream.services.pipeline import catch_up, drain, stream_and_sink
 from licensestream.services.settings import UpkeepSettings
@@ -25,7 +25,7 @@ from licensestream.upkeep.stage import running
 
 def _require(backend: Backend, package: str | None) -> None:
     with backend.database() as db:
-        if package and rows.unindexed(db, [NUGET.key(package)]):
+        if package and rows.unindexed(db, [package_named(package)]):
             raise Refused(
                 f"The index has no package {package}. Check the name, or fetch it with `licensestream lookup`."
             )
@@ -67,7 +67,7 @@ def _replay(backend: Backend, package: str | None) -> Moves:
 
 @settings(UpkeepSettings, StageSettings, *BACKEND)
 @click.command()
-@click.option("--package", metavar="NAME", help="Only this package.")
+@click.option("--package", metavar="NAME", help="Only this package: a NuGet name, or a purl.")
 @click.option("--dry-run", is_flag=True, help="Show what would move, and write nothing.")
 @click.option("--json", "as_json", is_flag=True, help="One JSON object a line.")
 def replay(config: Config, package: str | None, dry_run: bool, as_json: bool) -> None:

@@ -11,6 +11,7 @@ from licensestream.cli.ask.listings import changes
 from licensestream.cli.terminal import table
 from licensestream.demo.sample import DATA
 from licensestream.queries.answers.opening import open_answers
+from licensestream.queries.rows import EVERY
 from licensestream.queries.stats import stats
 from licensestream.services.backend import Backend
 
@@ -21,6 +22,9 @@ SHOWN = (
     "QuestPDF@2023.4.0",
     "System.Net.Http@4.3.4",
     "Utf8Json@1.3.7",
+    "pkg:npm/lodash@4.17.21",
+    "pkg:pypi/alibi-detect@0.11.5",
+    "pkg:maven/junit/junit@4.13.2",
 )
 
 
@@ -30,7 +34,7 @@ def _heading(text: str) -> None:
 
 def show_results(backend: Backend) -> None:
     with backend.database() as db:
-        found = stats(db)
+        found = stats(db, EVERY)
     versions, packages = found.versions, found.packages
     _heading(f"\n{versions.total:,} versions of {packages.total:,} packages went through Kafka, Faust and Postgres")
     table(
@@ -43,11 +47,12 @@ def show_results(backend: Backend) -> None:
 
     _heading("Some verdicts (licensestream lookup)")
     with open_answers(backend.config.with_settings(offline=True)) as answers:
-        rows = [(f"{v.name} {v.version}", v.classification, v.license, v.reasoning) for v in answers.verdicts(SHOWN)]
+        verdicts = answers.verdicts(SHOWN)
+    rows = [(f"{v.wanted.label} {v.version}", v.classification, v.license, v.reasoning) for v in verdicts]
     table(["Package", "Class", "Licence", "Why"], rows)
 
-    _heading("Relicensings (licensestream changes)")
-    changes.main(["--limit", "12"], standalone_mode=False, obj=backend.config)
+    _heading("Relicensings (licensestream changes --ecosystem all)")
+    changes.main(["--ecosystem", "all", "--limit", "20"], standalone_mode=False, obj=backend.config)
 
     _heading("A build gate (licensestream check packages.lock.json)")
     with as_file(DATA / "packages.lock.json") as lock, chdir(lock.parent), suppress(SystemExit):  # It fails.

@@ -8,7 +8,9 @@ from licensestream.cli.options import BACKEND, settings
 from licensestream.cli.terminal import err, following
 from licensestream.producers.license_db.settings import LicenseDbSettings
 from licensestream.producers.nuget.settings import CatalogSettings
+from licensestream.producers.releases.settings import ReleaseSettings
 from licensestream.producers.spdx.settings import SpdxSettings
+from licensestream.queries.rows import EVERY
 from licensestream.queries.stats import stats
 from licensestream.runtime.config import Config
 from licensestream.runtime.run import Run
@@ -21,7 +23,7 @@ from licensestream.streams.settings import StreamSettings
 from licensestream.web.settings import WebSettings
 
 GROUPS = (
-    *(CatalogSettings, SpdxSettings, LicenseDbSettings, StreamSettings, SinkSettings, WebSettings),
+    *(CatalogSettings, ReleaseSettings, SpdxSettings, LicenseDbSettings, StreamSettings, SinkSettings, WebSettings),
     *(UpkeepSettings, QualitySettings, StageSettings, *BACKEND),
 )
 
@@ -42,12 +44,15 @@ def run_up(backend: Backend, *, once: bool, on_ready: Callable[[], None] | None 
 
 @settings(*GROUPS)
 @click.command()
-@click.option("--once", is_flag=True, help="Exit when Postgres holds all that the catalog had at the start.")
+@click.option(
+    "--once", is_flag=True, help="Exit when Postgres holds all that the catalog and the registries had at the start."
+)
 def up(config: Config, once: bool) -> None:
     """Run every stage, with the pages and the API."""
     with connect(config) as backend:
         run_up(backend, once=once)
         if once:
             with backend.database() as db:
-                count = stats(db).versions.total
-            err.print(f"Up to date, with {count:,} versions. `licensestream stats` shows their licences.")
+                count = stats(db, EVERY).versions.total
+                command = "stats" if count == stats(db).versions.total else "stats --ecosystem all"
+            err.print(f"Up to date, with {count:,} versions. `licensestream {command}` shows their licences.")

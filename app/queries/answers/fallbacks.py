@@ -1,4 +1,4 @@
-"""What answers where the catalog does not: an override, the licence database, or the reason why nothing can."""
+"""What answers where the index does not: an override, the licence database, or the reason why nothing can."""
 
 from collections.abc import Iterable, Sequence
 
@@ -11,9 +11,10 @@ from licensestream.schema.verdicts import FETCH_PENDING, Finding, Verdict
 
 
 def absent(wanted: Wanted) -> Finding:
-    if not wanted.ecosystem.has_catalog:
+    if not wanted.ecosystem.indexed:
         return lacking(f"No imported licence database has this {wanted.ecosystem.name} package version.")
-    return lacking(f"nuget.org has no such {'package version' if wanted.version else 'package'}.")
+    registry = wanted.ecosystem.registry.replace("the ", "The ")
+    return lacking(f"{registry} has no such {'package version' if wanted.version else 'package'}.")
 
 
 def not_indexed(why: str) -> Finding:
@@ -25,12 +26,12 @@ def private() -> Finding:
 
 
 def about(wanted: Wanted, finding: Finding) -> Verdict:
-    """A verdict on a version that the catalog lacks."""
+    """A verdict on a version that the index lacks."""
     return Verdict.of(wanted, finding, listed=finding.unknown_reason != "not_found")
 
 
 def overridden(db: Database, wanted: Iterable[Wanted]) -> dict[Wanted, Verdict]:
-    """The stream applies overrides to what the catalog holds. This applies them to the rest."""
+    """The stream applies overrides to what the index holds. This applies them to the rest."""
     asked = list(wanted)
     if (rules := overriding(db, {one.key for one in asked})) is None:
         return {}
@@ -43,6 +44,8 @@ def overridden(db: Database, wanted: Iterable[Wanted]) -> dict[Wanted, Verdict]:
 
 def _declares_unread_terms(verdict: Verdict) -> bool:
     evidence = verdict.evidence
+    if not verdict.wanted.ecosystem.has_catalog and verdict.unknown_reason == "unrecognised_text":
+        return True  # Their metadata can hold the text itself.
     return verdict.unknown_reason == "bad_expression" or (evidence is not None and evidence.origin == "declared_file")
 
 
@@ -60,7 +63,8 @@ def with_license_db(db: Database, verdicts: Sequence[Verdict]) -> list[Verdict]:
     for (place, gap), imported in zip(gaps, found, strict=True):
         if imported is None or (imported.classification == "open_source" and _declares_unread_terms(gap)):
             continue
-        if gap.wanted.ecosystem.has_catalog and imported.classification == "unknown":
+        has_own_reason = gap.wanted.ecosystem.has_catalog or gap.unknown_reason != "not_found"
+        if imported.classification == "unknown" and has_own_reason:
             continue
         if gap.unknown_reason == "not_found" and not gap.deleted:
             filled[place] = imported.model_copy(update={"flags": imported.flags + gap.flags})

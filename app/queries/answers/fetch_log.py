@@ -1,4 +1,4 @@
-"""What nuget.org need not be asked, because it has just answered or the catalog producer is keeping up with it."""
+"""What a registry need not be asked, because it has just answered or the catalog producer is keeping up with it."""
 
 from collections.abc import Collection, Sequence
 
@@ -11,19 +11,24 @@ _FRESH = "checked_at > now() - interval '5 minutes'"
 _ASKED = "unnest(%s::text[], %s::text[]) WITH ORDINALITY asked (package, scope, number)"
 
 
+def _version(wanted: Wanted) -> str:
+    return wanted.ecosystem.fold_version(wanted.version) if wanted.version else ""
+
+
 def _absent_keys(wanted: Collection[Wanted]) -> list[list[str]]:
-    return [[one.key.name for one in wanted], [(one.version or "").lower() for one in wanted]]
+    return [[one.key.stored for one in wanted], [_version(one) for one in wanted]]
 
 
 def _listing_keys(wanted: Collection[Wanted], every: bool) -> list[list[str]]:
-    scopes = ["all" if every else (one.version or "latest").lower() for one in wanted]
-    return [[one.key.name for one in wanted], scopes]
+    scopes = ["all" if every else _version(one) or "latest" for one in wanted]
+    return [[one.key.stored for one in wanted], scopes]
 
 
 def absent(db: Database, wanted: Sequence[Wanted]) -> set[Wanted]:
     query = f"""
         SELECT number FROM {_ASKED} JOIN not_found n
         ON n.package = asked.package AND n.version IN (asked.scope, '') AND {_FRESH}
+        WHERE n.version = asked.scope OR ecosystem_of(n.package) = 'nuget'  -- Maven may lack only the list.
     """
     return {wanted[number - 1] for (number,) in db.execute(query, _absent_keys(wanted))} if wanted else set()
 

@@ -5,15 +5,18 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 
+from licensestream.gate.answers import NOT_INDEXED
 from licensestream.queries import rows, rules
 from licensestream.queries.answers import fallbacks, fetch_log
-from licensestream.queries.answers.demand import Demand, Unanswered
+from licensestream.queries.answers.awaiting import Unanswered
+from licensestream.queries.answers.demand import Demand
 from licensestream.runtime.kafka.cluster import Kafka
-from licensestream.runtime.postgres import Database
+from licensestream.runtime.postgres import Database, tracked
 from licensestream.schema.errors import Refused, Unavailable
 from licensestream.schema.identity.ecosystems import PackageKey
 from licensestream.schema.identity.purls import Wanted, parse_purl, private_among
 from licensestream.schema.rules import Override
+from licensestream.schema.topics import Topic, lane_of
 from licensestream.schema.verdicts import FETCH_PENDING, Evidence, Finding, Verdict
 
 
@@ -21,7 +24,7 @@ from licensestream.schema.verdicts import FETCH_PENDING, Evidence, Finding, Verd
 class LocalAnswers:
     kafka: Kafka
     connection: Callable[[], AbstractContextManager[Database]]
-    """Lends a connection. None is held while nuget.org is asked, so a slow fetch cannot drain a pool."""
+    """Lends a connection. None is held while a registry is asked, so a slow fetch cannot drain a pool."""
     demand: Demand | None
     """None to stay offline."""
 
@@ -29,7 +32,7 @@ class LocalAnswers:
         asked = [parse_purl(purl) for purl in purls]
         distinct = list(dict.fromkeys(asked))
         hidden = private_among(distinct, private)
-        public = [one for one in distinct if one.ecosystem.has_catalog and one not in hidden]
+        public = [one for one in distinct if one.ecosystem.indexed and one not in hidden]
         unanswered: dict[Wanted, Unanswered] = {}
 
         def lacking(one: Wanted) -> Finding:
@@ -37,16 +40,20 @@ class LocalAnswers:
                 return fallbacks.private()
             return fallbacks.not_indexed(unanswered[one].why) if one in unanswered else fallbacks.absent(one)
 
+        def is_final(one: Wanted) -> bool:
+            return one in unanswered and not one.ecosystem.has_catalog and (not self.demand or unanswered[one].failed)
+
         def answer(db: Database) -> list[Verdict]:
             verdicts = [found.get(one) or decided.get(one) or fallbacks.about(one, lacking(one)) for one in asked]
-            return fallbacks.with_license_db(db, verdicts)
+            filled = fallbacks.with_license_db(db, verdicts)
+            return [_standing(v) if is_final(one) else v for one, v in zip(asked, filled, strict=True)]
 
         with self.connection() as db:
             found = rows.find(db, public)
             decided = fallbacks.overridden(db, (one for one in distinct if one not in found))
             due = _due(db, [one for one in public if one not in decided], found)
             if not due or not self.demand:
-                unanswered = dict.fromkeys(due, Unanswered("nuget.org was not asked"))
+                unanswered = {one: Unanswered(f"{one.ecosystem.registry} was not asked") for one in due}
                 return answer(db)
         unanswered = self.demand.fetch(due)
         with self.connection() as db:
@@ -62,13 +69,13 @@ class LocalAnswers:
 
     def histories(self, names: Sequence[str]) -> list[list[Verdict]]:
         asked = [parse_purl(name)._replace(version=None) for name in names]
-        if other := next((one for one in asked if not one.ecosystem.has_catalog), None):
-            raise Refused(f"Only NuGet packages have a list of versions here, and {other.purl[:100]} is not one.")
+        if other := next((one for one in asked if not one.ecosystem.indexed), None):
+            raise Refused(f"Only NuGet, npm, PyPI and Maven packages have a list of versions here: {other.purl[:100]}.")
         if self.demand:
             with self.connection() as db:
                 settled = fetch_log.absent(db, asked) | fetch_log.fetched(db, asked, every=True)
-                due = [] if fetch_log.has_whole_catalog(db) else [one for one in asked if one not in settled]
-            if due:
+                whole = fetch_log.has_whole_catalog(db)
+            if due := [one for one in asked if one not in settled and not (whole and one.ecosystem.has_catalog)]:
                 self.demand.fetch(list(dict.fromkeys(due)), every=True)
         held: dict[PackageKey, list[Verdict]] = {one.key: [] for one in asked}
         with self.connection() as db:
@@ -81,39 +88,47 @@ class LocalAnswers:
             return rules.evidence_overrides(db)
 
     def leaf(self, purl: str) -> bytes | None:
-        from licensestream.queries.answers.sources import read_event
-        from licensestream.schema.leaves import raw_leaf
+        from licensestream.queries.answers.sources import raw_record
 
         source = self._source(purl)
-        event = source and read_event(self.kafka, *source[:2])
-        return raw_leaf(event) if event else None
+        return raw_record(self.kafka, *source[:3]) if source else None
 
     def text(self, purl: str) -> str | None:
-        from licensestream.queries.answers.sources import read_event, text_of
+        from licensestream.queries.answers.sources import text_of
 
         source = self._source(purl)
-        if not source or not (evidence := source[2]) or not evidence.sha256:
+        if not source or not (evidence := source[3]) or not evidence.sha256:
             return None
-        event = read_event(self.kafka, *source[:2])
-        return text_of(event, evidence) if event else None
+        return text_of(self.kafka, *source[:3], evidence)
 
-    def _source(self, purl: str) -> tuple[int, int, Evidence | None] | None:
+    def _source(self, purl: str) -> tuple[Topic, int, int, Evidence | None] | None:
         wanted = parse_purl(purl)
-        if not wanted.ecosystem.has_catalog:
+        if not wanted.ecosystem.indexed:
             return None
         with self.connection() as db:
             row = rows.find_rows(db, [wanted], "v.source_partition, v.source_offset, v.evidence").get(wanted)
-        return (row[0], row[1], row[2] and Evidence.model_validate(row[2])) if row else None
+        topic = lane_of(wanted.ecosystem.name).events
+        return (topic, row[0], row[1], row[2] and Evidence.model_validate(row[2])) if row else None
+
+
+def _standing(verdict: Verdict) -> Verdict:
+    """Where npm, PyPI or Maven cannot be reached, the licence database's answer is not one to ask again for."""
+    flags = tuple(flag for flag in verdict.flags if flag != NOT_INDEXED)
+    return verdict.model_copy(update={"flags": flags}) if verdict.signal == "license_db" else verdict
 
 
 def _due(db: Database, wanted: Sequence[Wanted], found: Mapping[Wanted, Verdict]) -> list[Wanted]:
-    """What nuget.org should be asked about: what the index lacks, and what it holds but cannot vouch for."""
+    """What a registry should be asked about: what the index lacks, cannot vouch for, or does not track."""
     lacking = [one for one in wanted if one not in found]
-    latest = [one for one in wanted if one in found and not one.version]
-    unread = [one for one in wanted if one in found and one.version and FETCH_PENDING in found[one].flags]
+    followed = [one for one in wanted if one in found and one.ecosystem.has_catalog]
+    latest = [one for one in followed if not one.version]
+    unread = [one for one in followed if one.version and FETCH_PENDING in found[one].flags]
     doubtful = (latest if latest and not fetch_log.has_whole_catalog(db) else []) + (
         unread if unread and not fetch_log.retries_documents(db) else []
     )
+    others = [one for one in wanted if one in found and not one.ecosystem.has_catalog]
+    known = tracked.among(db, {one.key for one in others})
+    doubtful += [one for one in others if not one.version or FETCH_PENDING in found[one].flags or one.key not in known]
     settled = fetch_log.absent(db, lacking + doubtful) | fetch_log.fetched(db, doubtful)
     return [one for one in lacking + doubtful if one not in settled]
 
@@ -128,4 +143,6 @@ def _report_failures(verdicts: Mapping[Wanted, Verdict], unanswered: Mapping[Wan
             "Try again, or use --offline to answer from the index alone."
         )
     if failed:
-        logging.getLogger(__name__).warning("Answered without nuget.org: %s.", unanswered[failed[0]].why)
+        logging.getLogger(__name__).warning(
+            "Answered without %s: %s.", failed[0].ecosystem.registry, unanswered[failed[0]].why
+        )

@@ -25,6 +25,10 @@ def test_once_ends_with_the_split_verdicts_a_relicensing_and_a_failed_check(bare
         r"Prism.Core 8.1.97 +open_source +MIT",
         r"QuestPDF 2023.4.0 +proprietary",
         r"FluentAssertions +7.1.0 +Apache-2.0 +8.0.0 .* tighter",
+        r"lodash \(npm\) 4.17.21 +open_source +MIT",
+        r"ua-parser-js \(npm\) +1.0.39 +MIT +2.0.0 +AGPL-3.0-or-later +tighter",
+        r"alibi-detect \(pypi\) +0.11.4 +Apache-2.0 +0.11.5 +BUSL-1.1 +tighter",
+        r"akka-http_2.13 \(maven\) +10.2.10 +Apache-2.0 +10.4.0 +BUSL-1.1 +tighter",
         r"denied +SixLabors.ImageSharp +3.0.0 .* 2.1.11",
         r"Failed: ",
     ):

@@ -3,7 +3,7 @@ from contextlib import nullcontext
 
 import pytest
 
-from licensestream.queries.answers import demand
+from licensestream.queries.answers import awaiting
 from licensestream.queries.answers.demand import Demand
 from licensestream.queries.answers.local import LocalAnswers
 from licensestream.queries.answers.remote import RemoteAnswers
@@ -127,7 +127,7 @@ def test_a_document_that_was_missing_is_asked_for_again(answers, nuget, db):
 
 def test_a_slow_pipeline_is_not_indexed_yet(module_backend, answers, nuget, monkeypatch):
     nuget.push("Slow", "1.0.0", expression="MIT")
-    monkeypatch.setattr(demand, "PIPELINE_SECONDS", 0)
+    monkeypatch.setattr(awaiting, "PIPELINE_SECONDS", 0)
     with module_backend.database() as other, other.transaction():
         other.execute("LOCK versions IN SHARE MODE")
         assert answers.verdicts(["Slow@1.0.0"])[0].flags == ("not_indexed",)

@@ -50,7 +50,7 @@ def test_the_other_routes_answer(site):
         ("GET", "changes?cursor=nonsense", None, 422, "Start again"),
         ("GET", "changes?since=yesterday", None, 422, "not a date"),
         ("GET", "changes?limit=1001", None, 422, "1000"),
-        ("GET", "versions?name=pkg:npm/left-pad", None, 422, "Only NuGet"),
+        ("GET", "versions?name=pkg:cargo/serde", None, 422, "Only NuGet"),
         ("GET", "text?purl=Silent@1.0.0", None, 404, "no licence text"),
         ("GET", "nothing", None, 404, "Nothing is at this address"),
         ("DELETE", "verdicts", None, 405, "Not Allowed"),

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from licensestream.web.package import highlighted
-from tests.support.seed import MARKUP_NAME, Seed
+from tests.support.seed import EULA, MARKUP, MARKUP_NAME, Seed
 from tests.support.site import serving
 
 ATOM = {"": "http://www.w3.org/2005/Atom"}
@@ -26,7 +26,7 @@ def test_search_matches_a_prefix_in_any_case(site):
 
 def test_search_takes_a_version_or_a_purl(site):
     assert site.get("/search?q=Acme.Grid@2.0").headers["Location"] == "/packages/Acme.Grid?version=2.0.0"
-    assert "No imported licence database" in site.get("/search?q=pkg:npm/left-pad@1.0.0").text
+    assert "No imported licence database" in site.get("/search?q=pkg:cargo/serde@1.0.0").text
 
 
 def test_a_version_that_is_not_indexed_is_not_called_unknown(site):
@@ -38,8 +38,8 @@ def test_a_version_that_is_not_indexed_is_not_called_unknown(site):
 def test_empty_filters_are_no_filters(site):
     assert len(packages(site.get("/changes?package=&direction=&since=&until="))) == 3
     assert packages(site.get("/changes?direction=looser")) == ["Acme.Grid.Export"]
-    namesake = site.get("/changes?package=pkg:npm/acme.grid")
-    assert packages(namesake) == [] and "tracked for NuGet alone" in namesake.text
+    namesake = site.get("/changes?package=pkg:cargo/acme.grid")
+    assert packages(namesake) == [] and "for no cargo package" in namesake.text
     assert site.get("/api/v1/changes?package=pkg:npm/acme.grid").json()["changes"] == []
 
 
@@ -74,6 +74,31 @@ def test_a_bad_upload_is_explained_beside_the_form(site, files, cause):
     assert 'name="manifest"' in page.text
 
 
+def test_each_ecosystem_has_pages_and_the_apis_listings_stay_nugets(backend):
+    with Seed(backend) as seed:
+        seed.add("Grid", "1.0.0", "MIT")
+        for ecosystem, name in (("npm", "grid"), ("npm", "@acme/Grid"), ("maven", "com.acme/grid")):
+            seed.release(ecosystem, name, "1.0.0+a", "MIT")
+            seed.release(ecosystem, name, "2.0.0", file=EULA)
+        seed.release("pypi", "grid", "1.0", file="Roses are red.")
+    with serving(backend) as site:
+        assert packages(site.get("/search?q=Grid")) == ["Grid", "pkg%3Apypi%2Fgrid"]
+        assert (len(packages(site.get("/search?q=grid"))), len(packages(site.get("/search")))) == (3, 5)
+        page = site.get("/search?q=@acme/Grid@2.0.0", follow_redirects=True).text
+        assert ("<mark" in page, "1 relicensing" in page, 'href="?version=1.0.0%2Ba"' in page) == (True, True, True)
+        for path in ("/", "/changes", "/unknowns"):
+            links = re.findall(r'href="(/packages/pkg[^"]+)"', site.get(path).text)
+            assert {site.get(link).status_code for link in links} == {200}, path
+        leaf = site.get("/api/v1/leaf?purl=pkg:maven/com.acme/grid@2.0.0")
+        assert (leaf.text, leaf.headers["Content-Type"].partition(";")[0]) == (MARKUP, "text/plain")
+
+        def counts(query):
+            found = site.get(f"/api/v1/changes?{query}").json()["changes"]
+            return site.get(f"/api/v1/stats?{query}").json()["versions"]["total"], len(found)
+
+        assert list(map(counts, ("", "ecosystem=npm", "ecosystem=all"))) == [(1, 0), (4, 2), (8, 3)]
+
+
 def test_pages_of_an_empty_index_and_of_a_long_one(backend):
     with serving(backend) as site:
         for path in ("/", "/search", "/changes", "/changes.atom", "/unknowns", "/check", "/health"):
@@ -82,8 +107,8 @@ def test_pages_of_an_empty_index_and_of_a_long_one(backend):
             for number in range(60):
                 seed.add(f"P{number:02}", "1.0.0", "MIT")
                 seed.add("Long", f"1.{number}.0", "MIT")
-        assert 'href="/search?q=p&amp;after=P49"' in site.get("/search?q=p").text
-        assert packages(site.get("/search?q=p&after=P49")) == [f"P{number}" for number in range(50, 60)]
+        assert 'href="/search?q=p&amp;after=p49"' in site.get("/search?q=p").text
+        assert packages(site.get("/search?q=p&after=p49")) == [f"P{number}" for number in range(50, 60)]
         assert "29 more" in site.get("/packages/Long").text
         assert site.get("/packages/Long?every=1").text.count('href="?version=') == 60
 
