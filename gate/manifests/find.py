@@ -16,7 +16,7 @@ from licensestream.gate.manifests.graph import Node
 from licensestream.gate.manifests.manifest import FOLDERS, Format, Manifest, ecosystem_of_format
 from licensestream.gate.manifests.msbuild.files import Files
 from licensestream.gate.manifests.read import NotAManifest, read_manifest
-from licensestream.gate.manifests.search import SBOM_NAME, installed_format, search
+from licensestream.gate.manifests.search import SBOM_NAME, holds_project, installed_format, search
 from licensestream.gate.manifests.settling import Settling
 from licensestream.gate.manifests.unread import Unread
 from licensestream.gate.manifests.workspaces import Workspaces
@@ -137,11 +137,9 @@ class Surveyor:
             self._read(path, with_lock=False)
 
     def _installed(self, folder: Path) -> Format | None:
-        """A project may have made its own folder an environment, and is then searched."""
+        """Also for a folder that `pip install --target` filled."""
         listed = [name for spellings in self._files.listing(folder).values() for name in spellings]
-        if self._files.files(folder, names.by_name) and folder.name not in ("node_modules", "site-packages"):
-            return None
-        has_records = any(name.endswith(".dist-info") for name in listed) and ".git" not in listed
+        has_records = any(name.endswith(".dist-info") for name in listed) and not holds_project(folder, listed)
         return installed_format(folder, listed) or ("site-packages" if has_records else None)
 
     def _read_folder(self, folder: Path) -> None:

@@ -78,8 +78,9 @@ def is_maven_output_file(file: Path) -> bool:
 
 def by_text(text: str) -> Format | None:
     """For what is neither JSON nor XML."""
+    lines = text.replace("\r", "\n")
     signs = list(_SIGNS.items())[:1] if text.startswith(("{", "<")) else _SIGNS.items()
-    return next((format for format, sign in signs if re.search(sign, text, re.MULTILINE)), None)
+    return next((format for format, sign in signs if re.search(sign, lines, re.MULTILINE)), None)
 
 
 def by_document(document: Mapping[str, Any]) -> Format | None:

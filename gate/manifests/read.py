@@ -25,6 +25,7 @@ _FORMATS = (
     "or `mvn dependency:tree`, CycloneDX or SPDX 2 JSON"
 )
 _MAY_BE_EMPTY = ("requirements", "constraints", "yarn.lock", "pyproject.toml", "setup.py", "setup.cfg", "build.gradle")
+"""Unless the user names one, which then is more likely the output of a command that failed."""
 _MAY_HAVE_COMMENTS = re.compile(r'"(isRoot|msbuild-sdks|commands|solution)"\s*:')
 _POM = re.compile(
     r"\A(?:\s++|<[?](?:[^>]++)>|<!--(?:[^-]++|-(?!->))*+-->)*+<project[\s>](?=.*<modelVersion>)", re.DOTALL
@@ -125,15 +126,13 @@ def _read(name: str, text: str, path: Path | None, files: Files | None) -> Conte
 
 def _read_as(format: Format, given: Given) -> Contents | None:
     """Each ecosystem's readers are loaded when it is met, since a check of another should not wait for them."""
-    if not given.text.strip() and format not in (*_MAY_BE_EMPTY, *FOLDERS):
-        raise ValueError("it is empty; generate it again")
     if (ecosystem := ecosystem_of_format(format)) == NPM:
         from licensestream.gate.manifests.npm.read import read
     elif ecosystem == PYPI:
         from licensestream.gate.manifests.pypi.read import read
     else:
         from licensestream.gate.manifests.maven.read import read
-    return read(format, given)
+    return read(format, given._replace(text=given.text.replace("\r\n", "\n").replace("\r", "\n")))
 
 
 def _without_a_folder(contents: Contents, text: str) -> Contents:
@@ -158,13 +157,16 @@ def read_manifest(
     """`filename` is only a label. The disk is touched only if `path` says where a project's imports lie.
 
     With a path, what a project asks for is left in `project` or `declared`, to be held against its lock file.
-    `format` is for a file that another has named as one of that format.
+    `format` is for a file that a search has found, or that another has led to.
     """
     filename = printable(filename)
     try:
         text = decode(content)
         found = format or names.by_name(path or PurePath(filename)) or _read(filename, text, path, files)
-        contents = _read_as(found, Given(filename, text, path, files or Files())) if isinstance(found, str) else found
+        if isinstance(found, str) and not text.strip() and format not in (*_MAY_BE_EMPTY, *FOLDERS):
+            raise ValueError("it is empty; generate it again")
+        given = Given(filename, text, path, files or Files())
+        contents = _read_as(found, given) if isinstance(found, str) else found
     except ValueError as error:
         raise Refused(f"Cannot read {filename}: {printable(explain(error))}.") from None
     if contents is None:

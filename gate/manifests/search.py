@@ -72,12 +72,17 @@ def _has_sign(file: Path) -> bool:
     return text.startswith(("{", "<")) and bool((_PROJECT if suffix.endswith("proj") else _SIGN).search(text))
 
 
+def holds_project(folder: Path, listed: Collection[str]) -> bool:
+    """A project may have made its own folder an environment, and is still searched."""
+    return ".git" in listed or any(_USUAL_NAME.fullmatch(name) or names.by_name(folder / name) for name in listed)
+
+
 def installed_format(folder: Path, listed: Collection[str]) -> Format | None:
     """For a folder of installed packages, given the names in it."""
     if folder.name == "node_modules":
         return "node_modules"
-    is_environment = "pyvenv.cfg" in listed or "conda-meta" in listed or folder.name in _SITES
-    return "site-packages" if is_environment else None
+    is_environment = ("pyvenv.cfg" in listed or "conda-meta" in listed) and not holds_project(folder, listed)
+    return "site-packages" if is_environment or folder.name in _SITES else None
 
 
 def _is_package(folder: Path, listed: Collection[str]) -> bool:

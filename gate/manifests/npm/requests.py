@@ -51,7 +51,9 @@ def real(name: str, request: str) -> tuple[str, str]:
     if not request.startswith("npm:"):
         return name, request
     other, rest = split(request[4:])
-    is_alias = rest or other.startswith("@") or (_NAME.fullmatch(other) and not re.match(r"v?\d|[*~x]|latest$", other))
+    is_alias = (
+        rest or other.startswith("@") or (_NAME.fullmatch(other) and not re.match(r"v?\d|[*~]|x\b|latest$", other))
+    )
     return (other, rest) if is_alias else (name, request[4:])
 
 

@@ -8,7 +8,7 @@ def parse_toml(text: str) -> dict[str, Any]:
     import rtoml
 
     try:
-        return rtoml.loads(text.replace("\r\n", "\n").replace("\r", "\n"))
+        return rtoml.loads(text)
     except ValueError as error:
         raise ValueError(f"it is not valid TOML ({error}); look for a merge conflict or a cut-off end") from None
 

@@ -180,7 +180,8 @@ def read_pyproject(given: Given) -> Contents | None:
         includes += found if field == "dependencies" else []
         faults += [] if found else [unresolved_file(written, f"{given.name} includes it, and it is not there", PYPI)]
     scripts = [one for name in ("setup.py", "setup.cfg") if path and (one := disk.file(path.parent, name))]
-    is_computed = dynamic and not scripts and "poetry" not in tool
+    is_told = any(re.search(r"install.requires|extras_require|\*\*|pbr", decode(content_of(one))) for one in scripts)
+    is_computed = dynamic and not is_told and "poetry" not in tool
     overridden = [ask_of(text).name for uv in settings for text in _listed(uv.get("override-dependencies", []), "uv")]
     overridden += map(PYPI.fold, table(tool, "pdm", "resolution", "overrides"))
     declared = Declared(

@@ -12,6 +12,7 @@ from licensestream.gate.manifests.locking import Ask, Declared
 from licensestream.gate.manifests.manifest import Contents, Format, Given
 from licensestream.gate.manifests.pypi.projects import pins_near
 from licensestream.gate.manifests.pypi.requests import admits, ask_of, scope_of
+from licensestream.gate.manifests.pypi.requirements import PROJECT_FILES
 from licensestream.schema.identity.ecosystems import PYPI
 
 _TITLES = {"install_requires": "", "tests_require": "test", "setup_requires": "dev"}
@@ -32,7 +33,8 @@ def _contents(format: Format, given: Given, asks: list[Ask], is_computed: bool) 
     pins = pins_near(given.path.parent, given.disk) if given.path else []
     doubts = [unresolved_file(given.name, _COMPUTED, PYPI)] if is_computed else []
     declared = Declared(asks, admits, doubts=doubts, pins=pins)
-    return Contents(format, (), declared=declared)
+    beside = (given.disk.file(given.path.parent, name) for name in PROJECT_FILES) if given.path else ()
+    return Contents(format, (), declared=declared, leads_to=[(one, None) for one in beside if one])
 
 
 def _constants(module: ast.Module) -> dict[str, ast.expr]:
@@ -77,7 +79,7 @@ def read_settings(given: Given) -> Contents | None:
     """None if it only holds the settings of tools."""
     parser = configparser.ConfigParser(interpolation=None, strict=False)
     try:
-        parser.read_string("\n".join(given.text.splitlines()))
+        parser.read_string(given.text)
     except configparser.Error as error:
         raise ValueError(f"it is not a valid settings file ({error.message.splitlines()[0]})") from None
     section = parser.items("options") if parser.has_section("options") else []

@@ -265,9 +265,9 @@ def test_a_package_that_begins_to_ship_does_so_before_the_lock_file_knows(lock, 
 
 
 @pytest.mark.parametrize("form", LOCKS)
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-def test_a_lock_file_is_known_without_its_name(form, encoding):
-    manifest = read_manifest("upload", LOCKS[form][1].replace("\n", "\r\n").encode(encoding))
+@pytest.mark.parametrize(("encoding", "ending"), [("utf-8-sig", "\r"), ("utf-16", "\r\n")])
+def test_a_lock_file_is_known_without_its_name(form, encoding, ending):
+    manifest = read_manifest("upload", LOCKS[form][1].replace("\n", ending).encode(encoding))
     assert {"@".join(one[1:]) for one in manifest.packages} == set(ALL.replace("-", "").split()) - {"?fork"}
 
 

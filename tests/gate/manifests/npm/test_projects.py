@@ -21,6 +21,7 @@ def test_without_a_lock_file_only_exact_versions_of_the_registry_are_packages(re
         "range": "^1.0.0",
         "tag": "latest",
         "alias": "npm:real@2.0.0",
+        "loose": "npm:xml",
         "git": "acme/git#v1.0.0",
         "file": "vendor.tgz",
         "replaced": "1.0.0",
@@ -33,7 +34,7 @@ def test_without_a_lock_file_only_exact_versions_of_the_registry_are_packages(re
     repository({"package.json": root, "pnpm-workspace.yaml": "packages: ['libs/**']\ncatalog:\n  listed: 3.0.0"})
     repository({"libs/a/b/package.json": {"name": "member", "version": "1.0.0", "dependencies": {"log": "1.0.0"}}})
     assert scopes("package.json") == (
-        "?../escape ?file ?git ?range ?replaced ?tag @jsr/std__fs@1.0.0 exact@1.0.0-rc.1 -lint@1.0.0 listed@3.0.0 "
+        "?../escape ?file ?git ?range ?replaced ?tag ?xml @jsr/std__fs@1.0.0 exact@1.0.0-rc.1 -lint@1.0.0 listed@3.0.0 "
         "log@1.0.0 real@2.0.0"
     )
     [note] = file_notes(Surveyor().survey([Path()]).manifests)

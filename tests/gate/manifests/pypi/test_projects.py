@@ -11,6 +11,7 @@ from licensestream.gate.manifests.find import Surveyor
 from licensestream.gate.manifests.pypi.requests import admits, scope_of
 from licensestream.gate.manifests.read import read_manifest
 from licensestream.gate.notes import file_notes
+from licensestream.schema.errors import Refused
 from tests.support.gate import scopes, surveyed, survives_damage
 
 INDEX = "https://registry.example/simple"
@@ -125,6 +126,7 @@ def test_setup_py_is_read_and_never_run(repository, script, expected):
 
 def test_computed_requirements_are_those_of_the_files_that_they_come_from(repository):
     repository({"pyproject.toml": (dynamic := '[project]\nname = "app"\ndynamic = ["dependencies"]\n')})
+    repository({"setup.cfg": "[flake8]"})
     assert scopes() == "?pyproject.toml"
     repository(
         {"pyproject.toml": dynamic + '[tool.setuptools.dynamic]\ndependencies.file = ["needs"]', "needs": "a==1"}
@@ -190,3 +192,10 @@ def test_a_requirement_is_read_as_the_packaging_library_reads_it(line, tail, end
 @given(st.integers(0), st.integers(0, 20), st.text(" \n\\#-=@;[1a/", max_size=4))
 def test_a_damaged_requirements_file_is_read_or_refused(start, length, patch):
     assert survives_damage("requirements.txt", COMPILED, start, length, patch)
+
+
+def test_an_empty_file_is_an_error_only_where_it_is_named(repository):
+    repository({"requirements.txt": "\n", "app/pyvenv.cfg": "", "app/requirements.txt": "log==1.0"})
+    assert (scopes(), notes()[0]) == ("log@1.0", "requirements.txt: It lists no packages.")
+    with pytest.raises(Refused, match="it is empty"):
+        surveyed("requirements.txt")
