@@ -1,7 +1,7 @@
 """Where a package of npm, PyPI or Maven comes from: its lock file, its package manager's settings and its copies."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path
@@ -36,6 +36,8 @@ class Place(NamedTuple):
     remote: str = ""
     digest: str = ""
     installed: Path | None = None
+    beside: tuple[str, ...] | None = None
+    """Where `remote` gave most of the lock file's packages: the other registries that the file names."""
 
 
 class _Choice(NamedTuple):
@@ -49,6 +51,14 @@ def _is_within(remote: str, source: Source) -> bool:
     """Whether a lock file's address is that registry's. Some name only its host, and old ones the other scheme."""
     own, other = (f"{one.identity.partition('://')[2]}/" for one in (source, Source("", remote)))
     return source.is_web and (other.startswith(own) or (other.count("/") == 1 and own.startswith(other)))
+
+
+def _usual(manifest: Manifest) -> tuple[str, tuple[str, ...]]:
+    """The registry of most packages, if one is, and the others. An npm scope often has its own, so none counts."""
+    entries = [(one.name, node.remote) for node in manifest.nodes if isinstance(one := node.dependency, Package)]
+    counts = Counter(remote for name, remote in entries if remote and not name.startswith("@"))
+    usual = next((remote for remote, count in counts.items() if 2 * count > counts.total()), "")
+    return usual, tuple(sorted({remote for _, remote in entries} - {usual, ""}))
 
 
 def _every(setup: Setup) -> Iterator[Source]:
@@ -95,11 +105,13 @@ class ReleaseRoutes:
     def _add(self, manifest: Manifest) -> None:
         folder, sources = self._folder(manifest), tuple(manifest.sources)
         stores = {one: self._stores(one, folder) for one in MANAGERS}
+        usual, rest = _usual(manifest)
         for node in manifest.nodes:
             if isinstance(package := node.dependency, Package) and package.ecosystem in MANAGERS:
                 # A lock file that says where a package is from leaves no other source open.
                 others = sources if not node.remote or manifest.format == "requirements" else ()
                 place = Place(folder, stores[package.ecosystem], others, node.remote, node.digest, node.installed)
+                place = place._replace(beside=rest) if node.remote == usual else place
                 self._by_version[package.version_key][place] = None
                 self._by_name[package.key][place._replace(digest="", installed=None)] = None
 
@@ -149,7 +161,7 @@ class ReleaseRoutes:
         ecosystem, folder = wanted.ecosystem, place.folder
         pinned = self._addresses.pinned(ecosystem, wanted.name, folder)
         is_snapshot = (wanted.version or "").endswith("-SNAPSHOT")
-        key = ecosystem, folder, place.sources, place.remote, pinned, is_snapshot, private
+        key = ecosystem, folder, place.sources, place.remote, place.beside, pinned, is_snapshot, private
         if key not in self._routes:
             choice = self._choice(ecosystem, place, pinned, is_snapshot)
             self._routes[key] = self._sorted(ecosystem, folder, choice, private)
@@ -172,6 +184,10 @@ class ReleaseRoutes:
         own = known(place.remote) if place.remote else default
         if pinned and own in (None, default) and (own or host_of(place.remote) == host_of(pinned.location)):
             return _Choice((pinned,))  # Some registries keep their files under another path than their own.
+        # A lock file that was written behind one proxy is often checked behind another, which the user has chosen.
+        is_mirror = not (own or pinned) and place.beside is not None and default not in map(known, place.beside)
+        if is_mirror and self._addresses.is_chosen(ecosystem, place.folder):
+            own, place = default, place._replace(sources=(*place.sources, place.remote))
         if not own:
             cure = f"If it is a mirror, give it in {manager.variable}"
             why = f"It comes from {Source('', place.remote).shown}, which is not in {manager.files}"

@@ -28,11 +28,7 @@ class Routes:
         self, asked: Sequence[Wanted], private: Sequence[str], *, installed: bool = True
     ) -> dict[Wanted, list[Route]]:
         """A route for each way in which some project gets it. `private` patterns keep names from the public source."""
-        hidden: set[Wanted] = set()
-        for ecosystem in {one.ecosystem for one in asked}:  # `com.acme:*` and `acme_*` are how people write these.
-            own = {one: one._replace(name=one.key.name) for one in asked if one.ecosystem == ecosystem}
-            matched = private_among([*own, *own.values()], [*private, *map(ecosystem.fold, private)])
-            hidden |= {one for one, folded in own.items() if one in matched or folded in matched}
+        hidden = private_among(asked, private)
 
         def routes(wanted: Wanted) -> list[Route]:
             if wanted.ecosystem.has_catalog:

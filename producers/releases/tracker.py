@@ -9,7 +9,7 @@ from functools import partial
 import structlog
 
 from licensestream.producers.releases.context import Context
-from licensestream.producers.releases.harvest import Arrival, Harvester, Visit, event_record, is_public
+from licensestream.producers.releases.harvest import Arrival, Harvester, Visit, event_record
 from licensestream.producers.releases.held import Holding, holdings
 from licensestream.registries.local.addresses import MANAGERS
 from licensestream.registries.releases.protocol import Listed, Unchanged, Unusable
@@ -104,7 +104,7 @@ class Tracker:
         addresses, manager, name = self._context.addresses, MANAGERS[self._ecosystem], due.package.name
         if not addresses.is_shared(self._ecosystem, name):
             return f"{name} now goes to a registry that the index does not read."
-        if not due.public and not getattr(self._settings, manager.setting) and is_public(self._ecosystem, addresses):
+        if not due.public and not addresses.is_chosen(self._ecosystem):
             return f"{name} was not found in the public registry. Give the one that has it in {manager.variable}."
         return None
 

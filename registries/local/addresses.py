@@ -115,6 +115,11 @@ class Addresses:
         """The one that the shared index reads. A project's files have no say in it."""
         return address_of(self.source(ecosystem))
 
+    def is_chosen(self, ecosystem: Ecosystem, folder: Path | None = None) -> bool:
+        """Whether the default registry is other than the public one, or a setting names it."""
+        given = getattr(self._settings, MANAGERS[ecosystem].setting)
+        return bool(given) or not is_public_host(ecosystem, host_of(self.source(ecosystem, folder).location))
+
     def pinned(self, ecosystem: Ecosystem, name: str, folder: Path | None = None) -> Source | None:
         """The only registry that a name may come from, if it has one."""
         pins, name = self.setup(ecosystem, folder).pinned, ecosystem.fold(name).lower()

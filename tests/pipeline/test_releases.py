@@ -205,7 +205,7 @@ def test_what_a_company_registry_gave_is_not_asked_of_the_public_one(answers, pu
     publish("npm", "inside", "1.0.0")
     answers.verdicts([purl("npm", "inside", "1.0.0")])
     monkeypatch.setattr("licensestream.registries.local.addresses.public_source", lambda _: Source("", nuget.base))
-    monkeypatch.setattr("licensestream.producers.releases.harvest.is_public_host", lambda *_: True)
+    monkeypatch.setattr("licensestream.registries.local.addresses.is_public_host", lambda *_: True)
     nuget.requests.clear()
     produce(npm_registry="")
     [(error,)] = db.execute("SELECT error FROM tracked WHERE package = 'NPM:@acme/inside'")

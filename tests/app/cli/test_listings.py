@@ -40,7 +40,7 @@ def test_lookup_answers_each_purl_in_the_order_asked(run):
         ("pkg:npm/left-pad@1.0.0", "unknown", "not_found"),
         ("pkg:nuget/Acme.Grid@2.0.0", "proprietary", None),
     ]
-    assert ["not_indexed" in one["flags"] for one in found] == [False, True, False, False, False]
+    assert ["not_indexed" in one["flags"] for one in found] == [False, True, False, True, False]
 
 
 def test_no_version_means_the_highest_listed_not_the_last_uploaded(run):
@@ -125,8 +125,9 @@ def test_changes_are_filtered_and_newest_first(run, flags, names):
 
 def test_a_namesake_in_another_ecosystem_has_no_changes_and_says_why(run):
     assert lines(run("changes", "--json", "--package", "pkg:nuget/acme.grid"))
-    other = run("changes", "--json", "--package", "pkg:npm/acme.grid")
-    assert other.stdout == "" and "tracked for NuGet alone" in other.stderr
+    assert lines(run("changes", "--json", "--package", "pkg:npm/acme.grid")) == []
+    other = run("changes", "--json", "--package", "pkg:cargo/acme.grid")
+    assert other.stdout == "" and "for no cargo package" in other.stderr
 
 
 def test_a_change_pairs_neighbours_in_version_order(run):

@@ -153,6 +153,25 @@ def test_a_registry_that_only_the_lock_file_names_is_not_asked(direct, repositor
     assert only(direct(LICENSESTREAM_NPM_REGISTRY=mirror))["license"] == "Elastic-2.0"
 
 
+def test_the_registry_of_most_of_a_lock_file_passes_for_a_mirror_of_a_chosen_default(direct, repository, public):
+    def report(*registries, **variables):
+        packages = {}
+        for name, registry in zip("abc", registries, strict=True):
+            public.releases.publish("npm", name, "1.0.0", expression="MIT")
+            packages[f"node_modules/{name}"] = {"version": "1.0.0", "resolved": f"{registry}{name}/-/{name}-1.0.0.tgz"}
+        repository({"package-lock.json": {"lockfileVersion": 3, "packages": packages}})
+        found = direct(".", "--offline", **variables) if variables else direct()
+        return "".join(sorted(one["name"] for one in found["packages"] if "private" in one["flags"])), " ".join(
+            found["notes"]
+        )
+
+    proxy, own = "https://proxy.registry.example/", "https://own.registry.example/"
+    private, notes = report(proxy, proxy, own)
+    assert (private, "2 packages of npm may come from https://proxy" in notes) == ("c", True)
+    assert report(proxy, proxy, public_source(NPM).location)[0] == "ab"
+    assert report(proxy, proxy, proxy, LICENSESTREAM_NPM_REGISTRY="")[0] == "abc"
+
+
 def test_the_default_registry_stands_for_the_public_one_in_a_lock_file(direct, repository):
     repository(npm_lock(registry=public_source(NPM).location))
     assert only(direct())["license"] == "MIT"
@@ -191,7 +210,7 @@ def test_an_index_that_only_requirements_name_is_reported(direct, repository, co
     repository({"requirements.txt": f"--extra-index-url {corp.base}/pypi/simple\nacme-grid==1.0.0"})
     assert any(f"may come from {corp.base}/pypi/simple, which was not asked" in note for note in direct()["notes"])
     repository({"requirements.txt": f"--index-url {corp.base}/pypi/simple\nacme-grid==1.0.0"})
-    assert (only(direct())["flags"], corp.requests) == (["private"], [])
+    assert (only(direct(".", "--offline", LICENSESTREAM_PYPI_INDEX=""))["flags"], corp.requests) == (["private"], [])
 
 
 def test_mavens_own_repository_is_asked_before_central(direct, repository, public, corp):
