@@ -15,8 +15,8 @@ class FollowSettings(Model):
     since: str | None = Field(
         None,
         description="Start strictly after this date, time or catalog timestamp, or `all`. "
-        "It counts only while there is no cursor. Unless set, it is one day before the catalog's newest commit. "
-        "The feeds of npm and PyPI have no dates: they start at their beginning with `all`, and otherwise now.",
+        "It counts only while there is no cursor. Unless set, it is one day before the catalog's newest commit, "
+        "and now for the feeds of npm and PyPI.",
     )
     poll_seconds: float = Field(3, gt=0, description="How often to ask the catalog, and each feed, for news.")
     later_retries: int = Field(14, ge=1, le=30, description="How often a missing document is asked for again.")

@@ -52,6 +52,9 @@ class Outcome(NamedTuple):
     """When asking again may bring a document that is still pending."""
 
 
+_NOT_YET = Outcome("unasked", "its turn to be fetched has not come")
+
+
 @dataclass
 class Harvest:
     outcomes: dict[Wanted, Outcome]
@@ -80,11 +83,14 @@ class Fetcher:
         seconds: float | None = None,
         on_progress: Callable[[int], None] = lambda _done: None,
     ) -> Harvest:
-        """Returns once the topics hold what was found. What takes longer than `seconds` has failed."""
+        """Returns once the topics hold what was found. It works for `seconds` at most."""
         late = Outcome("failed", f"the registry did not answer in {seconds or 0:g} seconds")
         demand = _Demand(self, Harvest(dict.fromkeys(wanted, late)), held, tracked, mode, on_progress)
         asyncio.run(demand.run(seconds))
         demand.sender.send(demand.records)
+        outcomes = demand.harvest.outcomes
+        if any(outcome.status in ("found", "not_found") for outcome in outcomes.values()):  # Time was short, no more.
+            outcomes |= {one: _NOT_YET for one, outcome in outcomes.items() if outcome is late}
         return demand.harvest
 
 

@@ -13,6 +13,7 @@ import structlog
 from licensestream.producers.releases.context import Context
 from licensestream.producers.releases.harvest import Arrival, Harvester, Visit, can_be_stored, event_record
 from licensestream.producers.releases.held import Holding, holdings
+from licensestream.producers.releases.seeking import position_at
 from licensestream.registries.http.insisting import can_pass
 from licensestream.registries.releases.protocol import Changed, ChangeFeed, Listed, Unusable
 from licensestream.runtime.kafka.sending import Outgoing
@@ -56,10 +57,12 @@ def arrival(cursor: FeedCursor, position: int, version: Listed) -> Arrival:
 
 def _steps(page: Sequence[Changed]) -> Iterator[tuple[dict[str, Waiting], int]]:
     """Some packages and the position that they reach. One that the page names twice is asked about once, for both."""
-    newest, step, due = {entry.name: entry for entry in page}, dict[str, Waiting](), now()
+    last = {entry.name: entry.position for entry in page}
+    revisions = {entry.name: entry.revision for entry in page if entry.revision}
+    step, due = dict[str, Waiting](), now()
     for entry in page:
-        if last := newest.pop(entry.name, None):
-            step[entry.name] = Waiting(position=last.position, revision=last.revision, due=due)
+        if position := last.pop(entry.name, None):
+            step[entry.name] = Waiting(position=position, revision=revisions.get(entry.name), due=due)
         if len(step) == _PACKAGES_AT_ONCE or entry is page[-1]:
             yield step, entry.position
             step = {}
@@ -130,21 +133,20 @@ class Follower:
             if not since:
                 raise Refused(
                     f"{reason}: it was reset, or is another feed. Give --since all to read it from its beginning, "
-                    "or --since with any date to go on from its end."
+                    "or a date to begin there."
                 )
             reject = Reject(stage=self._context.run.stage, origin=name, reason=f"{reason}, so it was begun anew.")
             records, cursor = [Outgoing.of_reject(reject)], None
         if cursor is None:
-            whole = since == BEGINNING
-            if since and not whole:
-                log.warning("The feed has no dates, so it is followed from now", ecosystem=self._ecosystem.name)
-            after = BEGINNING if whole else from_datetime(to_datetime(began_at) - _FEED_DELAY)
+            position = 0 if since else head
+            if since and since != BEGINNING:
+                position = await position_at(since, head, self._feed, self._harvester.registry)
             cursor = FeedCursor(
                 name=name,
-                position=0 if whole else head,
+                position=position,
                 began_at=began_at,
                 live_after=head,
-                uploaded_after=after,
+                uploaded_after=since or from_datetime(to_datetime(began_at) - _FEED_DELAY),
                 caught_up_at=began_at,
             )
         await self._commit(records, cursor)
@@ -199,7 +201,7 @@ class Follower:
             if trouble and (later := self._later(entry, trouble, len(waiting))):
                 waiting[name], self._troubles[name] = later, trouble
             elif trouble and trouble.detail:
-                origin, package = ecosystem.purl(name[:600]), ecosystem.key(name[:600]).stored
+                origin, package = f"{self._cursor.name}/{entry.position}", ecosystem.key(name[:600]).stored
                 reject = Reject(stage=context.run.stage, origin=origin, reason=trouble.detail, package=package)
                 records.append(Outgoing.of_reject(reject))
                 context.run.counts["rejects"] += 1

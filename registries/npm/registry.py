@@ -76,7 +76,7 @@ class NpmRegistry(Registry):
             return None
         versions = in_order(NPM, (Listed(one, uploaded=timestamp(times.get(one))) for one in packument.versions))
         details = {version: _kept(manifest) for version, manifest in packument.versions.items()}
-        return Listing(name, versions, answer[1], counter_of(packument.rev), details)
+        return Listing(name, versions, answer[1], counter_of(packument.rev), details, timestamp(times.get("modified")))
 
     async def _release(self, name: str, version: str, listing: Listing | None) -> Fetched | None:
         if not (found := self._find(listing, version)):

@@ -20,6 +20,7 @@ from licensestream.registries.releases.protocol import Changed, ChangeFeed, Unch
 from licensestream.schema.errors import Refused, Unavailable
 from licensestream.schema.identity.ecosystems import PYPI
 from licensestream.schema.record import M, Model, parse
+from licensestream.schema.timestamps import from_ticks
 
 CALLS_A_SECOND = 4
 CALLS_A_MINUTE = 45
@@ -62,8 +63,12 @@ class PyPIFeed(ChangeFeed):
     async def after(self, position: int) -> list[Changed]:
         try:
             changes = [
-                Changed(PYPI.fold(name), serial, serial if _CHANGES_THE_PAGE.fullmatch(action) else None)
-                for name, _, _, action, serial in (await self._call(_Journal, "changelog_since_serial", position)).root
+                Changed(
+                    PYPI.fold(name), serial, serial if _CHANGES_THE_PAGE.fullmatch(action) else None, _time(seconds)
+                )
+                for name, _, seconds, action, serial in (
+                    await self._call(_Journal, "changelog_since_serial", position)
+                ).root
             ]
         except _NoJournal:
             changes = await self._from_projects()
@@ -112,6 +117,11 @@ class PyPIFeed(ChangeFeed):
         self._validator = answer[1]
         self._changes = [Changed(PYPI.fold(one.name), one.serial, one.serial) for one in listed.projects if one.serial]
         return self._changes
+
+
+def _time(seconds: object) -> str | None:
+    """The end of that second."""
+    return from_ticks((seconds + 1) * 10**7 - 1) if isinstance(seconds, int) and 0 < seconds < 2**36 else None
 
 
 def _value(content: bytes) -> object:

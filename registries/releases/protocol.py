@@ -38,6 +38,8 @@ class Listing:
     """Comparable with `Changed.revision`: npm's counter in `_rev`, PyPI's last serial."""
     details: Mapping[str, Any] = field(default_factory=dict, repr=False, compare=False)
     """The registry's own, by version, so that `release` need not ask again."""
+    modified: str | None = field(default=None, compare=False)
+    """When the package last changed in any way, where the registry tells."""
 
 
 class Unchanged(Exception):
@@ -77,6 +79,8 @@ class Changed(NamedTuple):
     position: int
     revision: int | None = None
     """A listing with a lower one is stale."""
+    at: str | None = None
+    """A padded timestamp, where the feed tells."""
 
 
 class ChangeFeed(Protocol):

@@ -4,25 +4,30 @@ import json
 from contextlib import closing
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 import pytest
 
 from licensestream.producers.releases.producer import produce_releases
+from licensestream.producers.releases.seeking import position_at
 from licensestream.producers.releases.settings import ReleaseSettings
 from licensestream.queries import stats
 from licensestream.queries.changes import ChangeFilter, all_changes
 from licensestream.registries.local.addresses import Addresses
+from licensestream.registries.opening import open_registry
 from licensestream.registries.sources import Source
 from licensestream.runtime.kafka.transactions import read_cursors
 from licensestream.runtime.run import Run
 from licensestream.schema.errors import Refused, Unavailable
 from licensestream.schema.identity.ecosystems import ecosystem_of
+from licensestream.schema.timestamps import from_datetime
 from licensestream.schema.topics import Topic
 from licensestream.services.pipeline import catch_up, drain
 from licensestream.services.settings import UpkeepSettings
 from licensestream.streams.replay.replayer import Replayer
 from licensestream.upkeep.health import health
 from tests.support.loopback import serving
+from tests.support.releases import FakeRegistries
 from tests.support.seed import EULA
 from tests.support.topics import put, query, records
 
@@ -260,6 +265,25 @@ def test_a_feed_brings_new_versions_with_their_neighbours_and_puts_a_failing_pac
     produce(follow="npm", since="all")
     assert relicensings(db, purl("npm", "quiet")) == [("0.9.0", "1.0.0", "looser", False)]
     assert query(module_backend, "SELECT origin FROM rejects") == [("npm/live",)]
+
+
+@pytest.mark.parametrize("kind", ["npm", "pypi"])
+def test_a_date_finds_its_place_in_a_feed(kind, monkeypatch):
+    monkeypatch.setattr("licensestream.registries.pypi.feed.CALLS_A_SECOND", 1000)
+    ecosystem = ecosystem_of(kind)
+    with FakeRegistries() as server:
+        for day in range(40):
+            server.releases.publish(kind, f"p{day}", "1.0.0", uploaded=(at := LONG_AGO + timedelta(days=day)))
+            server.releases.journal[-1] = server.releases.packages[kind, f"p{day}"].entries[0] = (
+                server.releases.journal[-1]._replace(at=at)
+            )
+
+        async def place(feed, day):
+            async with open_registry(ecosystem, server.address(ecosystem), ReleaseSettings()) as registry:
+                return await position_at(from_datetime(LONG_AGO + timedelta(days=day)), 40, feed, registry)
+
+        before, middle, after = (server.follow(ecosystem, partial(place, day=day)) for day in (-1, 24.5, 50))
+    assert (before, middle, after) == (0, {"npm": 16, "pypi": 25}[kind], 40)
 
 
 def test_commands_override_replay_and_list_one_ecosystems_package(run, answers, nuget, db, module_backend):

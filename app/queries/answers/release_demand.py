@@ -64,7 +64,7 @@ class ReleaseDemand:
             waits = {
                 one: max(pause, outcome.retry_seconds or 0)
                 for one, outcome in harvest.outcomes.items()
-                if outcome.status == "failed" or outcome.retry_seconds is not None
+                if outcome.detail or outcome.retry_seconds is not None
             }
             spent = time.monotonic() - began
             waiting = [one for one, wait in waits.items() if spent + wait < horizon]

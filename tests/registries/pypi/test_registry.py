@@ -133,7 +133,7 @@ def test_the_journal_gives_every_entry_and_waits_out_its_rate_limit(server):
     server.releases.yank("a", "1.0")
     server.releases.remove("pypi", "a")
     assert server.follow(PYPI, lambda feed: feed.head()) == 3
-    assert server.follow(PYPI, lambda feed: feed.after(1)) == [Changed("a", 2, 2), Changed("a", 3)]
+    assert [one[:3] for one in server.follow(PYPI, lambda feed: feed.after(1))] == [("a", 2, 2), ("a", 3, None)]
     server.override("/pypi/pypi", fault(-32500, "HTTPTooManyRequests: Limit may reset in 0 seconds."), times=1)
     assert server.follow(PYPI, lambda feed: feed.after(3), patience=5) == []
     assert server.requests[-1].at - server.requests[-2].at >= 1
