@@ -179,8 +179,8 @@ class Policy:
         if objections:
             return Decision("denied", f"The policy {'; and it '.join(dict.fromkeys(objections))}.")
         if not verdict.license and (self.deny.licenses or self.deny.patterns):
-            if denied := self._denied_copyleft.get(_COPYLEFT.intersection(verdict.flags)):
-                return Decision("denied", f"Its licence has no id and may be {denied}, which the policy denies.")
+            if akin := self._denied_copyleft.get(_COPYLEFT.intersection(verdict.flags)):
+                return Decision("denied", f"Its licence has no id and may be {akin}, which the policy denies.")
             return self._on_unknown("Its licence has no name to compare with those denied")
         return Decision("allowed", f"The policy allows {verdict.license or 'its licence'}.")
 

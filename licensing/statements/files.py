@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -20,12 +20,13 @@ _FOLDERS = {
 }
 _WHEEL_FOLDER = re.compile(r"^(?:licenses|license_files)/")
 _LICENCE = re.compile(r"licen[cs]|copying")
+_MAY_BE = re.compile(r"licen[cs]|copying|eula|%")
 _CLOSED = re.compile(
     r"(?<![a-z])(?:eula|terms|agreement|(?:non.?)?commercial|proprietary|enterprise|ee|pro|premium|trial|addendum"
-    r"|restrictions?|commons.?clause|bu?sl|sspl|fsl|elastic|elv|polyform|parity|prosperity|nc)(?![a-z])"
+    r"|restrictions?|commons.?clause|bu?sl|sspl|fsl|elastic|elv|polyform|parity|prosperity|nc|model|weights)(?![a-z])"
 )
 _CODE = re.compile(r"\.(?:[cm]?[jt]sx?|pyi?|json|map|class|java|xml|ya?ml|toml|properties|sh)$")
-_PEOPLE = re.compile(r"authors|contributors|maintainers|thanks|acknowledg|patents|readme|change")
+_PEOPLE = re.compile(r"authors|contribut|conduct|security|citation|maintainers|thanks|acknowledg|patents|readme|change")
 _FILE = r"(?:[\w.-]+/)*(?:[\w.-]*\.(?:txt|md|rst|html?|pdf|rtf)|(?:licen[cs]e|copying|eula)(?:[._-][\w.-]*\w)?)"
 _POINTER = re.compile(
     r"\bsee licen[cs]e (?:in|at):? +[\"'<]?(?:the )?(?:file )?(?P<exact>(?!https?:|www\.)[^\"'<>()]*?[^\s\"'<>().])"
@@ -60,11 +61,15 @@ def pointed_to(statement: Statement) -> list[str]:
     return [path for value in values if value and (path := split_pointer(value)[0])]
 
 
-def is_named(path: str, named: str) -> bool:
-    """Whether a path is that of a named file, which people write without its extension."""
+def _spellings(path: str) -> set[str]:
+    """The names under which metadata may refer to a path. People leave its extension off."""
     path = normalise_path(path)
-    spellings = {path, _WHEEL_FOLDER.sub("", path), path.removeprefix("meta-inf/")}
-    return normalise_path(named) in spellings | {re.sub(r"\.(?:txt|md|rst)$", "", one) for one in spellings}
+    whole = {path, _WHEEL_FOLDER.sub("", path), path.removeprefix("meta-inf/")}
+    return whole | {re.sub(r"\.(?:txt|md|rst)$", "", one) for one in whole}
+
+
+def is_named(path: str, named: str) -> bool:
+    return normalise_path(named) in _spellings(path)
 
 
 def suggests_limits(path: str) -> bool:
@@ -77,7 +82,7 @@ def _is_own(statement: Statement, path: str) -> bool:
     folder, name = posixpath.split(normalise_path(path))
     if not _FOLDERS[statement.ecosystem].fullmatch(folder):
         return False
-    name = re.sub(r"^(\w+)\.(licen[cs]e)$", r"\2-\1", name)  # MIT.LICENSE
+    name = re.sub(r"^(.+)\.(licen[cs]e)$", r"\2-\1", name)  # MIT.LICENSE
     return is_root_licence(name, statement.name) or bool(_LICENCE.search(name) and suggests_limits(name))
 
 
@@ -87,28 +92,33 @@ def _declared(statement: Statement) -> list[str]:
     return own or [path for path in statement.files if not (is_about_others(path) or _PEOPLE.search(path.lower()))]
 
 
-def _origins(statement: Statement, paths: Iterable[str]) -> Iterable[LicenceFile]:
-    declared = [*pointed_to(statement), *_declared(statement)]
-    names = {posixpath.basename(normalise_path(named)) for named in declared}
-    flattened = names if statement.ecosystem == "pypi" else set()  # As older wheels hold every declared file.
-    hints = names | {"licen", "copying", "eula"}
-    for path in paths:
-        if path.endswith("/") or not ("%" in path or any(hint in path.lower() for hint in hints)):
-            continue
-        if any(is_named(path, named) for named in declared) or path.lower() in flattened:
-            yield LicenceFile(path, "declared_file")
-        elif _is_own(statement, path):
-            yield LicenceFile(path, "package_file")
+@lru_cache(maxsize=16)
+def _picker(statement: Statement) -> Callable[[str], Origin | None]:
+    declared = {normalise_path(named) for named in (*pointed_to(statement), *_declared(statement))}
+    names = {posixpath.basename(named) for named in declared}
+
+    def origin(path: str) -> Origin | None:
+        name = path.replace("\\", "/").rpartition("/")[2].lower()
+        if not (_MAY_BE.search(name) or name in names or name.rpartition(".")[0] in names):
+            return None
+        flattened = statement.ecosystem == "pypi" and path.lower() in names  # As older wheels hold every declared file.
+        if flattened or declared & _spellings(path):
+            return "declared_file"
+        return "package_file" if _is_own(statement, path) else None
+
+    return origin
 
 
 def licence_files(statement: Statement, paths: Iterable[str]) -> list[LicenceFile]:
     """Those of an archive's paths to read, the declared ones first. Never a notice of other people's work."""
-    return sorted(set(_origins(statement, paths)), key=lambda file: (file.origin, file.path))
+    pick = _picker(statement)
+    picked = {LicenceFile(path, origin) for path in paths if (origin := pick(path))}
+    return sorted(picked, key=lambda file: (file.origin, file.path))
 
 
 def may_be_licence(statement: Statement, path: str) -> bool:
     """Whether `licence_files` would pick this path, for an archive that is read as it streams by."""
-    return bool(licence_files(statement, [path]))
+    return _picker(statement)(path) is not None
 
 
 def counts(statement: Statement, document: Document) -> bool:

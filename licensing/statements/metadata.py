@@ -17,6 +17,7 @@ from licensestream.licensing.statements.claims import Claim
 from licensestream.licensing.statements.files import MAX_NAME, split_pointer, suggests_limits
 from licensestream.licensing.statements.names import Name, read_name
 from licensestream.licensing.texts.wording.titles import ADDRESS, by_grammar, by_list
+from licensestream.licensing.urls.code_hosts import raw_url
 from licensestream.schema.leaves import Document
 from licensestream.schema.statements import Statement
 from licensestream.schema.verdicts import Finding, UnknownReason
@@ -34,7 +35,7 @@ _CLOSED_WORDS = re.compile(
     re.IGNORECASE,
 )
 _NON_COMMERCIAL = re.compile(r"non-?commercial", re.IGNORECASE)
-_TERMS_IN_URL = re.compile(r"//[^/]*/.*(?:eula|commercial|proprietary)[^/]*/?$", re.IGNORECASE)
+_TERMS_IN_URL = re.compile(r"eula|commercial|proprietary", re.IGNORECASE)
 _LIKENESS = re.compile(r"[ -](?:style|like|ish|derived|based)\b", re.IGNORECASE)
 _COPYRIGHT = re.compile(r"\W*(?:copyright|©|\(c\))", re.IGNORECASE)
 _LETTERS = re.compile(r"[^\W\d_]+")
@@ -86,6 +87,12 @@ def _quoted(value: str) -> str:
     return f'"{short(" ".join(value[:MAX_NAME].split()), 100)}"'
 
 
+def _suggests_terms(url: str) -> bool:
+    """By its path. A code host's has the repository's name in it, so there only the file's counts."""
+    path = url.partition("//")[2].partition("/")[2].rstrip("/")
+    return bool(_TERMS_IN_URL.search(path.rpartition("/")[2] if raw_url(url) != url else path))
+
+
 def _mentions_licence(name: str) -> bool:
     return any(by_grammar(name)) or any(by_list(name))
 
@@ -133,11 +140,9 @@ class _Reading:
 
     def _named(self, claim: Claim, said: str, urls: list[str]) -> Option:
         """A name together with its URLs. One that several entries share says nothing of any."""
-        urls = [url for url in urls if self._uses[url] < 2 or _TERMS_IN_URL.search(url)]
+        urls = [url for url in urls if self._uses[url] < 2 or _suggests_terms(url)]
         links = [link for url in urls if (link := self._named_by(url))]
-        if not claim.is_restricted and (
-            terms := [u for u in urls if _TERMS_IN_URL.search(u) and not self._named_by(u)]
-        ):
+        if not claim.is_restricted and (terms := [u for u in urls if _suggests_terms(u) and not self._named_by(u)]):
             links.append(self._follow(terms))
         if not links:
             return Option(said, claim)
@@ -147,9 +152,13 @@ class _Reading:
             self.found.bars.append(link.model_copy(update={"reasoning": reasoning}))
             return Option(said, claim)
         linked = claims.of_finding(self._spdx, link)
-        if not claim.terms.license and linked.terms.license and linked.families == claim.families:
+        if not claim.terms.license and linked.families == claim.families and linked.terms.license and linked.is_open:
             return Option(said, linked, link)
-        if linked.is_restricted and not claims.ids_of(linked) <= claims.ids_of(claim):
+        if "copyleft" in linked.terms.flags and linked.families <= claim.families:
+            return Option(said, claim)  # SPDX gives some stewards' pages to a variant that OSI has not seen.
+        if not (linked.is_open or linked.terms.flags == {"free_not_osi"}) and not claims.ids_of(
+            linked
+        ) <= claims.ids_of(claim):
             keeps = claim.is_restricted and claim.terms.license
             return Option(said, claim) if keeps else Option(said, linked, link, plain=not claim.is_open)
         if claims.adds_copyleft(linked, claim):
@@ -172,7 +181,7 @@ class _Reading:
             found.bars.append(link)
         elif not (is_title or is_prose):
             found.bars.append(unknown(reason, f"Declares {said}, which is no licence that we recognise."))
-        elif not _COPYRIGHT.match(words):
+        elif is_title or not (_COPYRIGHT.match(words) or _mentions_licence(words)):
             found.gaps.append(unknown(reason, f"Declares {said}, which does not say what the terms are."))
         return None
 
@@ -241,6 +250,7 @@ class MetadataReader:
         found = reading.found
         if max(len(statement.licenses), len(statement.classifiers)) > MAX_ENTRIES:
             found.bars.append(unknown("bad_expression", f"Lists licences past the limit of {MAX_ENTRIES}."))
+            found.settled = False
             return found
         if statement.unread:
             reason = f"Its licence could not be read in full: {short(statement.unread, 200).rstrip('.')}."

@@ -17,9 +17,9 @@ _L = r"licen[cs]e"
 _LONGEST_NAME = 12
 # Short forms that are safe only in a field, where they cannot be a product or a plain word.
 _SHORT_FORMS = {
-    "AGPL": rf"(?:GNU )?Affero(?: GNU)?(?: General)?(?: Public {_L}| GPL)?",
-    "LGPL": rf"(?:GNU )?(?:(?:Library or )?Lesser|Library)(?: GNU)?(?: General)? (?:Public {_L}|GPL)|GNU Lesser",
-    "GPL": rf"GNU Public {_L}",
+    "AGPL": rf"AGPL|(?:GNU )?Affero(?: GNU)?(?: General)?(?: Public {_L}| GPL)?",
+    "LGPL": rf"LGPL|(?:GNU )?(?:(?:Library or )?Lesser|Library)(?: GNU)?(?: General)? (?:Public {_L}|GPL)|GNU Lesser",
+    "GPL": rf"GPL|GNU Public {_L}",
     "Apache": rf"Apache(?: Software| Public| Open Source)?(?: Foundation)?|ASL|(?:AL|APL|ASF)(?=(?: {_L})?[ v-]*2)",
     "BSD-3-Clause": r"(?:Eclipse Distribution|EDL)(?:(?:\W|licen[cs]e|EDL|version|v)*1\.0)?"
     rf"|BSD\W*(?:{_L}\W*)?(?:new|revised|modified|3(?!\.)(?:\W*clauses?)?)",

@@ -145,11 +145,10 @@ def _combined(spdx: SpdxIndex, metadata: Metadata, granted: list[tuple[Claim, Fi
     if together.terms.license and (completes or outranks):
         return _prefixed(found.model_copy(update={"reasoning": found.reasoning + remarks}), metadata)
     licences = Licences(spdx)
-    lesser = claim._replace(families=claim.families | {"GPL"}) if "LGPL" in claim.families else claim
     further = [
         (one, file)
         for one, file in granted
-        if not one.families & lesser.families
+        if not one.families & claim.families
         and ("copyleft" in one.terms.flags or not (one.is_open or licences.is_permissive(one.label)))
     ]
     if further:
@@ -170,6 +169,8 @@ def _weigh(spdx: SpdxIndex, metadata: Metadata, files: Sequence[File], missing: 
     if closed:
         return _prefixed(closed, metadata)
     granted = _granted(spdx, files)
+    if claim and not claim.is_open and granted and all(one == claim for one, _ in granted) and not missing:
+        return _declared(metadata, claim)  # It is no open source, whatever else the licence's own text may hold.
     doubts = [doubt for file in files if (doubt := _doubt(file, files))]
     unread = [*map(findings.from_missing, missing), *_not_supplied(metadata, files)]
     undecided = [*metadata.bars, *(_prefixed(finding, metadata) for finding in (*unread, *doubts))]
