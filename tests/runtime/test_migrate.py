@@ -9,6 +9,7 @@ from licensestream.schema.topics import Topic
 from licensestream.services.backend import Backend
 from tests.support.cli import Cli
 from tests.support.servers import fresh_backend
+from tests.support.waiting import eventually
 
 
 @pytest.fixture
@@ -20,6 +21,7 @@ def empty(servers):
 def create(kafka, topic, partitions, config):
     admin = kafka.admin()
     admin.create_topics([NewTopic(kafka.name(topic), partitions, config=config)])[kafka.name(topic)].result()
+    eventually(lambda: kafka.name(topic) in admin.list_topics(timeout=30).topics)
 
 
 def test_migrations_are_safe_to_run_several_at_once(empty):

@@ -117,7 +117,7 @@ def test_the_stack_runs_to_the_verdict_that_the_smoke_test_asks_for(servers, tmp
 def test_every_stage_waits_for_migrate_which_waits_for_the_servers():
     ours = {name: service["depends_on"] for name, service in services().items() if "build" in service}
     assert ours.pop("migrate") == {name: {"condition": "service_healthy"} for name in ("kafka", "postgres")}
-    assert list(ours.values()) == [{"migrate": {"condition": "service_completed_successfully"}}] * 7
+    assert list(ours.values()) == [{"migrate": {"condition": "service_completed_successfully"}}] * 8
 
 
 def test_every_variable_is_a_setting():

@@ -4,7 +4,7 @@ import pytest
 
 from licensestream.schema.errors import Refused, Unavailable
 from licensestream.services import install, programs
-from tests.support.nuget import FakeNuGet
+from tests.support.releases import FakeRegistries
 
 JAR = b"PK" + bytes(2_000_000)
 PATH = "/maven/com/acme/broker/1.0/broker-1.0.jar"
@@ -13,7 +13,7 @@ PATH = "/maven/com/acme/broker/1.0/broker-1.0.jar"
 @pytest.fixture
 def maven(tmp_path, monkeypatch):
     """A repository on loopback with Kafka as one jar, and an empty cache."""
-    with FakeNuGet() as server:
+    with FakeRegistries() as server:
         server.override(PATH, JAR)
         monkeypatch.setattr("platformdirs.user_cache_path", lambda name: tmp_path / name)
         monkeypatch.setattr(install, "MAVEN_CENTRAL_URL", f"{server.base}/maven")
