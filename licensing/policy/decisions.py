@@ -179,20 +179,28 @@ class Policy:
         if objections:
             return Decision("denied", f"The policy {'; and it '.join(dict.fromkeys(objections))}.")
         if not verdict.license and (self.deny.licenses or self.deny.patterns):
-            if akin := self._denied_copyleft.get(_COPYLEFT.intersection(verdict.flags)):
+            copyleft = _COPYLEFT.intersection(verdict.flags)
+            if copyleft and (akin := self._denied_open.get(copyleft)):
                 return Decision("denied", f"Its licence has no id and may be {akin}, which the policy denies.")
-            return self._on_unknown("Its licence has no name to compare with those denied")
+            if not self._is_clear_of_denied(verdict):
+                return self._on_unknown("Its licence has no name to compare with those denied")
         return Decision("allowed", f"The policy allows {verdict.license or 'its licence'}.")
 
+    def _is_clear_of_denied(self, verdict: Verdict) -> bool:
+        """Whether a name such as "BSD", which no catalog leaf can declare, rules out every denied licence."""
+        named = verdict.signal == "expression" and not verdict.wanted.ecosystem.has_catalog
+        flags = _COPYLEFT.intersection(verdict.flags)
+        return named and verdict.classification == "open_source" and not any(d <= flags for d in self._denied_open)
+
     @cached_property
-    def _denied_copyleft(self) -> dict[frozenset[str], str]:
-        """For each strength of copyleft, an open licence of that strength which the deny list covers."""
+    def _denied_open(self) -> dict[frozenset[str], str]:
+        """For each strength of copyleft, and for none, an open licence of that strength that the deny list covers."""
         found: dict[frozenset[str], str] = {}
         for entry in spdx().licenses.values():
             term, flags = canonical(Term(entry.id)), flags_of(entry.id)
             named = any(denied.id == term.id for denied in self.deny.licenses)
             covered = named or any(matches(entry.id, pattern) for pattern in self.deny.patterns)
-            if covered and flags and entry.osi_approved and term not in self.allow.licenses:
+            if covered and entry.osi_approved and term not in self.allow.licenses:
                 found.setdefault(flags, entry.id)
         return found
 

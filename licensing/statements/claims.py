@@ -9,7 +9,7 @@ from licensestream.licensing.reading import COMMERCIAL
 from licensestream.licensing.spdx.expressions import BadExpression, parse, terms
 from licensestream.licensing.spdx.flags import flags_of
 from licensestream.licensing.spdx.index import Freedom, SpdxIndex, Terms, bundled_list
-from licensestream.licensing.texts.licences import COMMONS_CLAUSE, usual_id
+from licensestream.licensing.texts.licences import COMMONS_CLAUSE, family, usual_id
 from licensestream.schema.verdicts import Finding
 
 _VERSION = re.compile(r"-\d.*")
@@ -55,7 +55,7 @@ def of_expression(spdx: SpdxIndex, expression: str) -> Claim:
 
 
 def ids_of(claim: Claim) -> set[str]:
-    return {term.id for term in terms(parse(claim.terms.license))} if claim.terms.license else set()
+    return {family(term.id) for term in terms(parse(claim.terms.license))} if claim.terms.license else set()
 
 
 def of_name(spdx: SpdxIndex, name: str) -> Claim:

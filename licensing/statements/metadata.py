@@ -280,12 +280,18 @@ class MetadataReader:
         found.pointers += [path for path in statement.files if "/" not in path and suggests_limits(path)]
         found.links = list(dict.fromkeys(found.links))
         found.settled &= (
-            bool(found.claim and (found.claim.terms.license or len(found.claim.families) > 1))
-            and not (found.claim and "commercial_alternative" in found.claim.terms.flags)
+            bool(found.claim and _says_enough(found.claim))
             and all(choice.plain for choice in choices)
             and not (found.weak or found.bars or found.gaps or found.pointers or found.prose)
         )
         return found
+
+
+def _says_enough(claim: Claim) -> bool:
+    """Every "BSD" grants the same, but a copyleft's version matters, and closed or paid terms are worth reading."""
+    if "commercial_alternative" in claim.terms.flags:
+        return False
+    return bool(claim.terms.license) or (claim.is_open and (not claim.terms.flags or len(claim.families) > 1))
 
 
 def _choice(options: list[Option]) -> Option:

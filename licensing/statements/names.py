@@ -32,7 +32,7 @@ _SHORT_FORMS = {
     "OFL": "SIL OFL",
     "EUPL": "European Union Public",
     "CC0-1.0": r"(?:Creative Commons )?CC0(?:\W*1\.0)?(?: Universal)?(?:\W*CC0 1\.0\W*)?(?: Public Domain Dedication)?",
-    _CLOSED: r"(?:Other\W*)?Proprietary|Commercial|Closed(?:[ -]source)?",
+    _CLOSED: r"(?:Other\W*)?Proprietary|Source[ -]available|Commercial|Closed(?:[ -]source)?",
 }
 _SHORT_FORM = [(re.compile(rf"(?:{form})(?![a-uw-z]|v[a-z])", re.I), name) for name, form in _SHORT_FORMS.items()]
 # Ids of open licences that are also a firm, a plain word, or the initials of another licence.
@@ -53,7 +53,7 @@ _EXCEPTION = re.compile(
 )
 _FILLER = re.compile(
     r"the|an?|licen[cs](?:e[sd]?|ing)|version|ver|v|gnu|software|open|source|opensource|osi|approved|only|see|at|as|per"
-    r"|this|project|package|library|code|is|released|distributed|available|under|terms|of|either|your|option|choice"
+    r"|this|project|package|library|code|is|released|distributed|under|terms|of|either|your|option|choice"
     r"|dual|spdx|identifier|text|type|international|unported|generic|universal"
 )
 _OPERATORS = {"or": "or", "|": "or", "/": "/", "and": "and", "&": "and", "+": "and", "with": "and", ",": ",", ";": ","}

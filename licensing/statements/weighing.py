@@ -59,7 +59,9 @@ def _is_option(closed: Claim, claim: Claim) -> bool:
 
 
 def _closed(spdx: SpdxIndex, claim: Claim | None, files: Sequence[File]) -> Finding | None:
-    closed = [file.finding for file in files if file.reading.own is None and file.finding.license]
+    """With no metadata to vouch for the package, a file counts whole, with its components."""
+    limiting = (file for file in files if file.reading.own is None or claim is None)
+    closed = [file.finding for file in limiting if file.finding.classification == "proprietary"]
     if claim and claim.is_open:
         closed = [finding for finding in closed if not _is_option(claims.of_finding(spdx, finding), claim)]
     return findings.strictest(closed) if closed else None
@@ -174,6 +176,9 @@ def _weigh(spdx: SpdxIndex, metadata: Metadata, files: Sequence[File], missing: 
     doubts = [doubt for file in files if (doubt := _doubt(file, files))]
     unread = [*map(findings.from_missing, missing), *_not_supplied(metadata, files)]
     undecided = [*metadata.bars, *(_prefixed(finding, metadata) for finding in (*unread, *doubts))]
+    if claim is None:
+        own = (file for file in files if file.reading.own and file.reading.own.granted)
+        undecided += [file.finding for file in own if file.finding.classification == "unknown"]
     if not granted:
         undecided += metadata.gaps
         if claim is None or metadata.pointers:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from licensestream.licensing.texts.cutting import COLLECTION
 from licensestream.licensing.texts.licences import Licences, family, is_version_of
 from licensestream.licensing.texts.segments import WHOLE, Kind, Segment, Subject
 
@@ -29,6 +30,7 @@ class Attribution:
     """Grants and components whose terms never came, and grants that narrow the package's own licence."""
     limited_parts: dict[Segment, str] = field(default_factory=dict)
     """The restrictions that are said of a part."""
+    is_collection: bool = False
     own_parts: set[Term] = field(default_factory=set)
     """The terms of those parts that are the publisher's own work."""
     among_notices: set[Segment] = field(default_factory=set)
@@ -36,8 +38,8 @@ class Attribution:
 
 
 class _Walk:
-    def __init__(self, licences: Licences, exact: list[str]) -> None:
-        self.found = Attribution()
+    def __init__(self, licences: Licences, exact: list[str], is_collection: bool) -> None:
+        self.found = Attribution(is_collection=is_collection)
         self._licences = licences
         self._exact = exact
         self._own: list[str] = []
@@ -155,7 +157,9 @@ class _Walk:
             self._mentioned.setdefault(name, self._part)
 
     def step(self, segment: Segment) -> None:
-        self._in_notices |= bool(self._own) and (self._sealed or bool(_OTHERS_WORK.search(segment.text)))
+        component = self._sealed or (self.found.is_collection and segment.subject is Subject.COMPONENT)
+        if self._own and segment.kind not in (Kind.RESTRICTION, Kind.UNEXPLAINED):  # A limit may name third parties.
+            self._in_notices |= component or bool(_OTHERS_WORK.search(segment.text))
         if segment.kind is Kind.STANDARD:
             self._standard(segment.licences[0])
         elif segment.kind in (Kind.GRANT, Kind.CHOICE):
@@ -226,7 +230,7 @@ class _Walk:
 
 def attribute(segments: Sequence[Segment], licences: Licences) -> Attribution:
     exact = dict.fromkeys(name for segment in segments for name in segment.licences if licences.is_exact(name))
-    walk = _Walk(licences, list(exact))
+    walk = _Walk(licences, list(exact), sum(segment.kind is Kind.STANDARD for segment in segments) >= COLLECTION)
     for segment in segments:
         walk.step(segment)
     return walk.finish(segments)

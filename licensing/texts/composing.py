@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import chain
 
 from licensestream.licensing.reading import COMMERCIAL, OWN_TERMS, OwnTerms, Reading
+from licensestream.licensing.spdx.flags import flags_of
 from licensestream.licensing.texts.attribution import Attribution, attribute
 from licensestream.licensing.texts.licences import COMMONS_CLAUSE, Licences, family, is_copyleft
 from licensestream.licensing.texts.segments import WHOLE, Kind, Segment, Subject
@@ -55,22 +56,36 @@ def own_terms(segments: Sequence[Segment], licences: Licences) -> OwnTerms | Non
     found = attribute(segments, licences)
     parts = _binding_parts(found, licences)
 
-    def grave(kind: Kind) -> Iterator[Segment]:
-        return (s for s in segments if s.kind is kind and not is_mild(s, s in found.among_notices))
+    # A long collection of notices holds old licences of every wording. There, a limit with no flag is only a doubt.
+    others = {s for s in found.among_notices if not s.flags} if found.is_collection else set()
 
-    closed = any(all(licences.is_exact(n) and licences.is_closed(n) for n in term) for term in (*found.own, *parts))
+    def grave(kind: Kind) -> Iterator[Segment]:
+        return (s for s in segments if s.kind is kind and s not in others and not is_mild(s, s in found.among_notices))
+
+    def is_closed(name: str) -> bool:
+        return licences.is_exact(name) and licences.is_closed(name)
+
+    binding = (t for t in parts if not found.is_collection or t in found.own_parts or any(map(flags_of, t)))
+    closed = any(all(map(is_closed, term)) for term in (*found.own, *binding))
     if closed or any(grave(Kind.RESTRICTION)) or any(s.kind is Kind.STANDARD and s.text for s in segments):
         return None
     # With no licence of its own, a grant for the tests may be all that the text grants.
     partial = (s for s in segments if not found.own and s.kind is Kind.GRANT and s.subject not in WHOLE)
     sentences = {segment.text for segment in segments if segment.kind is Kind.UNEXPLAINED}
-    unsettled = (s for s in found.unsettled if s.text not in sentences or not is_mild(s, s in found.among_notices))
-    doubt = next(chain(grave(Kind.UNEXPLAINED), _demands(segments, found), unsettled, partial), None)
+    unsettled = (
+        s
+        for s in found.unsettled
+        if s not in others
+        if s.text not in sentences or not is_mild(s, s in found.among_notices)
+    )
+    limits = (s for s in segments if s.kind is Kind.RESTRICTION and s in others and not is_mild(s, True))
+    doubt = next(chain(limits, grave(Kind.UNEXPLAINED), _demands(segments, found), unsettled, partial), None)
+    shut = next((f"a component is under {_joined([term])}" for term in parts if all(map(is_closed, term))), None)
     pointers = [sentence for sentence in sorted(sentences) if files_named(sentence) and only_points(sentence)]
     return OwnTerms(
         granted=(*found.own, *(term for term in parts if term in found.own_parts)),
         bundled=tuple(name for term in parts if term not in found.own_parts for name in term),
-        doubt=doubt and (doubt.text or f"the licence lacks the word {doubt.part}"),
+        doubt=shut or (doubt and (doubt.text or f"the licence lacks the word {doubt.part}")),
         files=tuple(name for sentence in pointers for name in files_named(sentence)),
         any_file=len(pointers) == 1 and bool(_EITHER.search(pointers[0])),
     )

@@ -19,6 +19,7 @@ OWN_LINK = "https://acme.example/legal"
 CLOSED = "License :: Other/Proprietary License"
 LIMITED = f"{MIT}\nCommercial use is prohibited.\n"
 NOTICES = f"{MIT}\nThird-party notices\n\nZip Tools\n\nZip Tools was begun in a garage.\n\n{AGPL_NOTICE}"
+COLLECTION = f"{MIT}\nThird-party notices\n\nZip Tools\n\n{BSD}\n{{}}\n\nTar Tools\n\n{BSD}\nRar Tools\n\n{BSD}"
 EACH = "All packages under src/ are licensed according to the terms in their respective LICENSE files."
 EITHER = (
     "This software is made available under the terms of either of the licenses found in LICENSE.MIT or LICENSE.BSD."
@@ -49,7 +50,7 @@ def judge(statement, files=None, missing=(), by=None):
 
 
 def outcome(finding):
-    named = (finding.license or "").startswith("LicenseRef-acme-") and "own terms"
+    named = (finding.license or "").count("LicenseRef-acme-") and "own terms"
     return f"{finding.classification} {named or finding.license or finding.unknown_reason or ''}".strip()
 
 
@@ -58,7 +59,8 @@ def outcome(finding):
     [
         (npm("(mit OR CC0-1.0)"), "open_source MIT OR CC0-1.0", False),
         (npm("Apache 2"), "open_source Apache-2.0", False),
-        (npm("BSD"), "open_source", True),
+        (npm("BSD"), "open_source", False),
+        (npm("GPL"), "open_source", True),
         (npm("UNLICENSED"), "proprietary UNLICENSED", False),
         (npm("Acme Community License"), "unknown bad_expression", True),
         (npm("MIT OR Acme-1.0"), "unknown bad_expression", True),
@@ -72,6 +74,7 @@ def outcome(finding):
         (pypi("MIT", "BSD License"), "open_source MIT", True),
         (pypi("MIT", "GNU General Public License v3 (GPLv3)"), "open_source MIT AND GPL-3.0", True),
         (pypi("Unlicense", "License :: Public Domain"), "open_source Unlicense", True),
+        (pypi("Source Available", "MIT License"), "proprietary", True),
         (pypi("MIT", CLOSED), "unknown unrecognised_text", True),
         (pypi(None, "MIT License", CLOSED), "unknown unrecognised_text", True),
         (pypi(None, CLOSED, expression="MIT"), "unknown unrecognised_text", True),
@@ -118,6 +121,13 @@ def test_metadata_alone(statement, expected, reads):
         (npm("MIT"), f"{MIT}\nIt shall be governed by the laws of the State of Ohio.", "open_source MIT"),
         (npm("MIT"), {"LICENSE": MIT, "THIRD-PARTY-LICENSES": EULA, "vendor/LICENSE": EULA}, "open_source MIT"),
         (npm("MIT"), f"{EACH}\n\nThe remainder of this project is licensed as follows:\n\n{MIT}", "open_source MIT"),
+        (npm("MIT"), COLLECTION.format("You may not relicense Zip Tools."), "open_source MIT"),
+        (npm("MIT"), COLLECTION.format("Commercial use is prohibited."), "proprietary own terms"),
+        (npm("MIT"), COLLECTION.format("You may not sell Zip Tools."), "unknown unrecognised_text"),
+        (npm("MIT"), COLLECTION.format("Zip Tools is proprietary."), "unknown unrecognised_text"),
+        (npm("MIT"), COLLECTION.format("Zip Tools is licensed under BUSL-1.1."), "unknown unrecognised_text"),
+        (npm(), COLLECTION.format("You may not sell Zip Tools."), "proprietary own terms"),
+        (npm("MIT"), f"{MIT}\nYou must not give it to any third party.\n\n{BSD * 3}", "unknown unrecognised_text"),
         (npm("UNLICENSED"), MIT, "proprietary UNLICENSED"),
         (npm("CC0-1.0"), EULA, "proprietary own terms"),
         (npm("SEE LICENSE IN terms.md"), {"terms.md": MIT}, "open_source MIT"),
@@ -213,14 +223,17 @@ def test_a_new_spelling_is_no_relicensing(before, after, expected):
         ('deny.licenses = ["GPL-3.0-or-later"]', "GPLv3", "denied"),
         ('deny.licenses = ["*GPL*"]', "LGPL", "denied"),
         ('deny.flags = ["copyleft"]', "LGPL", "denied"),
-        ('deny.licenses = ["GPL-3.0"]', "BSD", "allowed"),
+        ('deny.licenses = ["GPL-3.0", "BUSL-*"]', "BSD", "allowed"),
         ('deny.licenses = ["GPL-3.0"]', "LGPL", "allowed"),
+        ('deny.licenses = ["BSD-2-Clause"]', "BSD", "warned"),
+        ('deny.licenses = ["LGPL-2.1"]', "GPL & LGPL", "warned"),
+        ('deny.licenses = ["BUSL-1.1"]\nallow.classes = ["proprietary"]', "Proprietary", "warned"),
         ('allow.licenses = ["BSD-3-Clause"]', "BSD", "denied"),
     ],
 )
-def test_a_policy_that_lets_unknown_pass_still_stops_a_copyleft_with_no_id(policy, name, expected):
+def test_a_policy_that_only_warns_of_unknown_still_stops_a_copyleft_with_no_id(policy, name, expected):
     verdict = Verdict.of(npm().wanted, judge(npm(name)))
-    assert parse_policy(f'unknown = "allow"\n{policy}').on_merit(verdict).outcome == expected
+    assert parse_policy(f'unknown = "warn"\n{policy}').on_merit(verdict).outcome == expected
 
 
 def test_plain_metadata_is_remembered_and_loads_no_text_reader():
