@@ -1,9 +1,10 @@
 """What a check found."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import UTC, date, datetime
-from typing import Literal, get_args
+from importlib.metadata import version
+from typing import Literal, NamedTuple, get_args
 
 from pydantic import Field, SkipValidation, computed_field
 
@@ -11,6 +12,7 @@ from licensestream.gate.answers import NOT_INDEXED
 from licensestream.gate.inventory import Found
 from licensestream.gate.manifests.manifest import Manifest
 from licensestream.gate.nearest import Nearest
+from licensestream.licensing.classifier import REVISION
 from licensestream.licensing.policy.decisions import Outcome, Scope
 from licensestream.schema.record import Model
 from licensestream.schema.verdicts import Classification, Verdict
@@ -77,6 +79,33 @@ class IdleException(Model):
     cause: str
 
 
+class MadeWith(Model):
+    """For an audit."""
+
+    product: str = Field(default_factory=lambda: version("licensestream"))
+    rules: str = str(REVISION)
+    """The classifier's revision. An index adds a dot and the number of its latest change of overrides or list."""
+    spdx_list: str = "unknown"
+    policy: str = "default"
+    """Or the SHA-256 of the policy's file."""
+
+    @property
+    def sentence(self) -> str:
+        return f"Made by licensestream {self.product}, rules {self.rules}, SPDX list {self.spdx_list}, policy {self.policy}."
+
+
+class Credit(NamedTuple):
+    """What an SBOM takes from a package's own files."""
+
+    declared: str | None = None
+    """The SPDX expression that its metadata alone gives."""
+    copyrights: Sequence[str] = ()
+    homepage: str | None = None
+    repository: str | None = None
+    terms: str | None = None
+    """Its own licence text."""
+
+
 class Report(Model):
     packages: tuple[CheckedPackage, ...]
     """One for each distinct version: failures first, then by name."""
@@ -86,6 +115,9 @@ class Report(Model):
     files: tuple[CheckedFile, ...]
     notes: tuple[str, ...]
     base: str | None = None
+    made_with: MadeWith = Field(default_factory=MadeWith)
+    credits: SkipValidation[Mapping[str, Credit]] = Field({}, exclude=True, repr=False)
+    """By purl, for the packages whose files were read."""
     manifests: SkipValidation[Sequence[Manifest]] = Field((), exclude=True, repr=False)
 
     @property
