@@ -83,7 +83,9 @@ def transaction(backend, producer=None, *, abort=False):
 
 
 def records(backend, topic):
-    return [json.loads(message.value()) for message in read_settled(backend.kafka, topic)]
+    """By partition, since a reader gets the partitions in any order."""
+    messages = sorted(read_settled(backend.kafka, topic), key=lambda message: message.partition())
+    return [json.loads(message.value()) for message in messages]
 
 
 def query(backend, sql, *parameters):
