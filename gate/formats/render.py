@@ -7,8 +7,10 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from licensestream.gate.formats.cyclonedx import cyclonedx
 from licensestream.gate.formats.sarif import sarif
+from licensestream.gate.formats.sboms.cyclonedx import cyclonedx
+from licensestream.gate.formats.sboms.losses import losses
+from licensestream.gate.formats.sboms.spdx import spdx
 from licensestream.gate.formats.wording import HEADINGS, filled, line, notable, unread_lines
 from licensestream.gate.manifests.dependencies import printable
 from licensestream.gate.report import CheckedPackage, Report
@@ -79,8 +81,14 @@ FORMATS: dict[str, Callable[[Report], str]] = {
     "sarif": lambda report: _json(sarif(report)),
     "sarif-per-file": lambda report: _json(sarif(report, per_file=True)),
     "cyclonedx": lambda report: _json(cyclonedx(report)),
+    "spdx": lambda report: _json(spdx(report)),
 }
 
 
 def render(report: Report, format: str) -> str:
     return FORMATS[format](report)
+
+
+def dropped(report: Report, format: str) -> list[str]:
+    """A line for each SBOM that was read and loses data in this format. The document says the same."""
+    return losses(report, format) if format in ("cyclonedx", "spdx") else []

@@ -5,7 +5,7 @@ import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from licensestream.gate.manifests import names
@@ -16,7 +16,7 @@ from licensestream.gate.manifests.graph import Node
 from licensestream.gate.manifests.manifest import FOLDERS, Format, Manifest, ecosystem_of_format
 from licensestream.gate.manifests.msbuild.files import Files
 from licensestream.gate.manifests.read import NotAManifest, read_manifest
-from licensestream.gate.manifests.search import SBOM_NAME, holds_project, installed_format, search
+from licensestream.gate.manifests.search import SBOM_NAME, holds_project, installed_format, is_spdx, search
 from licensestream.gate.manifests.settling import Settling
 from licensestream.gate.manifests.unread import Unread
 from licensestream.gate.manifests.workspaces import Workspaces
@@ -35,7 +35,8 @@ _OFTEN_TEMPLATES = ("package.json", "requirements", "pom.xml", "maven-output", "
 
 def _format_of(found: Path) -> Format | None:
     """For a file that a search has taken for a manifest, if it is of npm, Python or Maven."""
-    return names.by_name(found) or ("maven-output" if names.may_be_maven_output(found.name) else None)
+    is_mavens = names.may_be_maven_output(found.name) and not is_spdx(found)
+    return names.by_name(found) or ("maven-output" if is_mavens else None)
 
 
 def chosen_ecosystems(given: Sequence[str]) -> set[str]:
@@ -48,6 +49,20 @@ class Survey:
     unread: Sequence[Unread] = ()
     notes: Sequence[str] = ()
     is_partial: bool = False
+
+    def __post_init__(self) -> None:
+        """What an SBOM of ours says was missing from it counts as if those files were here."""
+        unrestored = {one.path for one in self.manifests if not one.transitive}
+        recalled = {
+            one.path: replace(one, owner=sbom, file=sbom.file)
+            for sbom in self.manifests
+            for one in sbom.unrestored
+            if one.path not in unrestored
+        }
+        here = {one.path for one in self.unread}
+        unread = {one.path: one for sbom in self.manifests for one in sbom.unread if one.path not in here}
+        object.__setattr__(self, "manifests", [*recalled.values(), *self.manifests])
+        object.__setattr__(self, "unread", [*self.unread, *unread.values()])
 
 
 class Surveyor:

@@ -1,15 +1,38 @@
 """Which entry of a manifest brings in which, and so whether each one ships."""
 
+import re
 from collections import deque
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from licensestream.gate.manifests.dependencies import Dependency, Key, Package, key_of
+from licensestream.gate.manifests.dependencies import Dependency, Key, Package, key_of, printable
 from licensestream.licensing.policy.decisions import Scope
 
 MAX_CHAIN = 30
+_DIGITS = {"MD5": 32, "SHA-1": 40} | {
+    f"{family}-{bits}": bits // 4 for family in ("SHA", "SHA3", "BLAKE2b") for bits in (256, 384, 512)
+}
+_ALGORITHMS = {name.replace("-", "").lower(): name for name in _DIGITS}
+_HEX = re.compile(r"[0-9a-f]+")
+
+
+class Hash(NamedTuple):
+    algorithm: str
+    """As CycloneDX spells it."""
+    value: str
+    of: str = ""
+    """The file's name, where a release may have several."""
+
+
+def hashes_of(algorithm: object, value: object, of: str = "") -> tuple[Hash, ...]:
+    """One, or none if it is malformed or of a kind that not both SBOM formats have."""
+    name = _ALGORITHMS.get(str(algorithm).strip().lower().replace("-", "").replace("_", ""))
+    digits = str(value).strip().lower()
+    return (
+        (Hash(name, digits, printable(of)),) if name and len(digits) == _DIGITS[name] and _HEX.fullmatch(digits) else ()
+    )
 
 
 @dataclass(eq=False, slots=True)
@@ -35,6 +58,9 @@ class Node:
     """Its folder in a node_modules, or its .dist-info or .egg-info, where that is what was listed."""
     asked_by: str = ""
     """The path of the project that names it, where one lock file serves several."""
+    hashes: tuple[Hash, ...] = ()
+    """Of its files, besides `digest`. They are only passed on to an SBOM, and so is `copyright`."""
+    copyright: str = ""
 
     @property
     def name(self) -> str:

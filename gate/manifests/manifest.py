@@ -10,6 +10,7 @@ from licensestream.gate.manifests.dependencies import Dependency, Key, Package, 
 from licensestream.gate.manifests.disk import Disk, absolute
 from licensestream.gate.manifests.graph import Node, Use, trace
 from licensestream.gate.manifests.locking import Declared, Lock
+from licensestream.gate.manifests.unread import Unread
 from licensestream.licensing.policy.decisions import Scope
 from licensestream.registries.nuget.config import Overrides
 from licensestream.registries.syntax import content_of, decode
@@ -33,6 +34,8 @@ Format = Literal[
     "cyclonedx-json",
     "cyclonedx-xml",
     "spdx-json",
+    "spdx-tag-value",
+    "spdx3-json",
     "link",
     "package-lock.json",
     "yarn.lock",
@@ -58,8 +61,9 @@ Format = Literal[
     "pom.xml",
 ]
 FOLDERS: tuple[Format, ...] = ("node_modules", "site-packages")
+SBOMS: tuple[Format, ...] = ("cyclonedx-json", "cyclonedx-xml", "spdx-json", "spdx-tag-value", "spdx3-json")
 _ECOSYSTEMS: dict[Ecosystem | None, tuple[Format, ...]] = {
-    None: ("cyclonedx-json", "cyclonedx-xml", "spdx-json", "link"),
+    None: (*SBOMS, "link"),
     NPM: ("package-lock.json", "yarn.lock", "pnpm-lock.yaml", "bun.lock", "package.json", "node_modules"),
     PYPI: (
         *("requirements", "constraints", "uv.lock", "poetry.lock", "pdm.lock", "Pipfile.lock", "pylock.toml"),
@@ -157,6 +161,10 @@ class Contents:
     includes: Sequence[Path] = ()
     """The files whose packages are installed with its own."""
     for_tests: bool = False
+    unread: Sequence[Unread] = ()
+    """For an SBOM of ours: the manifests that were not read when it was written."""
+    unrestored: "Sequence[Manifest]" = ()
+    """And those that listed no transitive packages."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -186,6 +194,13 @@ class Manifest:
     includes: Sequence[Path] = ()
     is_partial: bool = False
     """For a workspace's lock file: whether some members were left out."""
+    unread: Sequence[Unread] = ()
+    unrestored: "Sequence[Manifest]" = ()
+
+    @property
+    def is_recalled(self) -> bool:
+        """Whether only an SBOM tells of it."""
+        return self.head is not self and self.head.format in SBOMS
 
     @property
     def ecosystem(self) -> Ecosystem | None:

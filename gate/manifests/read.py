@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path, PurePath
 from typing import Any
 
-from licensestream.gate.manifests import names, sbom, unread
+from licensestream.gate.manifests import names, unread
 from licensestream.gate.manifests.dependencies import printable, unresolved_file
 from licensestream.gate.manifests.graph import Node
 from licensestream.gate.manifests.locking import mark_recorded, standing_alone
@@ -15,15 +15,18 @@ from licensestream.gate.manifests.msbuild.documents import steps_of
 from licensestream.gate.manifests.msbuild.files import Files
 from licensestream.gate.manifests.msbuild.projects import read_project, unsettled
 from licensestream.gate.manifests.nuget import assets, listing, locks, paket, tools
-from licensestream.registries.syntax import decode, parse_json, parse_loose_json, parse_xml, tag
+from licensestream.gate.manifests.sboms import cyclonedx, spdx, spdx3, tag_value
+from licensestream.registries.syntax import children, decode, parse_json, parse_loose_json, parse_xml, tag
 from licensestream.schema.errors import Refused
 from licensestream.schema.identity.ecosystems import NPM, PYPI
 from licensestream.schema.record import explain
 
 _FORMATS = (
     "a project or lock file of NuGet, npm, Python, Maven or Gradle, the output of `dotnet list package --format json` "
-    "or `mvn dependency:tree`, CycloneDX or SPDX 2 JSON"
+    "or `mvn dependency:tree`, CycloneDX, or SPDX in JSON or tag-value"
 )
+_OTHER_SPDX = "it is in {}, in which SPDX is not read; convert it to JSON or tag-value"
+_SPDX_YAML = re.compile(r"^[\"']?spdxVersion[\"']?:", re.MULTILINE)
 _MAY_BE_EMPTY = ("requirements", "constraints", "yarn.lock", "pyproject.toml", "setup.py", "setup.cfg", "build.gradle")
 """Unless the user names one, which then is more likely the output of a command that failed."""
 _MAY_HAVE_COMMENTS = re.compile(r'"(isRoot|msbuild-sdks|commands|solution)"\s*:')
@@ -39,11 +42,11 @@ class NotAManifest(Refused):
 
 def _read_document(document: dict[str, Any], path: Path | None, files: Files | None) -> Contents | Format | None:
     if "bomFormat" in document or {"specVersion", "components"} <= document.keys():
-        return sbom.read_cyclonedx_json(document)
+        return cyclonedx.read_cyclonedx_json(document)
     if "spdxVersion" in document or {"SPDXID", "packages"} <= document.keys():
-        return sbom.read_spdx(document)
-    if "@graph" in document and "spdx.org" in str(document.get("@context")):
-        raise ValueError("it is SPDX 3, which is not supported; export SPDX 2 or CycloneDX")
+        return spdx.read_spdx(document)
+    if spdx3.is_spdx3(document):
+        return spdx.read_spdx(spdx3.as_json(document), "spdx3-json")
     if "runtimeTarget" in document or {"targets", "libraries"} <= document.keys():
         return assets.read_libraries(document)
     if "parameters" in document and document.keys() & {"projects", "problems"}:
@@ -77,7 +80,9 @@ def _read_xml(text: str, path: Path | None, files: Files | None) -> Contents | F
         return "pom.xml"
     root = parse_xml(text)
     if tag(root) == "bom":
-        return sbom.read_cyclonedx_xml(root)
+        return cyclonedx.read_cyclonedx_xml(root)
+    if root.tag.endswith("}RDF") or children(root, "spdxversion"):
+        raise ValueError(_OTHER_SPDX.format("RDF or XML"))
     if tag(root) == "packages":
         return locks.read_packages_config(root)
     if tag(root) == "solution":
@@ -95,6 +100,10 @@ def _read_text(name: str, text: str, path: Path | None, files: Files | None) -> 
         return paket.read_references(text)
     if not text:
         return None
+    if tag_value.is_tag_value(text):
+        return spdx.read_spdx(tag_value.as_json(text), "spdx-tag-value")
+    if _SPDX_YAML.search(text):
+        raise ValueError(_OTHER_SPDX.format("YAML"))
     if name.endswith("paket.lock") or (paket.LOCK_START.match(text) and "remote:" in text):
         return paket.read_lock(text)
     if name.endswith("paket.dependencies") or (text.startswith("source ") and paket.DEPENDENCY_LINE.search(text)):
@@ -191,4 +200,6 @@ def read_manifest(
         lock=contents.lock,
         leads_to=contents.leads_to,
         includes=contents.includes,
+        unread=contents.unread,
+        unrestored=contents.unrestored,
     )

@@ -12,6 +12,7 @@ from licensestream.gate.manifests.disk import Disk
 from licensestream.gate.manifests.manifest import Format
 from licensestream.gate.manifests.msbuild import programs
 from licensestream.gate.manifests.nuget import tools
+from licensestream.gate.manifests.sboms.tag_value import is_tag_value
 from licensestream.registries.syntax import MAX_BYTES, content_of, decode
 from licensestream.schema.errors import Refused
 
@@ -20,7 +21,7 @@ MAX_FOLDERS = 1_000_000
 
 Find = Literal["manifest", "perhaps", "broken link", "link above"]
 
-SBOM_NAME = re.compile(r".+\.spdx\.json|(s?bom|.+\.cdx)\.(json|xml)", re.IGNORECASE)
+SBOM_NAME = re.compile(r".+\.spdx3?\.json(ld)?|(s?bom|.+\.cdx)\.(json|xml)", re.IGNORECASE)
 _USUAL_NAME = re.compile(
     r"packages(\..+)?\.(lock\.json|config)|project\.assets\.json|directory\.packages\.props|.+\.(cs|fs|vb|vcx|sql)proj"
     rf"|.+\.slnx?|dotnet-tools\.json|(.+\.)?paket\.(lock|dependencies|references)|.+\.deps\.json|{SBOM_NAME.pattern}",
@@ -28,8 +29,9 @@ _USUAL_NAME = re.compile(
 )
 _SIGN = re.compile(
     r'"(bomFormat|spdxVersion|topLevelPackages|contentHash|runtimeTarget|projectFileDependencyGroups)"\s*:'
-    r'|xmlns(:\w+)?="http://cyclonedx\.org/schema/bom/|"https://spdx\.org/rdf/3'
+    r'|xmlns(:\w+)?="http://cyclonedx\.org/schema/bom/|"https?://spdx\.org/rdf/3'
 )
+_TAG_VALUE_NAME = re.compile(r".+\.(spdx3?|tv|tag)|.*(bom|spdx).*\.txt", re.IGNORECASE)
 _PROJECT = re.compile(r"<Project[\s>]", re.IGNORECASE)
 _SITES = ("site-packages", "dist-packages")
 _SCRIPTS = (".csx", ".fsx", ".cake", ".dib")
@@ -41,6 +43,7 @@ def may_matter(file: PurePath) -> bool:
         "proj",
         "projitems",
         ".json",
+        ".jsonld",
         ".xml",
         ".props",
         ".targets",
@@ -54,7 +57,7 @@ def may_matter(file: PurePath) -> bool:
         "pnpm-workspace.yaml",
     )
     is_named = _USUAL_NAME.fullmatch(file.name) or names.by_name(file) or names.may_be_maven_output(file.name)
-    return bool(is_named) or file.name.lower().endswith(endings)
+    return bool(is_named or _TAG_VALUE_NAME.fullmatch(file.name)) or file.name.lower().endswith(endings)
 
 
 def _has_sign(file: Path) -> bool:
@@ -62,7 +65,7 @@ def _has_sign(file: Path) -> bool:
     suffix = file.suffix.lower()
     if names.may_be_maven_output(file.name):
         return names.is_maven_output_file(file)
-    if not (suffix in (".json", ".xml", ".cs", *_SCRIPTS) or suffix.endswith("proj")) or not file.is_file():
+    if not (suffix in (".json", ".jsonld", ".xml", ".cs", *_SCRIPTS) or suffix.endswith("proj")) or not file.is_file():
         return False
     text = decode(content_of(file)[:MAX_BYTES]).lstrip()
     if suffix == ".cs":
@@ -70,6 +73,14 @@ def _has_sign(file: Path) -> bool:
     if suffix in _SCRIPTS:
         return any(tools.script_packages(text))
     return text.startswith(("{", "<")) and bool((_PROJECT if suffix.endswith("proj") else _SIGN).search(text))
+
+
+def is_spdx(file: Path) -> bool:
+    """A file of such a name that lists no packages, or is in another syntax, is left unread."""
+    if not (_TAG_VALUE_NAME.fullmatch(file.name) and file.is_file()):
+        return False
+    text = decode(content_of(file)[:MAX_BYTES]).lstrip()
+    return bool(_SIGN.search(text)) if text.startswith("{") else is_tag_value(text) and "PackageName" in text
 
 
 def holds_project(folder: Path, listed: Collection[str]) -> bool:
@@ -133,6 +144,8 @@ def _kind(path: Path, entry: os.DirEntry[str]) -> Find | str | None:
         return "broken link" if (could_be_folder or is_manifest) and not skipped else unread.kind_of(path)
     if _USUAL_NAME.fullmatch(path.name) or names.by_name(path):
         return "manifest" if entry.is_file() else None
+    if is_spdx(path):
+        return "manifest"
     return unread.kind_of(path) or ("perhaps" if _has_sign(path) else "nuget" if _is_unread_nuget(path) else None)
 
 

@@ -40,7 +40,7 @@ _NAMES = {
     "helm": r"chart\.lock",
     "terraform": r"\.terraform\.lock\.hcl",
     "unity": r"packages-lock\.json",
-    "spdx": r".+\.spdx(\.(ya?ml|rdf|xml|rdf\.xml|tv))?",
+    "spdx": r".+\.spdx3?(\.(ya?ml|rdf|xml|rdf\.xml|ttl|tv|tag|txt))?|s?bom\.(ya?ml|rdf)",
 }
 _NAME = re.compile("|".join(f"(?P<{kind}>{names})" for kind, names in _NAMES.items()), re.IGNORECASE)
 

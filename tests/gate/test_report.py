@@ -137,9 +137,9 @@ def test_cyclonedx_is_valid_and_has_the_licences():
     text = render(check(), "cyclonedx")
     assert JsonStrictValidator(SchemaVersion.V1_6).validate_str(text) is None
     assert [component.get("licenses") for component in json.loads(text)["components"]] == [
-        [{"expression": "MIT OR Apache-2.0"}],
-        [{"license": {"id": "MIT"}}],
-        [{"expression": "LicenseRef-acme"}],
+        [{"expression": "MIT OR Apache-2.0", "acknowledgement": "declared"}],
+        [{"license": {"id": "MIT", "acknowledgement": "declared"}}],
+        [{"expression": "LicenseRef-acme", "acknowledgement": "declared"}],
         None,
         None,
     ]

@@ -8,7 +8,7 @@ from urllib.parse import parse_qs
 from pydantic import Field, RootModel
 
 from licensestream.gate.manifests.dependencies import Package, outside
-from licensestream.gate.manifests.graph import Node
+from licensestream.gate.manifests.graph import Node, hashes_of
 from licensestream.gate.manifests.locking import Held, Lock
 from licensestream.gate.manifests.manifest import Contents, Given, own_projects
 from licensestream.gate.manifests.npm.documents import parse_yaml
@@ -71,7 +71,7 @@ def _classic_node(descriptors: Iterable[tuple[str, str]], entry: _Entry) -> Node
     candidates = dict.fromkeys(real(*one)[0] for one in ordered)
     nodes = [locked(name, entry.version, entry.resolved, entry.integrity) for name in candidates]
     node = next((one for one in nodes if isinstance(one.dependency, Package)), nodes[0])
-    node.direct = None
+    node.direct, node.hashes = None, hashes_of("sha1", entry.resolved.partition("#")[2])
     return node
 
 

@@ -2,14 +2,14 @@
 
 import posixpath
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from pydantic import Field
 
 from licensestream.gate.manifests.dependencies import NOT_HELD, unresolved, without_secrets
-from licensestream.gate.manifests.graph import Node
+from licensestream.gate.manifests.graph import Hash, Node, hashes_of
 from licensestream.gate.manifests.locking import Held, Lock
 from licensestream.gate.manifests.manifest import Contents, Format, Given, own_projects
 from licensestream.gate.manifests.pypi.documents import parse_toml, table
@@ -32,6 +32,19 @@ def _node(name: str, version: str, place: str = "", remote: str = "", groups: It
         scope="runtime" if "runtime" in scopes else "development" if scopes else None,
         remote="" if place else without_secrets(remote),
     )
+
+
+def _hashes(files: object) -> tuple[Hash, ...]:
+    """A file is a table with its name or address, and `hash` or `hashes`, or else only `sha256:...`."""
+    found: list[Hash] = []
+    for one in filter(None, files) if isinstance(files, list) else ():
+        file = one if isinstance(one, dict) else {"hash": one}
+        address = next((str(file[key]) for key in ("name", "file", "filename", "url", "path") if key in file), "")
+        name = address.partition("#")[0].partition("?")[0].rpartition("/")[2]
+        several = file.get("hashes")
+        pairs = several.items() if isinstance(several, dict) else [str(file.get("hash")).partition(":")[::2]]
+        found += (own for algorithm, value in pairs for own in hashes_of(algorithm, value, name))
+    return tuple(found)
 
 
 def _is_root(path: object) -> bool:
@@ -80,6 +93,8 @@ class _UvPackage(Model):
     extras: dict[str, list[_UvNeed]] = Field({}, alias="optional-dependencies")
     groups: dict[str, list[_UvNeed]] = Field({}, alias="dev-dependencies")
     metadata: _UvMetadata = _UvMetadata()
+    sdist: Any = None
+    wheels: Any = None
 
 
 class _UvManifest(Model):
@@ -108,7 +123,7 @@ def read_uv(given: Given) -> Contents:
         else:
             place = "" if "registry" in source else str(next(iter(source.values()), "?"))
             nodes.append(node := _node(name, package.version, place, str(source.get("registry", ""))))
-            node.direct = False
+            node.direct, node.hashes = False, _hashes([package.sdist]) + _hashes(package.wheels)
             named[name].append((package, Held(name, node)))
 
     def held(needs: Iterable[_UvNeed], scope: Scope) -> Iterator[Held]:
@@ -153,6 +168,7 @@ class _PoetryPackage(Model):
     groups: list[str] = Field(default_factory=list)
     source: _PoetrySource = _PoetrySource()
     dependencies: dict[str, Any] = Field(default_factory=dict)
+    files: Any = None
 
 
 class _PoetryFile(Model):
@@ -160,17 +176,26 @@ class _PoetryFile(Model):
     metadata: dict[str, Any] | None = None
 
 
+def _files_by_name(metadata: dict[str, Any], versions: Counter[str]) -> dict[str, object]:
+    """Early lock files keep the files apart, where those of two versions of a name are mixed."""
+    files = metadata.get("files")
+    return {name: one for name, one in files.items() if versions[name] == 1} if isinstance(files, dict) else {}
+
+
 def read_poetry(given: Given) -> Contents:
     file = _PoetryFile.model_validate(parse_toml(given.text))
     if file.metadata is None:
         raise ValueError("it has no [metadata] at its end, so it is cut off; run `poetry lock`")
+    files = _files_by_name(file.metadata, Counter(one.name for one in file.package))
     listed: list[tuple[str, Node, Iterable[str]]] = []
     for one in file.package:
         is_index = one.source.type.lower() in ("", "legacy", "pypi")
         place = "" if is_index else f"{one.source.url}#{one.source.resolved_reference}".rstrip("#") or one.source.type
         # The category calls every group but the main one `dev`, so only the project can tell.
         groups = one.groups or ["main"] * (one.category == "main")
-        listed.append((one.name, _node(one.name, one.version, place, one.source.url, groups), one.dependencies))
+        node = _node(one.name, one.version, place, one.source.url, groups)
+        node.hashes = _hashes(one.files or files.get(one.name))
+        listed.append((one.name, node, one.dependencies))
     return _shared("poetry.lock", listed, "poetry lock")
 
 
@@ -184,6 +209,7 @@ class _PdmPackage(Model, extra="allow"):
 
 class _PdmMetadata(Model):
     groups: list[str] | None = None
+    files: Any = None
 
 
 class _PdmFile(Model):
@@ -193,11 +219,13 @@ class _PdmFile(Model):
 
 def read_pdm(given: Given) -> Contents:
     file = _PdmFile.model_validate(parse_toml(given.text))
+    apart = file.metadata.files if isinstance(file.metadata.files, dict) else {}
     listed: list[tuple[str, Node, Iterable[str]]] = []
     for one in file.package:
         more = one.model_extra or {}
         place = next((str(more[key]) for key in (*_VCS, "url", "path") if key in more), "")
         node = _node(one.name, one.version, place, _host_of(one.files), one.groups)
+        node.hashes = _hashes(one.files or apart.get(f"{one.name} {one.version}"))
         if place and "revision" in more:
             node.dependency = from_place(one.name, f"{place}#{more['revision']}")
         if _is_root(place):
@@ -247,6 +275,7 @@ def read_pylock(given: Given) -> Contents:
             place = f"{source.get('url') or source.get('path')}#{source.get('commit-id', '')}".rstrip("#")
         remote = one.index or _host_of([*one.wheels, *filter(None, [one.sdist])])
         node = _node(one.name, one.version, place, remote, _groups_in(one.marker))
+        node.hashes = _hashes([one.archive, one.sdist, *one.wheels])
         node.scope = node.scope or ("runtime" if file.groups or file.extras else None)
         if one.directory and _is_root(place):
             node.dependency, node.label = None, one.name
@@ -282,6 +311,7 @@ def read_pipfile_lock(given: Given) -> Contents:
             entry = table(document, category, name)
             index = str(entry["index"]) if "index" in entry else None
             node = _node(name, "", place := pipfile_place(entry), indexes.get(index, index or ""), [category])
+            node.hashes = _hashes(entry.get("hashes"))
             if _is_root(place):
                 node.dependency, node.label = None, name
             elif not place:

@@ -8,7 +8,7 @@ from pathlib import Path, PurePath
 from licensestream.gate.manifests import names
 from licensestream.gate.manifests.dependencies import Package, Unresolved, is_outside, unresolved_file, without_secrets
 from licensestream.gate.manifests.disk import Disk, absolute
-from licensestream.gate.manifests.graph import Node
+from licensestream.gate.manifests.graph import Hash, Node, hashes_of
 from licensestream.gate.manifests.locking import Ask, Declared, Held, Lock
 from licensestream.gate.manifests.manifest import Contents, Format, Given, left_out
 from licensestream.gate.manifests.pypi.requests import NO_REQUIREMENT, admits, ask_of, scope_of
@@ -67,6 +67,8 @@ class _Reading:
     files: list[tuple[Path, Format | None]] = field(default_factory=list)
     index: str = ""
     has_hashes: bool = False
+    hashes: dict[object, list[Hash]] = field(default_factory=dict)
+    """By the entry that they stand beside."""
 
     def read(self) -> None:
         via: list[str] | None = None
@@ -87,12 +89,15 @@ class _Reading:
 
     def _line(self, code: str) -> None:
         requirement, *options = _OPTION.split(code)
+        count = len(self.asks)
         if requirement.strip():
             self._requirement(requirement.strip())
         for option, written in zip(options[::2], options[1::2], strict=True):
             value = written.strip().strip("\"'")
             self.has_hashes |= option == "--hash"
-            if option in ("-e", "--editable"):
+            if option == "--hash" and len(self.asks) > count:
+                self.hashes.setdefault(self.asks[-1][0].entry, []).extend(hashes_of(*value.partition(":")[::2]))
+            elif option in ("-e", "--editable"):
                 self._requirement(value if re.search(r"[/\\.:]", value) else f"./{value}")
             elif option in _INDEX:
                 self.index = without_secrets(value)
@@ -165,7 +170,7 @@ def read_requirements(given: Given, *, as_constraints: bool = False) -> Contents
         near += files_near(given.path.parent, disk) if is_input else [given.path]
     is_whole = reading.has_hashes or any(via for _, via in pins) or bool(_GENERATED.search(given.text[:1000]))
     for node in nodes:
-        node.remote = reading.index
+        node.remote, node.hashes = reading.index, tuple(reading.hashes.get(node.dependency, ()))
     asks = [ask._replace(remote=reading.index) for ask in asks]
     held = [Held(ask.name, node) for (ask, _), node in zip(pins, nodes, strict=True)]
     return Contents(

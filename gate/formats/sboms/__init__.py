@@ -1,0 +1,1 @@
+"""A report as a software bill of materials."""

@@ -1,0 +1,1 @@
+"""Software bills of materials, as a check reads them."""
