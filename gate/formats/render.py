@@ -3,24 +3,19 @@
 import csv
 import io
 import json
-import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+from licensestream.gate.formats.escaping import markdown as escaped
 from licensestream.gate.formats.sarif import sarif
-from licensestream.gate.formats.sboms.cyclonedx import cyclonedx
-from licensestream.gate.formats.sboms.losses import losses
-from licensestream.gate.formats.sboms.spdx import spdx
 from licensestream.gate.formats.wording import HEADINGS, filled, line, notable, unread_lines
 from licensestream.gate.manifests.dependencies import printable
 from licensestream.gate.report import CheckedPackage, Report
 
 _COLUMNS = (
     "purl", "name", "version", "allowed", "outcome", "classification", "license", "flags", "why", "reasoning",
-    "nearest_version", "files", "scope", "direct", "path", "source",
+    "nearest_version", "files", "scope", "direct", "path", "source", "made_with",
 )  # fmt: skip
-_MARKUP = re.compile(r"[\\`*_\[\]<>|&~$!]")
-_AUTOLINK = re.compile(r"(?<=@)|(?<=#)(?=\d)|(?<=:)(?=//)|(?<=www)(?=\.)", re.IGNORECASE)
 
 
 def _json(document: object) -> str:
@@ -43,35 +38,44 @@ def _csv(report: Report) -> str:
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow(_COLUMNS)
-    for fields in _csv_rows(report):
+    for row in _csv_rows(report):
+        fields = row | {"made_with": report.made_with.sentence}
         values = (str(value).lower() if isinstance(value, bool) else value or "" for value in map(fields.get, _COLUMNS))
         cells = (printable(value, 10_000) for value in values)
         writer.writerow(f"'{cell}" if cell.startswith(("=", "+", "-", "@")) else cell for cell in cells)
     return text.getvalue()
 
 
-def _escape(text: str) -> str:
-    """A forge finds links and mentions even in escaped text, so an empty comment splits those."""
-    return _AUTOLINK.sub("<!---->", _MARKUP.sub(r"\\\g<0>", text))
-
-
 def _markdown_table(headings: Iterable[str], rows: Iterable[Iterable[str]]) -> list[str]:
     headings = list(headings)
-    return [f"| {' | '.join(map(_escape, cells))} |" for cells in (headings, ["---"] * len(headings), *rows)] + [""]
+    return [f"| {' | '.join(map(escaped, cells))} |" for cells in (headings, ["---"] * len(headings), *rows)] + [""]
 
 
 def _markdown(report: Report) -> str:
-    against = f" against {_escape(printable(report.base))}" if report.base else ""
+    against = f" against {escaped(printable(report.base))}" if report.base else ""
     lines = [f"## Licence check{against}", "", f"**{report.summary}**", ""]
     if rows := notable(report):
         lines += _markdown_table(*filled(rows))
     if notes := [*unread_lines(report), *(printable(note, 2000) for note in report.notes)]:
-        lines += [*(f"- {_escape(note)}" for note in notes), ""]
+        lines += [*(f"- {escaped(note)}" for note in notes), ""]
     rest = [line(entry)[:4] for entry in report.entries if entry.outcome in ("allowed", "ignored")]
     if rest and not report.base:
         lines += [f"<details><summary>{len(rest)} allowed or ignored</summary>", ""]
         lines += [*_markdown_table(HEADINGS[:4], rest), "</details>", ""]
-    return "\n".join(lines)
+    return "\n".join([*lines, f"<sub>{escaped(report.made_with.sentence)}</sub>", ""])
+
+
+def _cyclonedx(report: Report) -> str:
+    """The writers of SBOMs are loaded when one is asked for, since other checks should not wait for them."""
+    from licensestream.gate.formats.sboms.cyclonedx import cyclonedx
+
+    return _json(cyclonedx(report))
+
+
+def _spdx(report: Report) -> str:
+    from licensestream.gate.formats.sboms.spdx import spdx
+
+    return _json(spdx(report))
 
 
 FORMATS: dict[str, Callable[[Report], str]] = {
@@ -80,8 +84,8 @@ FORMATS: dict[str, Callable[[Report], str]] = {
     "markdown": _markdown,
     "sarif": lambda report: _json(sarif(report)),
     "sarif-per-file": lambda report: _json(sarif(report, per_file=True)),
-    "cyclonedx": lambda report: _json(cyclonedx(report)),
-    "spdx": lambda report: _json(spdx(report)),
+    "cyclonedx": _cyclonedx,
+    "spdx": _spdx,
 }
 
 
@@ -91,4 +95,8 @@ def render(report: Report, format: str) -> str:
 
 def dropped(report: Report, format: str) -> list[str]:
     """A line for each SBOM that was read and loses data in this format. The document says the same."""
-    return losses(report, format) if format in ("cyclonedx", "spdx") else []
+    if format not in ("cyclonedx", "spdx"):
+        return []
+    from licensestream.gate.formats.sboms.losses import losses
+
+    return losses(report, format)

@@ -10,7 +10,16 @@ from importlib.resources import files
 from typing import Any
 
 from licensestream.gate.formats.sboms.losses import components, losses
-from licensestream.gate.formats.sboms.parts import RUN_MARKS, VERDICT_MARKS, Bill, Mark, Part, address, to_fill_in
+from licensestream.gate.formats.sboms.parts import (
+    FILLED_MARKS,
+    RUN_MARKS,
+    VERDICT_MARKS,
+    Bill,
+    Mark,
+    Part,
+    address,
+    to_fill_in,
+)
 from licensestream.gate.manifests.dependencies import Package
 from licensestream.gate.manifests.sboms.cyclonedx import Component
 from licensestream.gate.manifests.sboms.entries import objects
@@ -81,17 +90,28 @@ def _fill(component: dict[str, Any], part: Part, minor: int) -> dict[str, Any]:
     return component
 
 
+def _mend(component: dict[str, Any]) -> None:
+    """Some generators give a licence only an address, or an id that the schema lacks, and it takes neither."""
+    for licence in objects([one.get("license") for one in objects(component.get("licenses"))]):
+        if listed := _schema_ids().get(str(licence.get("id")).lower()):
+            licence["id"] = listed
+        else:
+            said = licence.pop("id", None)
+            licence["name"] = licence.get("name") or str(said or licence.get("url") or "unknown")
+
+
 def _filled_in(bom: dict[str, Any], bill: Bill, marks: list[Mark]) -> dict[str, Any]:
     """The user's own document, so that its hashes, suppliers and dependency graph survive."""
     minor = int(found[1]) if (found := re.fullmatch(r"1\.(\d{1,3})", str(bom.get("specVersion")))) else 3
     bom.pop("signature", None)
     for component in components(bom):
         component.pop("signature", None)
+        _mend(component)
         dependency = Component.model_validate(component | {"components": None}).dependency()
         if isinstance(dependency, Package) and (part := bill.by_key.get(dependency.version_key)):
             _fill(component, part, minor)
             if minor >= 3:
-                _set_properties(component, (mark for mark in part.marks if mark[0] in VERDICT_MARKS))
+                _set_properties(component, (mark for mark in part.marks if mark[0] in FILLED_MARKS))
     if isinstance(bom.get("version"), int):
         bom["version"] += 1
     metadata = bom["metadata"] = bom.get("metadata") or {}

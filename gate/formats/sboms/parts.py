@@ -8,6 +8,7 @@ from itertools import takewhile
 from pathlib import Path
 from urllib.parse import quote
 
+from licensestream.gate.answers import PRIVATE
 from licensestream.gate.formats.sboms.hashes import chosen
 from licensestream.gate.manifests.dependencies import Key, Package, key_of, printable, without_secrets
 from licensestream.gate.manifests.graph import Hash, Node
@@ -21,6 +22,7 @@ Mark = tuple[str, str]
 VERDICT_MARKS = ("classification", "outcome", "reasoning", "flags", "declared")
 RUN_MARKS = ("made-with", "product", "rules", "spdx-list", "policy", "dropped")
 """Both are replaced when an SBOM is filled in again. The others tell of the manifests that it was made from."""
+FILLED_MARKS = (*VERDICT_MARKS, "private-source")
 
 _ADDRESS = re.compile(
     r"(https?://)(?:[^/@\s]*+@)?((?:[a-z0-9]++(?:-[a-z0-9]++)*+\.){1,20}[a-z]{2,}(?::\d{1,5})?)([/?#].*+)?",
@@ -77,9 +79,11 @@ def _marks(part: Part, other_hashes: list[Hash]) -> Iterator[Mark]:
         yield from ((name, value) for name, value in zip(VERDICT_MARKS, said, strict=False) if value)
         if part.declared and part.declared != part.concluded:
             yield "declared", part.declared
-        # Without its source, a private package would be given the licence of a public namesake.
-        remotes = {without_secrets(node.remote) or entry.source or DEFAULT_SOURCE for node in part.nodes}
-        yield from (("source", one) for one in sorted(remotes) if remotes != {DEFAULT_SOURCE})
+        remotes = {without_secrets(node.remote) or DEFAULT_SOURCE for node in part.nodes}
+        if entry.source or PRIVATE in entry.flags:  # Or else it would be given the licence of a public namesake.
+            yield "private-source", entry.source or "a private source"
+        elif remotes != {DEFAULT_SOURCE}:
+            yield from (("source", one) for one in sorted(remotes))
     else:
         yield from (("requested", entry.requested), ("problem", entry.problem), ("outcome", entry.outcome))
         if entry.ecosystem:

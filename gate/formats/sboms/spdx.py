@@ -9,7 +9,16 @@ from typing import Any
 
 from licensestream.gate.formats.sboms.licences import NO_ASSERTION, References
 from licensestream.gate.formats.sboms.losses import losses
-from licensestream.gate.formats.sboms.parts import RUN_MARKS, VERDICT_MARKS, Bill, Mark, Part, address, to_fill_in
+from licensestream.gate.formats.sboms.parts import (
+    FILLED_MARKS,
+    RUN_MARKS,
+    VERDICT_MARKS,
+    Bill,
+    Mark,
+    Part,
+    address,
+    to_fill_in,
+)
 from licensestream.gate.manifests.dependencies import key_of, printable
 from licensestream.gate.manifests.sboms.entries import objects
 from licensestream.gate.manifests.sboms.marks import PREFIX
@@ -116,7 +125,7 @@ class _Writer:
             if len(found) == len(parts) == 1:
                 self._fill(package, parts[0])
             if parts:
-                self._annotate(package, (mark for part in parts for mark in part.marks if mark[0] in VERDICT_MARKS))
+                self._annotate(package, (mark for part in parts for mark in part.marks if mark[0] in FILLED_MARKS))
             for reference in objects(package.get("externalRefs")):  # Version 2.2 spelt these with an underscore.
                 if isinstance(category := reference.get("referenceCategory"), str):
                     reference["referenceCategory"] = category.replace("_", "-")

@@ -9,6 +9,7 @@ from licensestream.gate.manifests.dependencies import Dependency, printable, unr
 from licensestream.gate.manifests.graph import Hash, Node, hashes_of
 from licensestream.gate.manifests.manifest import Contents, Format, Manifest, Note
 from licensestream.gate.manifests.unread import Unread
+from licensestream.licensing.policy.decisions import Scope
 from licensestream.schema.identity.ecosystems import ecosystem_of
 
 PREFIX = "licensestream:"
@@ -16,6 +17,7 @@ NOT_READ = "Not read."
 """Describes an unread manifest in CycloneDX 1.2, which has no properties."""
 DEFAULT_SOURCE = "default"
 EARLIER = "When it was written: "
+_MOST_SOURCES = 20
 
 Marks = Mapping[str, Sequence[str]]
 
@@ -46,6 +48,13 @@ def is_unrestored(marks: Marks) -> bool:
     return _first(marks, "file") == "unrestored"
 
 
+def _sources(marks: Marks) -> list[str]:
+    """The registry of most of a file's entries may be taken for a mirror. One that is spelt two ways never is that."""
+    private = [one.rstrip("/") + end for one in marks.get("private-source", ()) for end in ("", "/")]
+    said = (private or marks.get("source") or [DEFAULT_SOURCE])[:_MOST_SOURCES]
+    return ["" if one == DEFAULT_SOURCE else printable(without_secrets(one)) for one in said]
+
+
 class Listing:
     """Collects an SBOM's entries with their marks."""
 
@@ -60,13 +69,11 @@ class Listing:
         for algorithm, value, of, *_ in ([*one.split(" ", 2), "", ""] for one in marks.get("file-hash", ())):
             node.hashes += hashes_of(algorithm, value, of)
         node.copyright = "" if (text := (copyright or "").strip()) in ("NONE", "NOASSERTION") else text
-        sources = ["" if one == DEFAULT_SOURCE else printable(without_secrets(one)) for one in marks.get("source", ())]
-        node.remote = sources[0] if sources else ""
-        self._nodes += [node, *(replace(node, remote=one, needs=[]) for one in sources[1:])]
-        for scope, _, path in (one.partition(" ") for one in marks.get("listed-in", ())):
-            copy = Node(node.dependency, scope="development" if scope == "development" else "runtime")
-            copy.remote = node.remote
-            self._listed_in[path].append(copy)
+        node.remote, *others = sources = _sources(marks)
+        self._nodes += [node, *(replace(node, remote=one, needs=[]) for one in others)]
+        for said, _, path in (one.partition(" ") for one in marks.get("listed-in", ())):
+            scope: Scope = "development" if said == "development" else "runtime"
+            self._listed_in[path] += (Node(node.dependency, scope=scope, remote=one) for one in sources)
 
     def contents(self, format: Format, marks: Marks, notes: Iterable[Note]) -> Contents:
         kinds = {path: kind for kind, _, path in (one.partition(" ") for one in marks.get("unread-kind", ()))}

@@ -259,3 +259,11 @@ def test_a_signature_is_not_left_on_a_document_that_changed():
 def test_cyclonedx_1_2_keeps_its_unread_manifests_without_properties(tmp_path):
     write(tmp_path, {"bom.json": {"bomFormat": "CycloneDX", "specVersion": "1.2", "version": 1}, "go.mod": ""})
     assert [one.path for one in checked("x", render(check(tmp_path), "cyclonedx")).unread] == [str(tmp_path / "go.mod")]
+
+
+def test_a_licence_that_the_schema_refuses_is_kept_as_a_name():
+    said = [{"license": {"url": "https://acme.example/terms"}}, {"license": {"id": "Acme"}}, {"license": {"id": "mit"}}]
+    component = {"type": "library", "name": "blob", "licenses": said}
+    report = checked("x", {"bomFormat": "CycloneDX", "specVersion": "1.6", "components": [component]})
+    kept = [one["license"] for one in written(report, "cyclonedx")[1]["blob"]["licenses"]]
+    assert [one.get("name") or one["id"] for one in kept] == ["https://acme.example/terms", "Acme", "MIT"]
