@@ -9,7 +9,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks import baseline, gate, latency, loops, report, stages
+from benchmarks import baseline, gate, latency, loops, peers, report, stages
 from benchmarks.rig import Rig
 from benchmarks.server import Served, serving
 from licensestream.runtime.config import Config
@@ -17,7 +17,7 @@ from licensestream.runtime.kafka.cluster import Kafka
 from licensestream.services.backend import Backend
 from licensestream.services.embedded import embedded
 
-PARTS = ("baseline", "stages", "pipeline", "latency", "gate")
+PARTS = ("baseline", "stages", "pipeline", "latency", "gate", "peers")
 Measured = Iterator[tuple[str, float]]
 
 
@@ -66,7 +66,9 @@ def _measure(served: Served, home: Path, parts: tuple[str, ...]) -> Measured:
 def _parts(events: int, delay_ms: int, parts: tuple[str, ...]) -> Measured:
     if "gate" in parts:
         yield from gate.measure()
-    if set(parts) - {"gate"}:
+    if "peers" in parts:
+        yield from peers.measure()
+    if set(parts) - {"gate", "peers"}:
         with tempfile.TemporaryDirectory() as home, serving(events, delay_ms) as served:
             yield from _measure(served, Path(home), parts)
 

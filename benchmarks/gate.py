@@ -46,10 +46,13 @@ def _verdicts(packages: list[catalog.Event]) -> _Verdicts:
     return {(item.name, item.version, item.classification) for item in packages}
 
 
-def _check(served: Served, folder: Path, cache: Path, expected: _Verdicts, *options: str) -> _Run:
+def environ_for(served: Served, folder: Path) -> dict[str, str]:
     own = {name: value for name, value in os.environ.items() if not name.startswith("LICENSESTREAM_")}
-    nothing = str(folder.parent / "nothing")
-    environ = own | served.environ | dict.fromkeys(_OF_THE_MACHINE, nothing)
+    return own | served.environ | dict.fromkeys(_OF_THE_MACHINE, str(folder.parent / "nothing"))
+
+
+def _check(served: Served, folder: Path, cache: Path, expected: _Verdicts, *options: str) -> _Run:
+    environ = environ_for(served, folder)
     command = [sys.executable, "-m", "licensestream", "check", ".", "--direct", "--cache", str(cache), "--json"]
     served.ask("requests")
     began = time.perf_counter()

@@ -72,8 +72,10 @@ def write_project(folder: Path, count: int, *, installed: bool) -> None:
     for number, name in enumerate(names):
         needs = dict.fromkeys(names[number + 1 : number + 6], "^1.0.0")
         packages[f"node_modules/{name}"] = {"version": LOCKED, "dependencies": needs}
-        for path, content in _files("", number, LOCKED).items() if installed else ():
+        manifest = json.dumps(_manifest("", number, LOCKED) | {"dependencies": needs}).encode()
+        for path, content in (_files("", number, LOCKED) | {"package.json": manifest}).items() if installed else ():
             (folder / "node_modules" / name).mkdir(parents=True, exist_ok=True)
             (folder / "node_modules" / name / path).write_bytes(content)
     folder.mkdir(exist_ok=True)
+    (folder / "package.json").write_text(json.dumps({"name": "app", "version": "1.0.0"} | packages[""]))
     (folder / "package-lock.json").write_text(json.dumps({"lockfileVersion": 3, "packages": packages}, indent=2))

@@ -21,6 +21,10 @@ _CHECKS = (
     ("npm", "check --direct, npm", 15, 2),
     ("npm_installed", "The same, installed", 0, 0),
 )
+_PEERS = (
+    ("notices, installed, cold", "notices_cold", "notices_peer", "generate-license-file", 1),
+    ("notices, installed, warm", "notices_warm", "notices_peer", "generate-license-file", 1),
+)
 
 
 def _met(passed: bool) -> str:
@@ -56,6 +60,11 @@ def _lines(figures: Figures) -> Iterator[_Line]:
         yield "lookup, as a process", f"{seconds:.2f} s", "", "0.50 s", _met(seconds <= 0.5)
     if "direct_cold" in figures:
         yield from _gate_lines(figures)
+    for title, ours, theirs, peer, most in _PEERS:
+        if ours in figures:
+            ratio = figures[ours] / figures[theirs]
+            against = f"{ratio:.2f} of {peer} ({figures[theirs]:.2f} s)"
+            yield title, f"{figures[ours]:.2f} s", against, f"{most:.2f} or less", _met(ratio <= most)
 
 
 def _gate_lines(figures: Figures) -> Iterator[_Line]:

@@ -3,7 +3,11 @@
 from collections.abc import Callable, Sequence
 from typing import Protocol
 
+from pydantic import Field
+
+from licensestream.licensing.classifier import REVISION
 from licensestream.schema.identity.purls import Wanted
+from licensestream.schema.record import Model
 from licensestream.schema.rules import Override
 from licensestream.schema.verdicts import Finding, Verdict
 
@@ -18,6 +22,12 @@ class SourcedVerdict(Verdict):
     """On a package that is not the public source's."""
 
     source: str
+
+
+class InForce(Model):
+    revision: int | None = Field(REVISION, description="The classifier's. Null if a server does not tell.")
+    change: int | None = Field(None, description="The number of the index's latest change of overrides or SPDX list.")
+    spdx_lists: tuple[str, ...] = Field(description="The version of each SPDX list that was used.")
 
 
 def lacking(reasoning: str, *flags: str) -> Finding:
@@ -59,3 +69,5 @@ class Answers(Protocol):
 class IndexAnswers(Answers, Protocol):
     def evidence_overrides(self) -> list[Override]:
         """Those of a licence URL or a text, for packages that are read outside the index."""
+
+    def rules(self) -> InForce: ...

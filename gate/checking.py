@@ -20,6 +20,7 @@ from licensestream.gate.report import (
     CheckedPackage,
     CheckedUnread,
     CheckedUnresolved,
+    MadeWith,
     Report,
     today,
 )
@@ -139,6 +140,7 @@ def check_inventory(
         ),
         notes=(*said, *notes.ending_notes(policy, check.decisions, day), *notes.idle_notes(idle)),
         base=inventory.base,
+        made_with=MadeWith(policy=policy.sha256 or "default"),
         manifests=inventory.manifests,
     )
 
@@ -154,11 +156,20 @@ def check_upload(
 ) -> Report:
     """For a stranger's file: `filename` is only a label, and the disk is never touched."""
     rules = Policy() if policy is None else read_policy("the policy", policy)
-    manifest = read_manifest(filename, content)
-    if len(manifest.uses) > MAX_UPLOADED_PACKAGES:
-        raise Refused(f"{manifest.path} has more than {MAX_UPLOADED_PACKAGES:,} packages. Use `licensestream check`.")
+    return check_inventory(answers, uploaded([(filename, content)]), rules, wait=waiting(answers, wait_seconds))
 
-    def wait(purls: list[str]) -> list[Verdict]:
-        return answers.completed(purls, wait_seconds, lambda _done: None)
 
-    return check_manifests(answers, [manifest], rules, wait=wait)
+def uploaded(files: Sequence[tuple[str, bytes]], *, runtime_only: bool = False) -> Inventory:
+    manifests: list[Manifest] = []
+    keys: set[object] = set()
+    for name, content in files:
+        manifests.append(manifest := read_manifest(name, content))
+        keys.update(manifest.uses)
+        if len(keys) > MAX_UPLOADED_PACKAGES:
+            what = "The files have" if manifests[1:] else f"{manifest.path} has"
+            raise Refused(f"{what} more than {MAX_UPLOADED_PACKAGES:,} packages. Use `licensestream check`.")
+    return take_stock(Survey(manifests), runtime_only=runtime_only)
+
+
+def waiting(answers: Answers, seconds: float) -> Wait:
+    return lambda purls: answers.completed(purls, seconds, lambda _done: None)

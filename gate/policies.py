@@ -1,5 +1,7 @@
 """Finds and reads the policy file."""
 
+import hashlib
+from dataclasses import replace
 from pathlib import Path
 
 from licensestream.licensing.policy.decisions import Policy
@@ -18,7 +20,7 @@ def read_policy(label: str, content: bytes) -> Policy:
         text = decode(content)
         if not text.strip():  # As a failed download leaves it.
             raise ValueError("it is empty. Remove it, or write one with `licensestream init-policy --force`.")
-        return parse_policy(text)
+        return replace(parse_policy(text), sha256=hashlib.sha256(content).hexdigest())
     except ValueError as error:
         raise Refused(f"Cannot use {label}: {error}") from None
 

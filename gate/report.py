@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple, get_args
 
 from pydantic import Field, SkipValidation, computed_field
 
-from licensestream.gate.answers import NOT_INDEXED
+from licensestream.gate.answers import NOT_INDEXED, InForce
 from licensestream.gate.inventory import Found
 from licensestream.gate.manifests.manifest import Manifest
 from licensestream.gate.nearest import Nearest
@@ -91,7 +91,8 @@ class MadeWith(Model):
 
     @property
     def sentence(self) -> str:
-        return f"Made by licensestream {self.product}, rules {self.rules}, SPDX list {self.spdx_list}, policy {self.policy}."
+        rules = f"rules {self.rules}, SPDX list {self.spdx_list}"
+        return f"Made by licensestream {self.product}, {rules}, policy {self.policy}."
 
 
 class Credit(NamedTuple):
@@ -119,6 +120,11 @@ class Report(Model):
     credits: SkipValidation[Mapping[str, Credit]] = Field({}, exclude=True, repr=False)
     """By purl, for the packages whose files were read."""
     manifests: SkipValidation[Sequence[Manifest]] = Field((), exclude=True, repr=False)
+
+    def under(self, rules: InForce) -> "Report":
+        revision = f"{rules.revision or 'unknown'}{'' if rules.change is None else f'.{rules.change}'}"
+        used = {"rules": revision, "spdx_list": " and ".join(rules.spdx_lists) or "none"}
+        return self.model_copy(update={"made_with": self.made_with.model_copy(update=used)})
 
     @property
     def entries(self) -> list[CheckedPackage | CheckedUnresolved]:

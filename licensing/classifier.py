@@ -64,7 +64,7 @@ class Classifier:
     def __init__(self, rules: Rules) -> None:
         if rules.spdx is None:
             raise ValueError("there is no SPDX list to classify by")
-        self._spdx = SpdxIndex(rules.spdx)
+        self._spdx, self.spdx_version = SpdxIndex(rules.spdx), rules.spdx.version
         self._urls = UrlTable(self._spdx)
         self._overrides = Overrides(override for override in rules.overrides.values() if not override.removed)
         self._findings: Memo[Hashable, Finding] = Memo(megabytes=8)

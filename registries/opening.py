@@ -35,6 +35,7 @@ async def open_registry(
     patience: float = 10,
     rests: Rests | None = None,
     on_wait: Callable[[], object] = lambda: None,
+    taking: type[Documents] = Documents,
 ) -> AsyncIterator[ReleaseRegistry]:
     """`classifier` gives the one that says which documents a release needs. Without it, every archive is read.
 
@@ -43,7 +44,7 @@ async def open_registry(
     rests = rests or Rests()
     async with _client(ecosystem, address, settings, patience, rests, on_wait) as http:
         links = LinkFollower(settings, rests)
-        asker, documents = Asker(http, ecosystem.registry, address.url), Documents(http, links, settings, classifier)
+        asker, documents = Asker(http, ecosystem.registry, address.url), taking(http, links, settings, classifier)
         registry = _REGISTRIES[ecosystem](address.url, asker, documents, settings.registry_concurrency)
         try:
             yield registry

@@ -20,14 +20,14 @@ def listed(folder: Path) -> list[Path]:
         return []
 
 
-def read_file(folder: Path, path: str) -> bytes:
+def read_file(folder: Path, path: str, limit: int = MAX_FILE_BYTES) -> bytes:
     """One byte past the limit, at most."""
     file = folder / path
     may_lead_out = path != file.name or file.is_symlink()
     if (may_lead_out and not file.resolve().is_relative_to(folder.resolve())) or not file.is_file():
         raise OSError(0, "it is no file of the package")
     with file.open("rb") as stream:
-        return stream.read(min(file.stat().st_size, MAX_FILE_BYTES) + 1)
+        return stream.read(min(file.stat().st_size, limit) + 1)
 
 
 def towards(folder: Path, named: str) -> Iterator[str]:
@@ -38,11 +38,11 @@ def towards(folder: Path, named: str) -> Iterator[str]:
     return (one.relative_to(folder).as_posix() for one in found)
 
 
-def expand(archive: zipfile.ZipFile, path: str) -> bytes:
+def expand(archive: zipfile.ZipFile, path: str, limit: int = MAX_FILE_BYTES) -> bytes:
     if archive.getinfo(path).compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
         raise NotImplementedError  # zipfile would expand it without a bound.
     with archive.open(path) as stream:
-        return stream.read(MAX_FILE_BYTES + 1)
+        return stream.read(limit + 1)
 
 
 def cause_of(error: Exception) -> str:

@@ -19,6 +19,7 @@ COMMANDS = {
     "demo": "operate.demo:demo",
     "lookup": "ask.lookup:lookup",
     "check": "ask.check:check",
+    "notices": "ask.notices:notices",
     "init-policy": "ask.check:init_policy",
     "changes": "ask.listings:changes",
     "stats": "ask.listings:stats",

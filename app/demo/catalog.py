@@ -10,7 +10,9 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 from urllib.parse import quote
+from xml.sax.saxutils import escape
 
+from licensestream.demo.releases import elements
 from licensestream.schema.identity.nuget import fold, normalise_version, version_order
 from licensestream.schema.timestamps import from_ticks
 
@@ -45,6 +47,15 @@ class Event:
             for path, data in self.files.items():
                 archive.writestr(zipfile.ZipInfo(path), data, zipfile.ZIP_DEFLATED)
         return content.getvalue()
+
+
+def _nuspec(name: str, version: str, leaf: Mapping[str, Any]) -> str:
+    said = {key: str(leaf[key]) for key in ("authors", "copyright", "projectUrl", "licenseUrl") if key in leaf}
+    kinds = (("expression", leaf.get("licenseExpression")), ("file", leaf.get("licenseFile")))
+    declared = [f'<license type="{kind}">{escape(str(value))}</license>' for kind, value in kinds if value]
+    return (
+        f"<package><metadata>{elements(id=name, version=version, **said)}{''.join(declared[:1])}</metadata></package>"
+    )
 
 
 class Catalog:
@@ -87,7 +98,7 @@ class Catalog:
         **fields: Any,
     ) -> Event:
         """`file` is the declared licence file's text, `files` the rest of the archive, and `fields` go in the leaf."""
-        contents: dict[str, str | bytes] = {f"{name}.nuspec": "<package />", **(files or {})}
+        contents = dict(files or {})
         declared: dict[str, Any] = {}
         if expression is not None:
             link = "https://licenses.nuget.org/" + quote(expression, safe="+()")
@@ -98,6 +109,7 @@ class Catalog:
             declared |= {"licenseFile": path, "licenseUrl": "https://aka.ms/deprecateLicenseUrl"}
         if url is not None:
             declared["licenseUrl"] = url
+        contents = {f"{name}.nuspec": _nuspec(name, version, declared | fields)} | contents
         archive = {path: data.encode() if isinstance(data, str) else data for path, data in contents.items()}
         with self.commit() as stamp:
             created = fields.get("created", stamp)

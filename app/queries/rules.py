@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from typing import Any
 
+from licensestream.gate.answers import InForce
 from licensestream.runtime.postgres import Database
 from licensestream.schema.identity.ecosystems import NUGET, PackageKey, ecosystem_of
 from licensestream.schema.rules import Override, ReleaseOverride, Rules, SpdxList
@@ -18,6 +19,12 @@ def _package(record: dict[str, Any]) -> PackageKey:
 
 def has_spdx(db: Database) -> bool:
     return db.execute("SELECT FROM rules WHERE key = 'spdx'").fetchone() is not None
+
+
+def in_force(db: Database) -> InForce:
+    query = "SELECT max(rules_offset), max(record->>'version') FILTER (WHERE key = 'spdx') FROM rules"
+    change, spdx = db.execute(query).fetchone() or (None, None)
+    return InForce(change=change, spdx_lists=(spdx,) if spdx else ())
 
 
 def evidence_overrides(db: Database) -> list[Override]:

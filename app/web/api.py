@@ -1,12 +1,13 @@
 """The JSON API."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, HTTPException, Query, Response
+from fastapi import APIRouter, File, HTTPException, Query, Response, UploadFile
 from prometheus_client import CONTENT_TYPE_LATEST
 
-from licensestream.gate.answers import NOT_INDEXED
+from licensestream.gate.answers import NOT_INDEXED, InForce
+from licensestream.gate.notices.keeping import BUSY
 from licensestream.queries import rows
 from licensestream.queries import stats as shares
 from licensestream.queries.answers.wire import (
@@ -14,8 +15,10 @@ from licensestream.queries.answers.wire import (
     Batch,
     EvidenceOverrides,
     Histories,
+    ManyPapers,
     Names,
     Problem,
+    Purls,
     Verdicts,
     Versions,
 )
@@ -25,10 +28,14 @@ from licensestream.schema.identity.purls import parse_purl
 from licensestream.schema.verdicts import FETCH_PENDING, Verdict
 from licensestream.upkeep import metrics as prometheus
 from licensestream.web.index import Index, TheIndex
+from licensestream.web.uploads import NoticesFormat, ReportFormat, Upload
 
 _RETRY_SECONDS = 5
 _NOTHING_STORED: dict[int | str, dict[str, Any]] = {404: {"model": Problem, "description": "None is stored."}}
+_A_FILE: dict[int | str, dict[str, Any]] = {200: {"content": {"application/octet-stream": {}}}}
 
+Manifests = Annotated[list[UploadFile], File(description="Lock files, project files or SBOMs.")]
+Scope = Literal["all", "runtime"]
 Purl = Annotated[
     str,
     Query(
@@ -123,6 +130,45 @@ def text(index: TheIndex, purl: Purl) -> Response:
 def evidence_overrides(index: TheIndex) -> EvidenceOverrides:
     """The overrides of licence URLs and texts, which `check` applies to the private packages that it reads itself."""
     return EvidenceOverrides(overrides=index.answers(offline=True).evidence_overrides())
+
+
+@router.get("/api/v1/rules")
+def rules(index: TheIndex) -> InForce:
+    """The rules that the index judges by, which a report names."""
+    return index.answers(offline=True).rules()
+
+
+@router.post("/api/v1/papers")
+def papers(index: TheIndex, response: Response, batch: Purls) -> ManyPapers:
+    """Each version's licence and notice files, fetched once and kept. `Retry-After` is set if some had to wait."""
+    found = index.papers(batch.offline).of(batch.purls)
+    if any(BUSY.faults[0] in one.faults for one in found):
+        response.headers["Retry-After"] = str(_RETRY_SECONDS)
+    return ManyPapers(papers=found)
+
+
+@router.post("/api/v1/check", response_class=Response, responses=_A_FILE)
+def check(
+    index: TheIndex,
+    manifest: Manifests,
+    policy: UploadFile | None = None,
+    format: ReportFormat = "json",
+    scope: Scope = "all",
+) -> Response:
+    """The report of `licensestream check`, or an SBOM. The header `Licensestream-Passed` is `true` or `false`."""
+    return Upload.of(index, manifest, policy).report_file(format, runtime_only=scope == "runtime")
+
+
+@router.post("/api/v1/notices", response_class=Response, responses=_A_FILE)
+def notices(
+    index: TheIndex,
+    manifest: Manifests,
+    policy: UploadFile | None = None,
+    format: NoticesFormat = "json",
+    scope: Scope = "runtime",
+) -> Response:
+    """The third-party notices. The header `Licensestream-Complete` is `true` or `false`."""
+    return Upload.of(index, manifest, policy).notices_file(format, runtime_only=scope == "runtime")
 
 
 @router.get("/api/v1/changes")

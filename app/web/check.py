@@ -1,20 +1,20 @@
-"""The Check page: a manifest goes in, and the report of `licensestream check` comes out."""
+"""The Check page: manifests go in, and the report of `licensestream check`, an SBOM or the notices come out."""
 
-from pathlib import PureWindowsPath
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
-from fastapi import APIRouter, Form, Request, Response, UploadFile
+from fastapi import APIRouter, File, Form, Request, Response, UploadFile
 
-from licensestream.gate.checking import check_upload
-from licensestream.gate.formats.render import render
-from licensestream.queries.answers.wire import WAIT_SECONDS_A_REQUEST
 from licensestream.schema.errors import Refused, Unavailable
 from licensestream.web.guard import MAX_BODY_BYTES
 from licensestream.web.index import TheIndex
 from licensestream.web.rendering import page
+from licensestream.web.uploads import NoticesFormat, ReportFormat, Upload
 
 _SHOWN_ROWS = 2000
-_DOWNLOADS = {"csv": "csv", "markdown": "md", "json": "json", "sarif": "sarif", "cyclonedx": "cdx.json"}
+_NOTICES: dict[str, NoticesFormat] = {f"notices-{one}": one for one in get_args(NoticesFormat)}
+_REPORTS: dict[str, ReportFormat] = {one: one for one in get_args(ReportFormat)}
+
+_Output = ReportFormat | Literal["page", "notices-text", "notices-markdown", "notices-html", "notices-json"]
 
 router = APIRouter()
 
@@ -33,21 +33,17 @@ def form(request: Request) -> Response:
 def check(
     request: Request,
     index: TheIndex,
-    manifest: UploadFile | None = None,
+    manifest: Annotated[list[UploadFile] | None, File()] = None,
     policy: UploadFile | None = None,
-    output: Annotated[Literal["page", "csv", "markdown", "json", "sarif", "cyclonedx"], Form()] = "page",
+    output: Annotated[_Output, Form()] = "page",
 ) -> Response:
-    if manifest is None or not manifest.filename:
-        return _page(request, 422, problem="No file was sent. Choose a lock file, a project file or an SBOM.")
-    name = PureWindowsPath(manifest.filename).name
-    rules = policy.file.read() if policy and policy.filename else None
     try:
-        report = check_upload(index.answers(), name, manifest.file.read(), rules, WAIT_SECONDS_A_REQUEST)
-        if (waiting := report.unanswered) and index.demand:
-            raise Unavailable(f"There is no answer for {waiting[0].purl}. {waiting[0].reasoning} Try again.")
-        if output == "page":
-            return _page(request, report=report, name=name, waiting=len(waiting), own_policy=rules is not None)
-        saved_as = {"Content-Disposition": f'attachment; filename="licences.{_DOWNLOADS[output]}"'}
-        return Response(render(report, output), media_type="application/octet-stream", headers=saved_as)
+        upload = Upload.of(index, manifest or (), policy)
+        if output in _NOTICES:
+            return upload.notices_file(_NOTICES[output])
+        if output in _REPORTS:
+            return upload.report_file(_REPORTS[output])
+        report, name = upload.report(), ", ".join(name for name, _ in upload.files)
+        return _page(request, report=report, name=name, waiting=len(report.unanswered), own_policy=upload.policy.sha256)
     except (Refused, Unavailable) as error:
         return _page(request, 422 if isinstance(error, Refused) else 503, problem=str(error))

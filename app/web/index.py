@@ -10,8 +10,9 @@ from cachetools import LRUCache
 from fastapi import Depends, Request
 from psycopg_pool import ConnectionPool
 
-from licensestream.queries.answers.demand import Demand
+from licensestream.queries.answers.demand import Allowance, Demand
 from licensestream.queries.answers.local import LocalAnswers
+from licensestream.queries.answers.papers import PublicPapers
 from licensestream.runtime.postgres import Database
 from licensestream.schema.errors import Unavailable
 from licensestream.services.backend import Backend
@@ -23,6 +24,7 @@ class Index:
     def __init__(self, backend: Backend, fetches_per_minute: int) -> None:
         self.backend = backend
         self.demand = Demand(backend, fetches_per_minute) if fetches_per_minute else None
+        self._archives = Allowance(fetches_per_minute)
         self._readers = ThreadPoolExecutor(4, "text")
         self._texts: LRUCache[str, str] = LRUCache(8_000_000, getsizeof=len)
         self._lock = threading.Lock()
@@ -63,6 +65,9 @@ class Index:
             if text is not None:
                 self._texts[sha256] = text
         return text
+
+    def papers(self, offline: bool = False) -> PublicPapers:
+        return PublicPapers(self.backend.config, self._archives.take, offline=offline or not self.demand)
 
     def connection(self) -> AbstractContextManager[Database]:
         return self.pool.connection()

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from licensestream.gate.answers import NOT_INDEXED, PRIVATE, IndexAnswers, SourcedVerdict, not_found
+from licensestream.gate.answers import NOT_INDEXED, PRIVATE, IndexAnswers, InForce, SourcedVerdict, not_found
 from licensestream.gate.direct.judge import Judge
 from licensestream.gate.direct.questions import Answer, Failed, Question, Route
 from licensestream.gate.direct.routes import Routes
@@ -211,6 +211,21 @@ class RoutedAnswers:
             histories = [[] if isinstance(found := answers[one], Failed) else found for one in questions]
         by_name = dict(zip(public, histories, strict=True))
         return [by_name.get(one, []) for one in asked]
+
+    def places(self, purl: str) -> tuple[list[Question], Source | None]:
+        """Where an answered package's files are to be sought, in order, and last its public source if that may be."""
+        wanted = self._by_purl[purl]
+        if question := self._chosen(wanted).question:
+            return [question], None
+        routes = self._asked[wanted]
+        public = next((route.public for route in routes if route.public), None)
+        own = (route for route in routes if route.copy or self._is_overridden(wanted))
+        return [question for route in own for question, _ in self._questions(wanted, route)], public
+
+    def rules(self) -> InForce:
+        """Those behind the verdicts that were given."""
+        indexed = self._index.rules() if self._index else InForce(spdx_lists=())
+        return indexed.model_copy(update={"spdx_lists": tuple(sorted({*indexed.spdx_lists, *self._judge.spdx_lists}))})
 
     def _exact(self, purl: str) -> tuple[Verdict, Question | None]:
         verdict, question = self._chosen(self._by_purl[purl])

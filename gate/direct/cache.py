@@ -16,8 +16,8 @@ _UNUSED_SECONDS = 30 * 86_400
 class Cache:
     """An entry that is damaged or cannot be written counts as none. With `forever`, none is too old."""
 
-    def __init__(self, folder: Path, *, forever: bool = False) -> None:
-        self._folder, self._forever = folder, forever
+    def __init__(self, folder: Path, *, forever: bool = False, pruned: bool = True) -> None:
+        self._folder, self._forever, self._pruned = folder, forever, pruned
         self._writable: bool | None = None
 
     def _file(self, key: object) -> Path:
@@ -48,7 +48,7 @@ class Cache:
             os.replace(file.name, self._file(key))  # noqa: PTH105
 
     def _prune(self) -> None:
-        for file in self._folder.glob("*.entry"):
+        for file in self._folder.glob("*.entry") if self._pruned else ():
             with suppress(OSError):
                 if file.stat().st_mtime < time.time() - _UNUSED_SECONDS:
                     file.unlink()

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -22,7 +22,7 @@ from licensestream.registries.nuget.registrations import Registered, Registratio
 from licensestream.registries.nuget.registry import NuGetRegistry, UnusableLeaf
 from licensestream.registries.nuget.service import discover
 from licensestream.registries.registry import Release
-from licensestream.registries.releases.documents import MAX_LINKS
+from licensestream.registries.releases.documents import MAX_LINKS, Documents
 from licensestream.registries.sources import Source
 from licensestream.schema.errors import Refused, Unavailable
 from licensestream.schema.identity.nuget import fold
@@ -76,6 +76,8 @@ class _Server:
 class Fetcher:
     """Its methods raise `Unavailable`, with a sentence that names the source, and `Unusable`."""
 
+    _taking = Documents
+
     def __init__(self, asking: Asking, bundled: Classifier, stack: AsyncExitStack) -> None:
         self._settings, self._public, self._stack = asking.settings, asking.public, stack
         self._horizon = time.monotonic() + asking.wait_seconds
@@ -90,7 +92,9 @@ class Fetcher:
     def _releases(self) -> "Releases":
         from licensestream.gate.direct.releases import Releases
 
-        return Releases(self._registry_settings, self._classifier, self._rests, self._stack, _PATIENCE_SECONDS)
+        return Releases(
+            self._registry_settings, self._classifier, self._rests, self._stack, _PATIENCE_SECONDS, self._taking
+        )
 
     async def _open(self, source: Source) -> _Server:
         is_public = source.identity == self._public.identity
@@ -139,12 +143,15 @@ class Fetcher:
             return await self._of_nuget(source, wanted.name, wanted.version or "", with_raw)
         if (first := await self._releases.release(source, wanted)) is None:
             return None
+        latest = first
 
         async def again(_held: object) -> Outcome:
-            return (await self._releases.release(source, wanted) or first)[1:3]
+            nonlocal latest
+            latest = await self._releases.release(source, wanted) or first
+            return latest[1:3]
 
         documents, missing = await self._see_through(again, first[1:3])
-        return first._replace(documents=documents, missing=missing)
+        return latest._replace(documents=documents, missing=missing)
 
     async def _of_nuget(self, source: Source, name: str, version: str, with_raw: bool) -> Release | None:
         async with self._asking(source) as server:
@@ -173,6 +180,10 @@ class Fetcher:
         """Adds the texts behind its licence URLs to a package that was read from disk."""
         if not (urls := self._links_of(release)):
             return release
+        documents, missing = await self.follow(urls)
+        return release._replace(documents=release.documents + documents, missing=release.missing + missing)
+
+    async def follow(self, urls: Sequence[str]) -> Outcome:
         if self._links is None:
             self._links = LinkFollower(self._settings, self._rests)
             self._stack.push_async_callback(self._links.close)
@@ -185,8 +196,7 @@ class Fetcher:
             documents = tuple(one for one in found if isinstance(one, Document))
             return documents, tuple(one for one in found if not isinstance(one, Document))
 
-        documents, missing = await self._see_through(follow, await follow(patient=False))
-        return release._replace(documents=release.documents + documents, missing=release.missing + missing)
+        return await self._see_through(follow, await follow(patient=False))
 
     async def _see_through(
         self, fetch: Callable[[tuple[Document, ...]], Awaitable[Outcome]], outcome: Outcome

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 
 @cache
-def _identity(source: Source) -> str:
+def identity_of(source: Source) -> str:
     """With its credentials, hashed as a password is, so that the cache gives nobody what the feed would refuse."""
     if not source.authorization and source.shown == source.location:
         return source.location
@@ -60,6 +60,8 @@ class Judge:
         self._rules = [version("licensestream"), REVISION, asking.spdx_url, links, asking.registries.read_archives]
         self.overrides: Sequence[Override] | None = None
         """Of URLs and texts. They must be set before the first question that they bear on."""
+        self.spdx_lists: set[str] = set()
+        """The versions that its answers so far rest on."""
         self._keys: dict[Question, object] = {}
 
     def answers(self, questions: Iterable[Question]) -> dict[Question, Answer]:
@@ -74,7 +76,7 @@ class Judge:
             except ValueError as error:
                 found[question] = [unreadable(wanted, f"The package in {where} cannot be read: {explain(error)}.")]
                 continue
-            origin = _content(release) if release else _identity(where) if isinstance(where, Source) else None
+            origin = _content(release) if release else identity_of(where) if isinstance(where, Source) else None
             self._keys[question] = [rules, origin, wanted.version_key, *details]
             if (kept := self._kept(question)) is not None:
                 found[question] = kept
@@ -96,16 +98,22 @@ class Judge:
         return self._session.release(question, _from_disk(where, wanted))
 
     def _kept(self, question: Question) -> list[Verdict] | None:
-        with suppress(ValueError, TypeError):
-            return [Verdict.model_validate(one) for one in self._cache.get(self._keys[question])]
+        with suppress(ValueError, TypeError, KeyError):
+            kept = self._cache.get(self._keys[question])
+            verdicts = [Verdict.model_validate(one) for one in kept["verdicts"]]
+            self.spdx_lists.add(str(kept["spdx"]))
+            return verdicts
         return None
 
     @cached_property
     def _session(self) -> "Session":
         from licensestream.gate.direct.session import Session
 
-        def keep(question: Question, verdicts: list[Verdict], seconds: float) -> None:
-            self._cache.put(self._keys[question], [one.model_dump(mode="json") for one in verdicts], seconds)
+        def keep(question: Question, verdicts: list[Verdict], spdx: str, seconds: float) -> None:
+            self.spdx_lists.add(spdx)
+            if seconds:
+                kept = {"spdx": spdx, "verdicts": [one.model_dump(mode="json") for one in verdicts]}
+                self._cache.put(self._keys[question], kept, seconds)
 
         self._before_fetching()
         return Session(self.asking, self._cache, keep)

@@ -10,6 +10,7 @@ from licensestream.registries.http.client import shown
 from licensestream.registries.http.rests import Rests
 from licensestream.registries.local.addresses import address_of
 from licensestream.registries.opening import open_registry
+from licensestream.registries.releases.documents import Documents
 from licensestream.registries.releases.protocol import Fetched, Listing, ReleaseRegistry
 from licensestream.registries.releases.settings import RegistrySettings
 from licensestream.registries.sources import Source
@@ -20,10 +21,16 @@ from licensestream.schema.identity.purls import Wanted
 
 class Releases:
     def __init__(
-        self, settings: RegistrySettings, classifier: Classifier, rests: Rests, stack: AsyncExitStack, patience: float
+        self,
+        settings: RegistrySettings,
+        classifier: Classifier,
+        rests: Rests,
+        stack: AsyncExitStack,
+        patience: float,
+        taking: type[Documents],
     ) -> None:
         self._settings, self._classifier, self._rests = settings, classifier, rests
-        self._stack, self._patience = stack, patience
+        self._stack, self._patience, self._taking = stack, patience, taking
         self._open: dict[tuple[Ecosystem, Source], ReleaseRegistry] = {}
         self._listings: LRUCache[object, Listing] = LRUCache(200)
 
@@ -37,6 +44,7 @@ class Releases:
                 classifier=lambda: self._classifier,
                 patience=self._patience,
                 rests=self._rests,
+                taking=self._taking,
             )
             self._open[ecosystem, source] = await self._stack.enter_async_context(opening)
         try:

@@ -34,7 +34,10 @@ def _unusable(wanted: Wanted, error: Unusable) -> Verdict:
 
 
 class Session:
-    def __init__(self, asking: Asking, cache: Cache, keep: Callable[[Question, list[Verdict], float], None]) -> None:
+    def __init__(
+        self, asking: Asking, cache: Cache, keep: Callable[[Question, list[Verdict], str, float], None]
+    ) -> None:
+        """`keep` is given each answer, with its SPDX list's version and the seconds that it holds."""
         self._asking, self._cache, self._keep = asking, cache, keep
         self._rules: asyncio.Task[Classifier] | None = None
         """Made once, while the first releases are fetched."""
@@ -104,8 +107,8 @@ class Session:
             found, seconds = await self._latest(fetcher, where, wanted), KEEP_BRIEFLY_SECONDS
         if any(FETCH_PENDING in one.flags for one in found):
             seconds = KEEP_BRIEFLY_SECONDS * bool(around)
-        if seconds:
-            self._keep(question, found, min(seconds, self._longest) if found else KEEP_BRIEFLY_SECONDS)
+        holds = seconds and (min(seconds, self._longest) if found else KEEP_BRIEFLY_SECONDS)
+        self._keep(question, found, (await self._judging(local_only)).spdx_version, holds)
         return found
 
     async def _one(self, fetcher: Fetcher, source: Source, wanted: Wanted) -> list[Verdict]:
@@ -141,8 +144,11 @@ class Session:
                 return found[-1:]
         return found[:1]
 
+    async def _judging(self, local_only: bool) -> Classifier:
+        return self._bundled if local_only or not self._rules else await self._rules
+
     async def _verdict(self, release: Read, local_only: bool = False) -> Verdict:
-        classifier = self._bundled if local_only or not self._rules else await self._rules
+        classifier = await self._judging(local_only)
         if isinstance(release, Release):
             return classifier.verdict(*release[:3])
         return Verdict.of(release.statement.wanted, classifier.of_release(*release[:3]), listed=release.listed)

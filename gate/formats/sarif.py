@@ -147,6 +147,7 @@ def sarif(report: Report, *, per_file: bool = False) -> dict[str, Any]:
     notifications = [{"level": "note", "message": {"text": note}} for note in notes]
     run = {
         "tool": {"driver": {"name": "licensestream", "version": version("licensestream"), "rules": rules}},
+        "properties": {"madeWith": report.made_with.model_dump()},
         "invocations": [{"executionSuccessful": True, "toolExecutionNotifications": notifications}],
         "results": results,
     }

@@ -117,6 +117,8 @@ class Policy:
     """For a file that lists no transitive packages."""
     development: "Policy | None" = None
     """The whole policy for that scope, where it differs."""
+    sha256: str = field(default="", compare=False)
+    """Of its file."""
 
     def of(self, scope: Scope) -> "Policy":
         return self.development if scope == "development" and self.development else self
@@ -236,6 +238,10 @@ class Policy:
             hint = f'is for another ecosystem. One for this package would say "{naming(ecosystem.name, name)}".'
             return merit._replace(why=f"{merit.why} The exception for {spelt[0].package} {hint}")
         return _waived(merit, [waiver for waiver in own if waiver.covers(ecosystem, version, license)], today)
+
+    def allows(self, verdict: Verdict, licences: list[Term]) -> set[Term]:
+        """Those of the verdict's licences that it has no objection to."""
+        return {term for term, licence in _licences(verdict, licences).items() if not self._object(licence)}
 
     def _objections(self, verdict: Verdict) -> list[str]:
         flags = frozenset(verdict.flags)

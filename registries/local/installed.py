@@ -66,12 +66,16 @@ def _pom(content: bytes) -> Pom:
     return Pom.parse(content)
 
 
-def artifact_in(store: Path, at: Coordinates) -> tuple[Described, Path | None] | None:
+def artifact_in(store: Path, at: Coordinates, *, with_origin: bool = False) -> tuple[Described, Path | None] | None:
     """With its archive. None unless all that a verdict needs is there: Maven fetches many a POM without its jar.
 
     Raises ValueError and OSError.
     """
-    found = described(at, lambda one: _pom(content_of(file)) if (file := file_in(store, one, "pom")) else None)
+
+    def source(one: Coordinates) -> Pom | None:
+        return _pom(content_of(file)) if (file := file_in(store, one, "pom")) else None
+
+    found = described(at, source, with_origin=with_origin)
     if not found or found.statement.unread:
         return None
     extensions = [found.packaging] * (found.packaging != "pom") + ["jar"]

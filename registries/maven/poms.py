@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from typing import NamedTuple, Self
 from xml.etree.ElementTree import Element
 
+from licensestream.registries.origins import About, about
 from licensestream.registries.syntax import decode, parse_loose_xml
 from licensestream.schema.identity.ecosystems import MAVEN
 from licensestream.schema.statements import NamedLicense, Statement
@@ -74,14 +76,15 @@ class Described(NamedTuple):
     delivered: Coordinates
     """Whose archive a build gets: another's, after a relocation."""
     packaging: str
+    about: About
 
 
 class _Unread(Exception):
     """The message is a clause for `Statement.unread`."""
 
 
-def described(at: Coordinates, source: Source) -> Described | None:
-    """Asks `source` only for the POMs that bear on the licence. Raises ValueError if the first cannot be read."""
+def described(at: Coordinates, source: Source, *, with_origin: bool = False) -> Described | None:
+    """Asks `source` only for the POMs that bear on what is asked. Raises ValueError if the first cannot be read."""
     if (first := source(at)) is None:
         return None
     model, unread = _Model(at, first, source), None
@@ -104,7 +107,19 @@ def described(at: Coordinates, source: Source) -> Described | None:
         inherited_from=":".join(holder) if licenses and holder != at else None,
         unread=unread,
     )
-    return Described(statement, first.text, model.at, model.pom.fields.get("packaging") or "jar")
+    origin = _origin(model) if with_origin else About()
+    return Described(statement, first.text, model.at, model.pom.fields.get("packaging") or "jar", origin)
+
+
+def _origin(model: "_Model") -> About:
+    """An inherited address stays the parent's, which is a page that exists. Maven would add the child's name."""
+
+    def value(field: str) -> str | None:
+        with suppress(_Unread):
+            return None if "${" in (filled := model.fill(f"${{project.{field}}}")) else filled
+        return None
+
+    return about(value("url"), value("scm.url") or value("scm.connection"), None, [value("organization.name")])
 
 
 class _Model:

@@ -12,7 +12,7 @@ from licensestream.registries.http.client import Gone
 from licensestream.registries.http.confined import Own, below, is_segment
 from licensestream.registries.maven.poms import Coordinates, Described, Pom, described
 from licensestream.registries.releases.asking import LACKING, Shared, in_order, is_version
-from licensestream.registries.releases.documents import ARCHIVE_FAULTS, adding, licences_in, miss
+from licensestream.registries.releases.documents import ARCHIVE_FAULTS, adding, miss
 from licensestream.registries.releases.protocol import Fetched, Listed, Listing, Unusable
 from licensestream.registries.releases.registry import Registry
 from licensestream.registries.syntax import decode, parse_loose_xml
@@ -79,7 +79,7 @@ class MavenRepository(Registry):
     async def _release(self, name: str, version: str, listing: Listing | None) -> Fetched | None:
         if (found := await self._described(Coordinates.of(name, version))) is None:
             return None
-        fetched = Fetched(found.statement, raw=found.raw)
+        fetched = Fetched(found.statement, raw=found.raw, about=found.about)
         return await self._with_files(fetched, found) if self._documents.wants_files(found.statement) else fetched
 
     async def _described(self, at: Coordinates) -> Described | None:
@@ -96,7 +96,7 @@ class MavenRepository(Registry):
 
         while True:
             try:
-                return described(at, source)
+                return described(at, source, with_origin=self._documents.gathers)
             except _NotLoaded as wanted:
                 other = wanted.at
             except ValueError as error:
@@ -140,7 +140,7 @@ class MavenRepository(Registry):
             try:
                 async with self._documents.zip(await self._file(at, extension)) as archive:
                     paths = {path: path for path in await archive.open() if not path.endswith("/")}
-                    return adding(fetched, await licences_in(archive, fetched.statement, paths))
+                    return await self._documents.with_files(fetched, archive, paths)
             except ARCHIVE_FAULTS as error:
                 if not isinstance(error, Gone) or error.status not in LACKING:
                     return adding(fetched, [miss(error, location)])

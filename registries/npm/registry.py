@@ -13,7 +13,7 @@ from licensestream.registries.http.client import Gone
 from licensestream.registries.http.confined import Own, below, is_segment
 from licensestream.registries.npm.statements import manifest_of, statement_of
 from licensestream.registries.releases.asking import MAX_RECORD_BYTES, Shortcut, in_order, timestamp
-from licensestream.registries.releases.documents import ARCHIVE_FAULTS, adding, below_top, licences_in, miss
+from licensestream.registries.releases.documents import ARCHIVE_FAULTS, adding, below_top, miss
 from licensestream.registries.releases.protocol import Fetched, Listed, Listing, Unusable
 from licensestream.registries.releases.registry import Registry
 from licensestream.schema.identity.ecosystems import NPM
@@ -129,7 +129,7 @@ class NpmRegistry(Registry):
             paths, statement = below_top(await tarball.open()), fetched.statement
             if "package.json" in paths:
                 statement = _reconciled(statement, await tarball.read(paths["package.json"], MAX_RECORD_BYTES))
-            return adding(fetched._replace(statement=statement), await licences_in(tarball, statement, paths))
+            return await self._documents.with_files(fetched._replace(statement=statement), tarball, paths)
 
 
 def _reconciled(listed: Statement, package_json: bytes) -> Statement:

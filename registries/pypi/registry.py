@@ -12,7 +12,7 @@ from licensestream.registries.http.confined import below
 from licensestream.registries.pypi.pages import ACCEPT, File, best_first, joined, page_of
 from licensestream.registries.pypi.statements import declared, record_of, statement_of, together
 from licensestream.registries.releases.asking import MAX_RECORD_BYTES, Shortcut, in_order, is_version, timestamp
-from licensestream.registries.releases.documents import ARCHIVE_FAULTS, adding, below_top, licences_in, miss
+from licensestream.registries.releases.documents import ARCHIVE_FAULTS, adding, below_top, miss
 from licensestream.registries.releases.protocol import Fetched, Listed, Listing, Unusable
 from licensestream.registries.releases.registry import Registry
 from licensestream.registries.releases.settings import RegistrySettings
@@ -144,8 +144,7 @@ class PyPIIndex(Registry):
         if tried and not is_whole:
             self._metadata_files.failed()
         source = next((file for file in files if file.is_source), first)
-        is_bare = source != first and not (fetched.documents or fetched.missing)  # Older wheels left the licence out.
-        if is_bare and self._documents.leaves_doubt(fetched.statement):
+        if source != first and self._documents.wants_source(fetched):
             return await self._with_files(fetched, source, True)
         return fetched
 
@@ -154,7 +153,7 @@ class PyPIIndex(Registry):
         is_zip = file.suffix in (".whl", ".egg", ".zip")
         try:
             async with self._documents.zip(file.url) if is_zip else self._documents.tarball(file.url) as archive:
-                paths, metadata = _contents(await archive.open(), file, fetched.statement.name)
+                paths, metadata = _contents(names := await archive.open(), file, fetched.statement.name)
                 try:
                     fetched = _stating(fetched, await archive.read(metadata, MAX_RECORD_BYTES) if metadata else b"")
                 except ValueError:
@@ -163,7 +162,8 @@ class PyPIIndex(Registry):
                 is_whole = True
                 if not self._documents.wants_files(fetched.statement):
                     return fetched
-                return adding(fetched, await licences_in(archive, fetched.statement, paths))
+                others = () if file.is_source else sorted(set(names).difference(paths.values()))
+                return await self._documents.with_files(fetched, archive, paths, others)
         except ARCHIVE_FAULTS as error:
             missing = miss(error, file.name)
             if is_whole:

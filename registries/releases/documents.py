@@ -3,7 +3,7 @@
 import asyncio
 import mmap
 import tempfile
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from functools import cache
 
@@ -53,6 +53,9 @@ class _Zip(Archive):
 
 
 class Documents:
+    gathers = False
+    """Whether it is for the notices, which need more than a verdict does."""
+
     def __init__(
         self,
         http: ConfinedHttp,
@@ -70,6 +73,16 @@ class Documents:
 
     def leaves_doubt(self, statement: Statement) -> bool:
         return self._classifier().needs_files(statement)
+
+    def wants_source(self, fetched: Fetched) -> bool:
+        """Older wheels left the licence out."""
+        return not (fetched.documents or fetched.missing) and self.leaves_doubt(fetched.statement)
+
+    async def with_files(
+        self, fetched: Fetched, archive: Archive | Tarball, paths: Mapping[str, str], others: Sequence[str] = ()
+    ) -> Fetched:
+        """`paths` gives the archive's name for each path below the package's root. A wheel has `others` beside that."""
+        return adding(fetched, await _licences_in(archive, fetched.statement, paths))
 
     def zip(self, url: str) -> Archive:
         return _Zip(self._http, url, self._downloads)
@@ -101,13 +114,10 @@ def below_top(paths: Iterable[str]) -> dict[str, str]:
     return {inner: path for path in paths if (inner := path.partition("/")[2]) and not inner.endswith("/")}
 
 
-async def licences_in(
+async def _licences_in(
     archive: Archive | Tarball, statement: Statement, paths: Mapping[str, str]
 ) -> list[Document | MissingDocument]:
-    """All of the licence files or none, because the one left out might be the restrictive one.
-
-    `paths` gives the archive's name for each path below the package's root.
-    """
+    """All of the licence files or none, because the one left out might be the restrictive one."""
     picked = dict(licence_files(statement, list(paths)))
     documents: list[Document | MissingDocument] = []
     size = 0

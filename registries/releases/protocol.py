@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
+from licensestream.registries.origins import About
 from licensestream.schema.leaves import Document, MissingDocument
 from licensestream.schema.statements import Statement
 
@@ -60,6 +61,8 @@ class Fetched(NamedTuple):
     """The registry's own record of this version: JSON, core metadata or a POM."""
     listed: bool = True
     uploaded: str | None = None
+    about: About = About()
+    """Filled in only for the notices."""
 
 
 class ReleaseRegistry(Protocol):

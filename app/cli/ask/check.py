@@ -1,41 +1,28 @@
 """`check` and `init-policy`: the build gate."""
 
-import atexit
-import gc
-import os
 import sys
-from contextlib import suppress
 from datetime import datetime, timedelta
 from pathlib import Path
 
 import click
 
 from licensestream.cli.ask import showing
-from licensestream.cli.ask.judging import judged, telling
+from licensestream.cli.ask.judging import FETCHING, READING, judging, telling
 from licensestream.cli.ask.options import asking_settings
-from licensestream.gate.formats.render import FORMATS, render
+from licensestream.cli.ask.surveying import PATH, Subject, save, surveying
+from licensestream.gate.formats.render import FORMATS, dropped, render
 from licensestream.gate.formats.wording import unread_lines
 from licensestream.gate.inventory import take_stock
 from licensestream.gate.manifests.dependencies import printable
 from licensestream.gate.manifests.find import Surveyor
-from licensestream.gate.policies import DEFAULT_FILE, load_policy, read_policy
+from licensestream.gate.policies import DEFAULT_FILE, read_policy
 from licensestream.gate.report import Report, today
 from licensestream.runtime.config import Config
 from licensestream.schema.errors import Refused
 
 EXIT_FAILED = 1
+SBOMS = ("cyclonedx", "spdx")
 _GRACE = timedelta(days=90)
-
-_PATH = click.Path(path_type=Path, allow_dash=True)
-_READING = "Read {:,} manifests so far."
-
-
-def _outputs(output: Path | None) -> list[os.stat_result]:
-    """A shell makes the file that it redirects to before the command starts."""
-    found = []
-    with suppress(OSError, ValueError):
-        found.append(output.stat() if output else os.fstat(sys.stdout.fileno()))
-    return found
 
 
 def _rendered(report: Report, form: str, everything: bool) -> bytes:
@@ -46,36 +33,23 @@ def _rendered(report: Report, form: str, everything: bool) -> bytes:
 
 
 def _write(report: Report, form: str, output: Path | None, everything: bool) -> None:
+    for loss in dropped(report, form):
+        click.echo(f"Note: {printable(loss, 2000)}", err=True)
     if output:
-        content = _rendered(report, form, everything)
-        try:
-            output.parent.mkdir(parents=True, exist_ok=True)
-            output.write_bytes(content)
-        except OSError as error:
-            raise Refused(f"Cannot write {output}: {error.strerror}. Give --output another file.") from None
+        save(output, _rendered(report, form, everything))
     if output or form == "table":  # Beside a file, the build's log should still say what failed.
         for line in showing.lines(report, everything=everything, to_terminal=not output):
             click.echo(line, err=bool(output))
         return
     click.echo(_rendered(report, form, everything), nl=False)
-    for note in (*unread_lines(report), *report.notes) if form in ("csv", "cyclonedx") else ():
+    for note in (*unread_lines(report), *report.notes) if form in ("csv", *SBOMS) else ():
         click.echo(f"Note: {printable(note, 2000)}", err=True)
     click.echo(report.summary, err=True)
 
 
 @asking_settings
 @click.command()
-@click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=_PATH)
-@click.option("--policy", type=_PATH, metavar="FILE", help=f"The policy.  [default: {DEFAULT_FILE}, if there is one]")
-@click.option("--base", metavar="GIT_REF", help="Judge only what this branch adds to GIT_REF, or changes.")
-@click.option(
-    "--scope",
-    type=click.Choice(["all", "runtime"], case_sensitive=False),
-    default="all",
-    help="runtime leaves out development, test and build-only packages.",
-)
-@click.option("--exclude", multiple=True, metavar="GLOB", help="Paths to leave out, as in .gitignore.")
-@click.option("--ecosystem", "ecosystems", multiple=True, metavar="NAME", help="Only these purl types, such as nuget.")
+@surveying(scope="all")
 @click.option(
     "--format",
     "form",
@@ -85,41 +59,34 @@ def _write(report: Report, form: str, output: Path | None, everything: bool) -> 
     help=f"table, {', '.join(FORMATS)}.",
 )
 @click.option("--json", "as_json", is_flag=True, help="Short for --format json.")
-@click.option("--output", "-o", type=_PATH, metavar="FILE", help="Write the report there.")
+@click.option("--output", "-o", type=PATH, metavar="FILE", help="Write the report there.")
 @click.option("--all", "everything", is_flag=True, help="List allowed and ignored packages in the table too.")
 @click.option("--nearest/--no-nearest", default=True, help="Look for a version that passes, for each that fails.")
+@click.option("--copyrights", is_flag=True, help="Fetch every package's files, for an SBOM's copyright lines.")
 def check(
     config: Config,
-    paths: tuple[Path, ...],
-    policy: Path | None,
-    base: str | None,
-    scope: str,
-    exclude: tuple[str, ...],
-    ecosystems: tuple[str, ...],
+    subject: Subject,
     form: str,
     as_json: bool,
     output: Path | None,
     everything: bool,
     nearest: bool,
+    copyrights: bool,
 ) -> None:
     """Hold the lock files, projects and SBOMs of NuGet, npm, PyPI and Maven against a licence policy.
 
     A PATH is a file, a folder to search, or - for standard input. With no policy, only open source passes.
     Exits 0 if the policy holds, 1 if it does not, and 2 on bad input or no answer.
     """
-    gc.set_threshold(50_000)  # Manifests make many objects and few cycles.
-    atexit.register(gc.freeze)
-    rules, source = load_policy(policy)
     output = None if str(output) == "-" else output
-    survey = Surveyor(exclude, _outputs(output), telling(_READING), ecosystems=ecosystems).survey(paths)
-    inventory = take_stock(survey, runtime_only=scope == "runtime", ecosystems=ecosystems)
-    if base is not None:
-        from licensestream.gate.branches.narrowing import narrowed
+    policy, inventory = subject.read(output)
+    with judging(config, inventory, policy, nearest=nearest) as (report, answers):
+        if form in SBOMS and not as_json:
+            from licensestream.gate.notices.collecting import with_credits
+            from licensestream.queries.answers.papers import routed_papers
 
-        inventory = narrowed(inventory, base, paths, exclude)
-    if source and not policy:
-        click.echo(f"Using the policy in {source}.", err=True)
-    report = judged(config, inventory, rules, nearest=nearest)
+            with routed_papers(config, answers, telling(FETCHING)) as papers:
+                report = with_credits(report, papers, every=copyrights)
     _write(report, "json" if as_json else form, output, everything)
     if not report.passed:
         sys.exit(EXIT_FAILED)
@@ -127,8 +94,8 @@ def check(
 
 @asking_settings
 @click.command("init-policy")
-@click.option("--output", "-o", type=_PATH, default=DEFAULT_FILE, show_default=True, help="The file; - prints it.")
-@click.option("--accept", type=_PATH, multiple=True, metavar="PATH", help="Write exceptions for what fails here today.")
+@click.option("--output", "-o", type=PATH, default=DEFAULT_FILE, show_default=True, help="The file; - prints it.")
+@click.option("--accept", type=PATH, multiple=True, metavar="PATH", help="Write exceptions for what fails here today.")
 @click.option(
     "--expires", type=click.DateTime(["%Y-%m-%d"]), metavar="DATE", help="Their last day.  [default: in 90 days]"
 )
@@ -158,9 +125,9 @@ def init_policy(
     policy = read_policy("--private", starter(private, [], last_day).encode())
     failures = []
     if accept:
-        inventory = take_stock(Surveyor(exclude, on_read=telling(_READING)).survey(accept))
-        report = judged(config, inventory, policy, nearest=False)
-        failures = [entry for entry in report.entries if not entry.allowed]
+        inventory = take_stock(Surveyor(exclude, on_read=telling(READING)).survey(accept))
+        with judging(config, inventory, policy, nearest=False) as (report, _):
+            failures = [entry for entry in report.entries if not entry.allowed]
         for line in unread_lines(report):
             click.echo(line, err=True)
     content = starter(private, failures, last_day).encode()

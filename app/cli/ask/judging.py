@@ -1,8 +1,10 @@
-"""The steps that `check` and `init-policy` share, with their progress on standard error."""
+"""The steps that `check`, `notices` and `init-policy` share, with their progress on standard error."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
+from typing import TYPE_CHECKING
 
 import click
 
@@ -16,6 +18,12 @@ from licensestream.queries.answers.settings import ClientSettings, DirectSetting
 from licensestream.runtime.config import Config
 from licensestream.schema.errors import Unavailable
 from licensestream.schema.verdicts import FETCH_PENDING, Verdict
+
+if TYPE_CHECKING:
+    from licensestream.gate.direct.answers import RoutedAnswers
+
+READING = "Read {:,} manifests so far."
+FETCHING = "Fetched the files of {:,} of {:,} packages."
 
 _FIRST_WORD_SECONDS = 2
 _PROGRESS_SECONDS = 10
@@ -56,15 +64,17 @@ def _wait(answers: Answers, seconds: float, purls: list[str]) -> list[Verdict]:
     return verdicts
 
 
-def judged(config: Config, inventory: Inventory, policy: Policy, *, nearest: bool) -> Report:
+@contextmanager
+def judging(
+    config: Config, inventory: Inventory, policy: Policy, *, nearest: bool
+) -> "Iterator[tuple[Report, RoutedAnswers]]":
     offline, seconds = config.get(ClientSettings).offline, config.get(WaitSettings).wait_seconds
     waits = seconds and not offline and not config.get(DirectSettings).direct  # Asking directly has waited by then.
     with open_routed(config, inventory.manifests, telling("Answered {:,} of {:,}.")) as answers:
         wait = partial(_wait, answers, seconds) if waits else None
         report = check_inventory(answers, inventory, policy, nearest=nearest, wait=wait)
-        report = report.model_copy(update={"notes": (*report.notes, *answers.notes())})
-    if (lacking := report.unanswered) and not offline:
-        others = f" and {len(lacking) - 1:,} more" if lacking[1:] else ""
-        cure = "" if answers.has_failed(lacking[0]) else " Try again."
-        raise Unavailable(f"There is no answer for {lacking[0].purl}{others}. {lacking[0].reasoning}{cure}")
-    return report
+        if (lacking := report.unanswered) and not offline:
+            others = f" and {len(lacking) - 1:,} more" if lacking[1:] else ""
+            cure = "" if answers.has_failed(lacking[0]) else " Try again."
+            raise Unavailable(f"There is no answer for {lacking[0].purl}{others}. {lacking[0].reasoning}{cure}")
+        yield report.model_copy(update={"notes": (*report.notes, *answers.notes())}).under(answers.rules()), answers

@@ -49,4 +49,5 @@ def lines(report: Report, *, everything: bool, to_terminal: bool) -> Iterator[st
         yield "Allowed: " + ", ".join(f"{count} {name}" for name, count in licences.most_common()) + "."
     yield from unread_lines(report)
     yield from (f"Note: {printable(note, 2000)}" for note in report.notes)
+    yield click.style(printable(report.made_with.sentence), dim=True)
     yield click.style(report.summary, fg="green" if report.passed else "red", bold=True)

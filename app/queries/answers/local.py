@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 
-from licensestream.gate.answers import NOT_INDEXED
+from licensestream.gate.answers import NOT_INDEXED, InForce
 from licensestream.queries import rows, rules
 from licensestream.queries.answers import fallbacks, fetch_log
 from licensestream.queries.answers.awaiting import Unanswered
@@ -86,6 +86,10 @@ class LocalAnswers:
     def evidence_overrides(self) -> list[Override]:
         with self.connection() as db:
             return rules.evidence_overrides(db)
+
+    def rules(self) -> InForce:
+        with self.connection() as db:
+            return rules.in_force(db)
 
     def leaf(self, purl: str) -> bytes | None:
         from licensestream.queries.answers.sources import raw_record

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from licensestream.gate.answers import IndexAnswers
@@ -11,6 +12,7 @@ from licensestream.schema.errors import Refused
 
 if TYPE_CHECKING:
     from licensestream.gate.direct.answers import RoutedAnswers
+    from licensestream.gate.direct.questions import Asking
     from licensestream.gate.direct.release_routes import ReleaseRoutes
     from licensestream.gate.direct.routes import Routes
     from licensestream.gate.manifests.manifest import Manifest
@@ -67,27 +69,35 @@ def open_routed(
     """Answers that heed the package managers, with the index behind them unless `direct` is set."""
     from licensestream.gate.direct.answers import RoutedAnswers
     from licensestream.gate.direct.judge import Judge
+
+    if (is_direct := config.get(DirectSettings).direct) and config.get(ClientSettings).server:
+        raise Refused("--direct asks the registries, and --server a server. Drop one of them, or add --no-direct.")
+    routes = _routes(config, manifests, nuget_config)
+    judge = Judge(asking_of(config), cache_of(config), on_progress, lambda: set_logs_up(config))
+    with nullcontext() if is_direct else open_answers(config) as index:
+        yield RoutedAnswers(routes, judge, index)
+
+
+def asking_of(config: Config) -> "Asking":
     from licensestream.gate.direct.questions import Asking
     from licensestream.producers.spdx.settings import SpdxSettings
     from licensestream.registries.nuget.settings import NuGetSettings
     from licensestream.registries.releases.settings import RegistrySettings
     from licensestream.registries.sources import Source
+
+    nuget, offline = config.get(NuGetSettings), config.get(ClientSettings).offline
+    spdx_url, seconds = config.get(SpdxSettings).spdx_url, config.get(WaitSettings).wait_seconds
+    return Asking(nuget, Source("", nuget.nuget_index), config.get(RegistrySettings), spdx_url, offline, seconds)
+
+
+def cache_of(config: Config) -> Path:
     from licensestream.services.backend import BackendSettings
 
-    client, direct, nuget = config.get(ClientSettings), config.get(DirectSettings), config.get(NuGetSettings)
-    if direct.direct and client.server:
-        raise Refused("--direct asks the registries, and --server a server. Drop one of them, or add --no-direct.")
+    return config.get(DirectSettings).cache or config.get(BackendSettings).home / "cache"
 
-    def set_logs_up() -> None:
-        from licensestream.runtime import logs
 
-        logs.configure(config)  # Or the HTTP client would log to standard output.
+def set_logs_up(config: Config) -> None:
+    """Or the HTTP client would log to standard output."""
+    from licensestream.runtime import logs
 
-    routes = _routes(config, manifests, nuget_config)
-    spdx_url, seconds = config.get(SpdxSettings).spdx_url, config.get(WaitSettings).wait_seconds
-    asking = Asking(
-        nuget, Source("", nuget.nuget_index), config.get(RegistrySettings), spdx_url, client.offline, seconds
-    )
-    judge = Judge(asking, direct.cache or config.get(BackendSettings).home / "cache", on_progress, set_logs_up)
-    with nullcontext() if direct.direct else open_answers(config) as index:
-        yield RoutedAnswers(routes, judge, index)
+    logs.configure(config)

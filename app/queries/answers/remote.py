@@ -8,8 +8,18 @@ from typing import Any, Self, TypeVar
 import httpx
 from pydantic import SecretStr, ValidationError
 
-from licensestream.gate.answers import NOT_INDEXED
-from licensestream.queries.answers.wire import MAX_BATCH, MAX_NAMES, EvidenceOverrides, Histories, Problem, Verdicts
+from licensestream.gate.answers import NOT_INDEXED, InForce
+from licensestream.queries.answers.wire import (
+    MAX_BATCH,
+    MAX_NAMES,
+    MAX_PAPERS,
+    EvidenceOverrides,
+    Histories,
+    ManyPapers,
+    Problem,
+    Verdicts,
+)
+from licensestream.registries.papers.record import Papers
 from licensestream.schema.errors import Refused, Unavailable
 from licensestream.schema.identity.purls import parse_purl
 from licensestream.schema.record import Model
@@ -97,6 +107,28 @@ class RemoteAnswers:
         message = "%s is of an earlier release, so its overrides of URLs and texts do not reach private packages."
         logging.getLogger(__name__).warning(message, self._server)
         return []
+
+    def rules(self) -> InForce:
+        response = self._ask("GET", "/rules", optional=True)
+        return self._read(InForce, response) if response.is_success else InForce(revision=None, spdx_lists=("unknown",))
+
+    def papers(self, purls: Sequence[str]) -> list[Papers]:
+        found: dict[str, Papers] = {}
+        waiting, deadline = list(purls), time.monotonic() + _PATIENCE_SECONDS
+        while asked := waiting[:MAX_PAPERS]:
+            response = self._ask("POST", "/papers", json={"purls": asked, "offline": self._offline}, optional=True)
+            if not response.is_success:
+                return [Papers.lacking("The server is of an earlier release, which gives no files.")] * len(purls)
+            found |= zip(asked, self._read(ManyPapers, response).papers, strict=True)
+            pause = response.headers.get("Retry-After", "")
+            again = [purl for purl in asked if found[purl].can_pass and pause.isdecimal()]
+            if len(again) < len(asked):
+                deadline = time.monotonic() + _PATIENCE_SECONDS
+            if again and time.monotonic() + int(pause) > deadline:
+                raise Unavailable(f"{self._server} is too busy to give the packages' files. Try again.")
+            time.sleep(int(pause) if again else 0)
+            waiting = again + waiting[MAX_PAPERS:]
+        return [found[purl] for purl in purls]
 
     def leaf(self, purl: str) -> bytes | None:
         response = self._ask("GET", "/leaf", params={"purl": purl}, optional=True)

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from pydantic import ConfigDict, Field
 
+from licensestream.registries.papers.record import Papers
 from licensestream.schema.identity.nuget import MAX_ID_LENGTH
 from licensestream.schema.record import Model
 from licensestream.schema.rules import Override
@@ -11,6 +12,7 @@ from licensestream.schema.verdicts import Verdict
 
 MAX_BATCH = 5000
 MAX_NAMES = 50
+MAX_PAPERS = 100
 MAX_PATTERNS = 500
 MAX_WAIT_SECONDS = 86_400
 WAIT_SECONDS_A_REQUEST = 20
@@ -51,6 +53,17 @@ class Names(Model):
 
 class Histories(Model):
     histories: list[list[Verdict]] = Field(description="For each name, in the order asked, its versions, lowest first.")
+
+
+class Purls(Model):
+    model_config = ConfigDict(extra="forbid", defer_build=False)
+
+    purls: list[str] = Field(max_length=MAX_PAPERS, examples=[["pkg:nuget/Newtonsoft.Json@13.0.3"]])
+    offline: bool = Field(False, description="Answer from what the server has kept.")
+
+
+class ManyPapers(Model):
+    papers: list[Papers] = Field(description="One for each purl, in the order asked.")
 
 
 class EvidenceOverrides(Model):

@@ -1,5 +1,6 @@
 """A document as a person would read it."""
 
+import codecs
 import io
 import re
 import zipfile
@@ -27,6 +28,7 @@ _INLINE = (
 _TAGS = "|".join(f"{_BLOCKS} {_UNSEEN} {_INLINE}".split())
 _NO_TAG = re.compile(rf"<(?![!?]|/?(?:{_TAGS}|\w+[:-]\w[\w-]*)(?:\s+[\w:-]+\s*=|\s*/?>))", re.IGNORECASE)
 _HTML = re.compile(r"\s*(?:<\?xml[^>]*>\s*)?<(?:!doctype html|!--|(?:html|head|body|meta|div|p|pre|h1|h2)[\s>])", re.I)
+_PAGE = re.compile(rb"<(?:!doctype html|html)", re.IGNORECASE)
 _INVISIBLE = re.compile("[\x00\x1a\xad\u200b-\u200f\u2060\ufeff]")
 
 
@@ -115,6 +117,18 @@ def plain_text(document: Document) -> str:
     if len(text) > MAX_CHARACTERS:
         raise Unreadable(f"is past the limit of {MAX_CHARACTERS:,} characters")
     return text
+
+
+def whole_text(document: Document) -> str:
+    """As its author wrote it, Markdown included. Only what is no text to begin with is converted. Raises Unreadable."""
+    start = document.content[:500].removeprefix(codecs.BOM_UTF8).lstrip()
+    is_page = (
+        markup_by_name(document) == "html" or _PAGE.match(start) or (document.origin == "url" and start[:1] == b"<")
+    )
+    if is_page or start.startswith((b"PK\x03\x04", b"%PDF-", b"\xd0\xcf\x11\xe0", b"{\\rtf")):
+        return plain_text(document)
+    text = document.text if document.text is not None and "\x00" not in document.text else _decode(document.content)
+    return text.lstrip("\ufeff").rstrip("\x00\x1a").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def readable_text(document: Document) -> str:

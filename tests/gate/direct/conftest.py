@@ -2,7 +2,7 @@ from contextlib import nullcontext
 
 import pytest
 
-from licensestream.gate.answers import not_found
+from licensestream.gate.answers import InForce, not_found
 from licensestream.queries.answers import opening
 from licensestream.schema.identity.purls import parse_purl
 from tests.support.gate import Gate
@@ -56,6 +56,9 @@ def index(monkeypatch):
 
         def evidence_overrides(self):
             return []
+
+        def rules(self):
+            return InForce(spdx_lists=())
 
         def histories(self, names):
             self.extend(names)

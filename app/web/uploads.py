@@ -1,0 +1,74 @@
+"""Checks uploaded manifests, and makes the files that the Check page and the API give for them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import PureWindowsPath
+from typing import Literal
+
+from fastapi import Response, UploadFile
+
+from licensestream.gate.checking import check_inventory, uploaded, waiting
+from licensestream.gate.formats.render import render
+from licensestream.gate.notices.collecting import collect, with_credits
+from licensestream.gate.notices.keeping import BUSY
+from licensestream.gate.notices.rendering import Renderer
+from licensestream.gate.policies import read_policy
+from licensestream.gate.report import Report
+from licensestream.licensing.policy.decisions import Policy
+from licensestream.queries.answers.wire import WAIT_SECONDS_A_REQUEST
+from licensestream.schema.errors import Refused, Unavailable
+from licensestream.web.index import Index
+
+ReportFormat = Literal["json", "csv", "markdown", "sarif", "cyclonedx", "spdx"]
+NoticesFormat = Literal["text", "markdown", "html", "json"]
+
+MAX_FILES = 200
+
+_EXTENSIONS = {"markdown": "md", "text": "txt", "cyclonedx": "cdx.json", "spdx": "spdx.json"}
+
+
+def _attachment(content: bytes, stem: str, format: str, **headers: str) -> Response:
+    saved_as = {"Content-Disposition": f'attachment; filename="{stem}.{_EXTENSIONS.get(format, format)}"'}
+    return Response(content, media_type="application/octet-stream", headers=saved_as | headers)
+
+
+@dataclass(frozen=True)
+class Upload:
+    index: Index
+    files: Sequence[tuple[str, bytes]]
+    policy: Policy
+
+    @classmethod
+    def of(cls, index: Index, manifests: Sequence[UploadFile], policy: UploadFile | None) -> "Upload":
+        files = [(PureWindowsPath(one.filename).name, one.file.read()) for one in manifests if one.filename]
+        if not files:
+            raise Refused("No file was sent. Choose a lock file, a project file or an SBOM.")
+        if len(files) > MAX_FILES:
+            raise Refused(f"More than {MAX_FILES} files were sent. Use `licensestream check`.")
+        has_policy = policy and policy.filename
+        return cls(index, files, read_policy("the policy", policy.file.read()) if policy and has_policy else Policy())
+
+    def report(self, *, runtime_only: bool = False, nearest: bool = True) -> Report:
+        answers, inventory = self.index.answers(), uploaded(self.files, runtime_only=runtime_only)
+        wait = waiting(answers, WAIT_SECONDS_A_REQUEST)
+        report = check_inventory(answers, inventory, self.policy, nearest=nearest, wait=wait)
+        if (lacking := report.unanswered) and self.index.demand:
+            raise Unavailable(f"There is no answer for {lacking[0].purl}. {lacking[0].reasoning} Try again.")
+        return report.under(answers.rules())
+
+    def report_file(self, format: ReportFormat, *, runtime_only: bool = False) -> Response:
+        is_sbom = format in ("cyclonedx", "spdx")
+        report = self.report(runtime_only=runtime_only, nearest=not is_sbom)
+        if is_sbom:
+            report = with_credits(report, self.index.papers().finder(self.policy.private))
+        passed = {"Licensestream-Passed": str(report.passed).lower()}
+        return _attachment(render(report, format).encode(errors="replace"), "licences", format, **passed)
+
+    def notices_file(self, format: NoticesFormat, *, runtime_only: bool = True) -> Response:
+        strict = replace(self, policy=replace(self.policy, unrestored="deny"))
+        report = strict.report(runtime_only=runtime_only, nearest=False)
+        notices = collect(report, self.policy, self.index.papers().finder(self.policy.private))
+        if any(gap.cause in BUSY.faults for gap in notices.incomplete):
+            raise Unavailable(f"{BUSY.faults[0]} It keeps what it has fetched, so try again.")
+        complete = {"Licensestream-Complete": str(not notices.incomplete).lower()}
+        return _attachment(Renderer(format).render(notices), "notices", format, **complete)

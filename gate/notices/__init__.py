@@ -1,0 +1,1 @@
+"""The third-party notices of a product."""

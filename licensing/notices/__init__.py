@@ -1,0 +1,1 @@
+"""What a notices file needs to know of licences: which files to give, their copyright lines, the standard texts."""
