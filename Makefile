@@ -1,13 +1,14 @@
 PYTHON ?= python3
 BIN := .venv/bin
 TREE := build/tree/licensestream
+FOLDERS := schema runtime licensing registries producers streams sinks gate
 
-.PHONY: demo test quick lint types cases models validate faults bench compose-smoke
+.PHONY: demo test quick lint types compiled cases models validate faults bench compose-smoke
 
 demo: .venv/installed
 	$(BIN)/licensestream demo --once
 
-test: lint
+test: lint compiled
 	$(BIN)/python -m tests.support.chromium
 	$(BIN)/pytest -n 3 --dist worksteal
 
@@ -23,10 +24,10 @@ models: build/models/installed
 validate: build/models/installed
 	build/models/bin/python -m training.validate
 
-faults: .venv/dev-installed
+faults: compiled
 	$(BIN)/pytest -m faults -v --timeout 3600 tests/faults
 
-bench: .venv/dev-installed
+bench: compiled
 	$(BIN)/python -m benchmarks $(ARGS)
 
 # Under a name and on ports of its own, so that it leaves a running stack and its volumes alone.
@@ -45,8 +46,12 @@ lint: .venv/dev-installed types
 types: .venv/dev-installed
 	@mkdir -p $(TREE)
 	@find $(TREE) -maxdepth 1 -type l ! -exec test -e {} \; -delete
-	@for path in app/* schema runtime licensing registries producers streams sinks gate; do ln -sfn "$(CURDIR)/$$path" $(TREE)/; done
+	@for path in app/* $(FOLDERS); do ln -sfn "$(CURDIR)/$$path" $(TREE)/; done
 	$(BIN)/mypy -p licensestream
+
+# As an install would. Where Python may write no bytecode, each process that a test starts would compile it all again.
+compiled: .venv/dev-installed
+	@$(BIN)/python -m compileall -q app $(FOLDERS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -1,5 +1,7 @@
 """Reads the licence files of a package on this machine, from its folder or its zip archive."""
 
+import os
+import stat
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Sequence
@@ -22,12 +24,19 @@ def listed(folder: Path) -> list[Path]:
 
 def read_file(folder: Path, path: str, limit: int = MAX_FILE_BYTES) -> bytes:
     """One byte past the limit, at most."""
-    file = folder / path
-    may_lead_out = path != file.name or file.is_symlink()
-    if (may_lead_out and not file.resolve().is_relative_to(folder.resolve())) or not file.is_file():
+    file = os.path.join(folder, path)  # noqa: PTH118  pathlib would cost more than the reading.
+    try:
+        status = os.lstat(file)
+        may_lead_out = path != os.path.basename(file) or stat.S_ISLNK(status.st_mode)  # noqa: PTH119
+        if may_lead_out and Path(file).resolve().is_relative_to(folder.resolve()):
+            status, may_lead_out = Path(file).stat(), False
+        is_own = not may_lead_out and stat.S_ISREG(status.st_mode)
+    except (FileNotFoundError, NotADirectoryError, ValueError):
+        is_own = False
+    if not is_own:
         raise OSError(0, "it is no file of the package")
-    with file.open("rb") as stream:
-        return stream.read(min(file.stat().st_size, limit) + 1)
+    with open(file, "rb") as stream:  # noqa: PTH123
+        return stream.read(min(status.st_size, limit) + 1)
 
 
 def towards(folder: Path, named: str) -> Iterator[str]:

@@ -4,8 +4,8 @@ import hashlib
 import json
 import logging
 import os
-import tempfile
 import time
+import uuid
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -38,14 +38,16 @@ class Cache:
                 self._folder.mkdir(parents=True, exist_ok=True)
                 self._prune()
                 self._writable = True
-            with tempfile.NamedTemporaryFile(dir=self._folder, suffix=".entry", delete=False) as file:
-                file.write(json.dumps([time.time() + seconds, value]).encode())
+            file = self._file(key)
+            draft = file.with_suffix(f".{uuid.uuid4().hex}.entry")
+            with open(draft, "xb", opener=lambda path, flags: os.open(path, flags, 0o600)) as stream:
+                stream.write(json.dumps([time.time() + seconds, value]).encode())
         except OSError as error:
             self._writable = False
             logging.getLogger(__name__).warning("Answers are not kept in %s: %s.", self._folder, error.strerror)
             return
         with suppress(OSError):  # Windows refuses while another build reads the entry.
-            os.replace(file.name, self._file(key))  # noqa: PTH105
+            draft.replace(file)
 
     def _prune(self) -> None:
         for file in self._folder.glob("*.entry") if self._pruned else ():

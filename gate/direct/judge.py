@@ -10,12 +10,14 @@ from typing import TYPE_CHECKING
 
 from licensestream.gate.direct.cache import Cache
 from licensestream.gate.direct.questions import Answer, Asking, Failed, Question, Read, kind_of, unreadable
-from licensestream.licensing.classifier import REVISION
+from licensestream.licensing.classifier import REVISION, Classifier
 from licensestream.registries.nuget.folders import read_package
+from licensestream.registries.releases.protocol import Fetched
 from licensestream.registries.sources import Source
 from licensestream.schema.identity.purls import Wanted
 from licensestream.schema.record import explain
 from licensestream.schema.rules import Override
+from licensestream.schema.statements import Statement
 from licensestream.schema.verdicts import Verdict
 
 if TYPE_CHECKING:
@@ -37,14 +39,6 @@ def _content(release: Read) -> str:
     return hashlib.sha256(repr(parts).encode(errors="replace")).hexdigest()
 
 
-def _from_disk(path: Path, wanted: Wanted) -> Read:
-    if wanted.ecosystem.has_catalog:
-        return read_package(path, wanted.name, wanted.version or "")
-    from licensestream.registries.local.installed import read_installed
-
-    return read_installed(path, wanted)
-
-
 class Judge:
     def __init__(
         self,
@@ -60,6 +54,8 @@ class Judge:
         self._rules = [version("licensestream"), REVISION, asking.spdx_url, links, asking.registries.read_archives]
         self.overrides: Sequence[Override] | None = None
         """Of URLs and texts. They must be set before the first question that they bear on."""
+        self.weighs_copies = True
+        """Whether an installed package's files count even where its registry's would not be read."""
         self.spdx_lists: set[str] = set()
         """The versions that its answers so far rest on."""
         self._keys: dict[Question, object] = {}
@@ -72,9 +68,18 @@ class Judge:
         for question in dict.fromkeys(questions):
             where, wanted, *details = question
             try:
-                release = _from_disk(where, wanted) if isinstance(where, Path) else None
+                release = self._from_disk(where, wanted) if isinstance(where, Path) else None
             except ValueError as error:
                 found[question] = [unreadable(wanted, f"The package in {where} cannot be read: {explain(error)}.")]
+                continue
+            if (
+                isinstance(release, Fetched)
+                and not self._wants_files(release.statement)
+                and not release.statement.licenses
+            ):
+                # With no URL to look up, the installed list will do, and that is quicker than the cache.
+                found[question] = [Verdict.of(release.statement.wanted, self._bundled.of_release(release.statement))]
+                self.spdx_lists.add(self._bundled.spdx_version)
                 continue
             origin = _content(release) if release else identity_of(where) if isinstance(where, Source) else None
             self._keys[question] = [rules, origin, wanted.version_key, *details]
@@ -95,7 +100,23 @@ class Judge:
         where, wanted, *_ = question
         if isinstance(where, Source):
             return None if self.asking.offline else self._session.release(question, None)
-        return self._session.release(question, _from_disk(where, wanted))
+        return self._session.release(question, self._from_disk(where, wanted))
+
+    def _from_disk(self, path: Path, wanted: Wanted) -> Read:
+        if wanted.ecosystem.has_catalog:
+            return read_package(path, wanted.name, wanted.version or "")
+        from licensestream.registries.local.installed import read_installed
+
+        return read_installed(path, wanted, self._wants_files)
+
+    def _wants_files(self, statement: Statement) -> bool:
+        if self.weighs_copies or self.overrides or self.asking.registries.read_archives == "always":
+            return True
+        return self._bundled.needs_files(statement)
+
+    @cached_property
+    def _bundled(self) -> Classifier:
+        return Classifier.bundled()
 
     def _kept(self, question: Question) -> list[Verdict] | None:
         with suppress(ValueError, TypeError, KeyError):

@@ -35,11 +35,11 @@ def _fenced(text: str) -> str:
     return f"{fence}text\n{text}\n{fence}"
 
 
-def _compiled(source: str, name: str, *, is_html: bool) -> Callable[[Notices], str]:
-    from jinja2 import StrictUndefined, TemplateError, TemplateSyntaxError
+def _compiled(source: str, name: str, *, is_html: bool, trusted: bool = False) -> Callable[[Notices], str]:
+    from jinja2 import Environment, StrictUndefined, TemplateError, TemplateSyntaxError
     from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-    environment = ImmutableSandboxedEnvironment(
+    environment = (Environment if trusted else ImmutableSandboxedEnvironment)(
         autoescape=is_html, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True, keep_trailing_newline=True
     )
     environment.filters |= {"markdown": markdown, "fenced": _fenced, "line": lambda text: " ".join(text.split())}
@@ -72,7 +72,7 @@ class Renderer:
                 raise Refused(f"Cannot use {template}: {error}.") from None
         elif name := _TEMPLATES.get(format):
             source = (files("licensestream.gate.notices") / "templates" / name).read_text(encoding="utf-8")
-            self._fill = _compiled(source, name, is_html=format == "html")
+            self._fill = _compiled(source, name, is_html=format == "html", trusted=True)
 
     def render(self, notices: Notices) -> bytes:
         return self._fill(notices).encode()

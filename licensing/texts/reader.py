@@ -23,7 +23,10 @@ from licensestream.schema.leaves import Document
 
 _EDGE = 800
 _DATED = re.compile(r"(?im)^[ \t*/#]*(?:copyright:? *(?:\(c\)|©|\d{4})|© ?\d{4}).{0,200}$")
-_GOES_ON = re.compile(r"licen[cs]|terms|\. +(?!All rights reserved\W*$)\S|(?:\b(?-i:[a-z]{1,4}|\d+)|[,:])\s*$", re.I)
+_GOES_ON = re.compile(r"licen[cs]|terms|\. +(?!All rights reserved\W*$)\S|(?:\b(?-i:[a-z]{1,4})|[,:])\s*$", re.I)
+_LAST_NUMBER = re.compile(r"\b\d+\s*$")
+_OWNER = re.compile(r"(?i)\b(?!copyright)[a-z]{2}")
+_BLANK_LINE = re.compile(r"\n[ \t]*\n")
 
 
 def _letters(text: str) -> str:
@@ -37,7 +40,11 @@ def _without_owners(text: str) -> str:
         if _EDGE < line.start() < len(text) - _EDGE:
             return line[0]  # Further in, a licence's template may need it.
         marked = without_addresses(line[0])
-        plain = not _GOES_ON.search(marked) and not prose.restriction("", marked) and names.are_owners(marked)
+        # A year may have its owner on the next line.
+        is_whole = not _LAST_NUMBER.search(marked) or (_BLANK_LINE.match(text, line.end()) and _OWNER.search(marked))
+        plain = (
+            is_whole and not _GOES_ON.search(marked) and not prose.restriction("", marked) and names.are_owners(marked)
+        )
         reserves = line.start() > _EDGE and "rights reserved" in marked.lower()  # It may be a component's only terms.
         return "Copyright" if plain and not reserves else line[0]
 

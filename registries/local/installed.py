@@ -1,4 +1,4 @@
-"""Reads an installed package as its registry would describe it, and always with its licence files."""
+"""Reads an installed package as its registry would describe it, with its licence files."""
 
 import os
 import posixpath
@@ -25,14 +25,20 @@ MAX_FILES = 100
 _SEGMENT = re.compile(r"[^/\\\0]*[^/\\\0.][^/\\\0]*")
 
 
+Wants = Callable[[Statement], bool]
+"""Whether a package's licence files are to be read."""
+
+
 def _with_files(statement: Statement, raw: str, paths: Iterable[str], read: Callable[[str], bytes]) -> Fetched:
     files = [(origin, path, path) for path, origin in licence_files(statement, paths)]
     return Fetched(statement, *all_or_none(files, read, MAX_FILES), raw)
 
 
-def _of_npm(folder: Path, name: str, version: str) -> Fetched:
+def _of_npm(folder: Path, name: str, version: str, wants: Wants) -> Fetched:
     content = read_file(folder, "package.json")
     statement = npm.statement_of(npm.manifest_of(content), name, version)
+    if not wants(statement):
+        return Fetched(statement)
     inner = filter(None, (posixpath.dirname(normalise_path(named)) for named in pointed_to(statement)))
     paths = [one.name for one in os.scandir(folder) if not one.is_dir()]
     for place in (place for one in inner for place in towards(folder, one)):
@@ -47,10 +53,12 @@ def metadata_in(path: Path) -> bytes:
     return read_file(path, "METADATA" if path.suffix.lower() == ".dist-info" else "PKG-INFO")
 
 
-def _of_pypi(folder: Path, name: str, version: str) -> Fetched:
+def _of_pypi(folder: Path, name: str, version: str, wants: Wants) -> Fetched:
     content = metadata_in(folder)
     paths = (Path(inner, file).relative_to(folder).as_posix() for inner, _, files in os.walk(folder) for file in files)
     statement = pypi.statement_of(content, name, version)
+    if not wants(statement):
+        return Fetched(statement)
     return _with_files(statement, pypi.record_of(content), paths, lambda path: read_file(folder, path))
 
 
@@ -83,11 +91,11 @@ def artifact_in(store: Path, at: Coordinates, *, with_origin: bool = False) -> t
     return (found, archive) if archive or found.packaging == "pom" else None
 
 
-def _of_maven(store: Path, name: str, version: str) -> Fetched:
+def _of_maven(store: Path, name: str, version: str, wants: Wants) -> Fetched:
     if not (held := artifact_in(store, Coordinates.of(name, version))):
         raise ValueError("some of its files are gone")
     found, file = held
-    if not file:
+    if not file or not wants(found.statement):
         return Fetched(found.statement, raw=found.raw)
     with zipfile.ZipFile(file) as archive:
         return _with_files(found.statement, found.raw, archive.namelist(), lambda path: expand(archive, path))
@@ -96,9 +104,9 @@ def _of_maven(store: Path, name: str, version: str) -> Fetched:
 _READERS = {NPM: _of_npm, PYPI: _of_pypi, MAVEN: _of_maven}
 
 
-def read_installed(path: Path, wanted: Wanted) -> Fetched:
+def read_installed(path: Path, wanted: Wanted, wants: Wants = lambda _statement: True) -> Fetched:
     """From a package's folder, its .dist-info, or Maven's local repository. Raises ValueError."""
     try:
-        return _READERS[wanted.ecosystem](path, wanted.key.name, wanted.version or "")
+        return _READERS[wanted.ecosystem](path, wanted.key.name, wanted.version or "", wants)
     except DAMAGE as error:
         raise ValueError(cause_of(error)) from None

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from packageurl import PackageURL
@@ -114,8 +115,13 @@ class Ecosystem:
         return VersionRange(text, place)
 
     def purl(self, name: str, version: str | None = None) -> str:
-        namespace, _, name = name.rpartition("/")
-        return PackageURL(self.name, namespace or None, name, version).to_string()
+        return _purl(self.name, name, version)
+
+
+@lru_cache(maxsize=2**12)
+def _purl(kind: str, name: str, version: str | None) -> str:
+    namespace, _, name = name.rpartition("/")
+    return PackageURL(kind, namespace or None, name, version).to_string()
 
 
 class _NuGet(Ecosystem):
@@ -147,7 +153,7 @@ class _NuGet(Ecosystem):
 class _Npm(Ecosystem):
     def purl(self, name: str, version: str | None = None) -> str:
         """The library would lower the name, but JSONStream and jsonstream are two packages."""
-        return Ecosystem("generic").purl(name, version).replace("generic", self.name, 1)
+        return _purl("generic", name, version).replace("generic", self.name, 1)
 
 
 class _PyPI(Ecosystem):

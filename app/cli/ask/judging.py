@@ -66,11 +66,12 @@ def _wait(answers: Answers, seconds: float, purls: list[str]) -> list[Verdict]:
 
 @contextmanager
 def judging(
-    config: Config, inventory: Inventory, policy: Policy, *, nearest: bool
+    config: Config, inventory: Inventory, policy: Policy, *, nearest: bool, weighs_copies: bool = True
 ) -> "Iterator[tuple[Report, RoutedAnswers]]":
     offline, seconds = config.get(ClientSettings).offline, config.get(WaitSettings).wait_seconds
     waits = seconds and not offline and not config.get(DirectSettings).direct  # Asking directly has waited by then.
-    with open_routed(config, inventory.manifests, telling("Answered {:,} of {:,}.")) as answers:
+    tell = telling("Answered {:,} of {:,}.")
+    with open_routed(config, inventory.manifests, tell, weighs_copies=weighs_copies) as answers:
         wait = partial(_wait, answers, seconds) if waits else None
         report = check_inventory(answers, inventory, policy, nearest=nearest, wait=wait)
         if (lacking := report.unanswered) and not offline:

@@ -64,7 +64,8 @@ def notices(
     policy, inventory = subject.read(output or committed)
     policy = replace(policy, unrestored="deny")  # So that a file without its transitive packages is reported.
     with (
-        judging(config, inventory, policy, nearest=False) as (report, answers),
+        # An installed package is judged as its registry's copy is, so that an install does not change the file.
+        judging(config, inventory, policy, nearest=False, weighs_copies=False) as (report, answers),
         routed_papers(config, answers, telling(FETCHING)) as papers,
     ):
         found = collect(report, policy, papers, texts)

@@ -65,6 +65,7 @@ def open_routed(
     on_progress: Callable[[int, int], None] = lambda _done, _total: None,
     *,
     nuget_config: bool = True,
+    weighs_copies: bool = True,
 ) -> "Iterator[RoutedAnswers]":
     """Answers that heed the package managers, with the index behind them unless `direct` is set."""
     from licensestream.gate.direct.answers import RoutedAnswers
@@ -74,6 +75,7 @@ def open_routed(
         raise Refused("--direct asks the registries, and --server a server. Drop one of them, or add --no-direct.")
     routes = _routes(config, manifests, nuget_config)
     judge = Judge(asking_of(config), cache_of(config), on_progress, lambda: set_logs_up(config))
+    judge.weighs_copies = weighs_copies
     with nullcontext() if is_direct else open_answers(config) as index:
         yield RoutedAnswers(routes, judge, index)
 

@@ -21,7 +21,16 @@ def compiled(lines: list[str]) -> re.Pattern[str]:
 
 
 LINES: dict[str, list[str]] = {name: lines for group in _DATA.values() for name, lines in group.items()}
-PATTERNS = {name: compiled(lines) for name, lines in LINES.items()}
+
+
+class _Patterns(dict[str, re.Pattern[str]]):
+    """Compiling them all takes longer than reading most texts."""
+
+    def __missing__(self, name: str) -> re.Pattern[str]:
+        return self.setdefault(name, compiled(LINES[name]))
+
+
+PATTERNS = _Patterns()
 
 
 def find(pattern: str, text: str) -> re.Match[str] | None:

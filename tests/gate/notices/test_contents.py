@@ -186,3 +186,14 @@ def test_nothing_that_may_ship_is_left_out_in_silence(notices, repository, serve
     assert [one["name"] for one in found["incomplete"]] == gaps
     assert not [path for path in server.paths() if "secret" in path or "tool" in path]
     assert "1 package left out as your own: own." in notices.run(".").stderr
+
+
+def test_an_install_does_not_change_the_notices(notices, repository, server):
+    files = {"LICENSE": f"{OWN}\nCommercial use is prohibited.", "grid/zip/COPYING": BUNDLED}
+    server.releases.publish("npm", "grid", "1.0.0", expression="MIT", files=files)
+    repository(npm_lock(name="grid"))
+    fetched = [notices.only(".", "--read-archives", when) for when in ("needed", "always")]
+    repository(INSTALLED["npm"] | {"node_modules/grid/LICENSE": files["LICENSE"]})
+    assert [notices.only(".", "--read-archives", when) for when in ("needed", "always")] == fetched
+    assert [one["classification"] for one in fetched] == ["open_source", "proprietary"]
+    assert notices.check(".").exit_code == 1

@@ -7,8 +7,8 @@ from licensestream.gate.manifests.find import Surveyor
 from licensestream.gate.manifests.graph import Hash
 from licensestream.gate.manifests.read import read_manifest
 from licensestream.schema.errors import Refused
+from tests.gate.formats.sboms.samples import SAMPLES, SHA256, SPDX3, TAG_VALUE
 from tests.support.gate import scopes, surveyed, survives_damage, write
-from tests.support.sboms import SAMPLES, SHA256, SPDX3, TAG_VALUE
 
 
 @pytest.mark.parametrize("name", SAMPLES)

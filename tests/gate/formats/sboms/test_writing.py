@@ -15,8 +15,8 @@ from licensestream.licensing.policy.decisions import Policy, spdx
 from licensestream.licensing.policy.parsing import parse_policy
 from licensestream.schema.identity.purls import parse_purl
 from licensestream.schema.verdicts import Verdict
+from tests.gate.formats.sboms.samples import SAMPLES, SHA256, essence, faults
 from tests.support.gate import project, reference, write
-from tests.support.sboms import SAMPLES, SHA256, essence, faults
 
 BOTH = pytest.mark.parametrize("form", ["cyclonedx", "spdx"])
 HOSTILE = '</text>"<b>{{ 7*7 }} \x00\x1b[2J\u2028\nlicensestream:scope=development\nPackageName: x'
