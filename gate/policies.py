@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from licensestream.licensing.policy.decisions import Policy
-from licensestream.licensing.policy.parsing import parse_policy
+from licensestream.licensing.policy.parsing import parse_policies
 from licensestream.registries.syntax import decode
 from licensestream.schema.errors import Refused
 
@@ -20,7 +20,7 @@ def read_policy(label: str, content: bytes) -> Policy:
         text = decode(content)
         if not text.strip():  # As a failed download leaves it.
             raise ValueError("it is empty. Remove it, or write one with `licensestream init-policy --force`.")
-        return replace(parse_policy(text), sha256=hashlib.sha256(content).hexdigest())
+        return replace(parse_policies((text,)), sha256=hashlib.sha256(content).hexdigest())
     except ValueError as error:
         raise Refused(f"Cannot use {label}: {error}") from None
 

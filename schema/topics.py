@@ -22,14 +22,16 @@ class Topic(StrEnum):
     RELEASE_VERDICTS = "release-verdicts"
     RELEASE_CHANGES = "release-changes"
     TRACKED = "tracked"
+    PROJECTS = "projects"
+    ALERTS = "alerts"
 
     @property
     def compacted(self) -> bool:
-        return self in (Topic.RULES, Topic.CURSORS, Topic.RETRIES, Topic.TRACKED, *VERDICT_TOPICS.values())
+        return self in (*_TABLES, *VERDICT_TOPICS.values())
 
     @property
     def partitioned(self) -> bool:
-        return self not in (Topic.RULES, Topic.CURSORS, Topic.RETRIES, Topic.REJECTS, Topic.TRACKED)
+        return self not in (*_TABLES, Topic.REJECTS, Topic.ALERTS)
 
     @property
     def config(self) -> dict[str, str]:
@@ -38,6 +40,9 @@ class Topic(StrEnum):
             # Only closed segments are compacted, so the busy small topics roll theirs often.
             return size | {"cleanup.policy": "compact", "segment.bytes": str(2**26), "segment.ms": str(86_400_000)}
         return size | {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
+
+
+_TABLES = (Topic.RULES, Topic.CURSORS, Topic.RETRIES, Topic.TRACKED, Topic.PROJECTS)
 
 
 class Lane(NamedTuple):

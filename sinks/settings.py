@@ -15,5 +15,7 @@ class SinkSettings(RejectSettings):
 
 
 def topics_read(keep_raw: bool) -> list[Topic]:
-    mirrored = [Topic.RULES, Topic.CURSORS, Topic.REJECTS, Topic.TRACKED] + [Topic.LEAVES] * keep_raw
+    mirrored = [Topic.RULES, Topic.CURSORS, Topic.REJECTS, Topic.TRACKED, Topic.PROJECTS, Topic.ALERTS] + [
+        Topic.LEAVES
+    ] * keep_raw
     return [*VERDICT_TOPICS.values(), *mirrored]

@@ -22,7 +22,7 @@ from licensestream.sinks import rebuild, rows
 from licensestream.sinks.batches import Batch, Entry, Place
 from licensestream.sinks.settings import GROUP, SinkSettings, topics_read
 from licensestream.sinks.store import Stopped, Store
-from licensestream.sinks.tables import imports, mirrors, offsets
+from licensestream.sinks.tables import alerts, imports, mirrors, offsets, projects
 
 T = TypeVar("T")
 
@@ -35,11 +35,13 @@ _DECODERS: dict[Topic, Callable[[bytes], Any]] = {
     Topic.REJECTS: mirrors.reject,
     Topic.LEAVES: mirrors.leaf,
     Topic.TRACKED: mirrors.tracked_package,
+    Topic.PROJECTS: projects.decode,
+    Topic.ALERTS: alerts.decode,
 }
 # 64 KB holds about a thousand compressed verdicts.
 _FETCHING = {"enable.partition.eof": True, "fetch.wait.max.ms": 50, "max.partition.fetch.bytes": 64 * 1024}
 _BATCH_BYTES = 4 * 2**20
-_SLICE_WEIGHT = 4  # A byte of a licence-database slice takes that much more memory once decoded.
+_SLICE_WEIGHT = 4  # A byte of a licence-database slice or a project takes that much more memory once decoded.
 _TRICKLE = 100  # Fewer records than this are no backlog, and are written without waiting for more.
 _IDLE_SECONDS = 0.5
 _VERIFY_SECONDS = 10
@@ -71,7 +73,7 @@ class _Sink:
         stored, ids = offsets.read(db), self._cluster.ids()
         ends = self._cluster.ends([*_DECODERS, *CHANGE_TOPICS])
         offsets.verify(self._kafka, stored, ids, ends)
-        offsets.register(db, [at for at in ends if at not in stored and at[0] in _DECODERS], ids)
+        offsets.register(db, [at for at in ends if at not in stored and at[0] in _DECODERS], ids, ends)
         return ends
 
     def _prepare(self, db: Database) -> None:
@@ -105,7 +107,7 @@ class _Sink:
             batch.starts[at] = self._positions[at]
         batch.ends[at] = self._positions[at] = offset if error else offset + 1
         value = message.value()
-        if error or (value is None and topic in (Topic.CURSORS, Topic.TRACKED)):
+        if error or (value is None and topic in (Topic.CURSORS, Topic.TRACKED, Topic.PROJECTS)):
             return 0
         try:
             batch.entries[topic].append(Entry(partition, offset, _DECODERS[topic](value or b"")))
@@ -114,7 +116,7 @@ class _Sink:
             reject = Reject.of_record("sink", f"{message.topic()}/{partition}/{offset}", value, wrong)
             self._rejects.add(reject)
             batch.rejects.append(reject)
-        return len(value or b"") * (_SLICE_WEIGHT if topic is Topic.IMPORT_VERDICTS else 1)
+        return len(value or b"") * (_SLICE_WEIGHT if topic in (Topic.IMPORT_VERDICTS, Topic.PROJECTS) else 1)
 
     def _collect(self) -> None:
         first = self.consumer.poll(_IDLE_SECONDS if self._writing is None else 0.02)

@@ -17,7 +17,17 @@ from licensestream.runtime.run import Run
 from licensestream.schema.rejects import Reject
 from licensestream.schema.topics import VERSION_VERDICTS, Topic
 from licensestream.sinks.batches import Batch, Entry, Place
-from licensestream.sinks.tables import imports, mirrors, offsets, outbox, relicensings, staleness, verdicts
+from licensestream.sinks.tables import (
+    alerts,
+    imports,
+    mirrors,
+    offsets,
+    outbox,
+    projects,
+    relicensings,
+    staleness,
+    verdicts,
+)
 
 T = TypeVar("T")
 
@@ -33,6 +43,8 @@ _MIRRORS = {
     Topic.REJECTS: mirrors.write_rejects,
     Topic.LEAVES: mirrors.write_leaves,
     Topic.TRACKED: mirrors.write_tracked,
+    Topic.PROJECTS: projects.write,
+    Topic.ALERTS: alerts.write,
 }
 
 log = structlog.get_logger()
@@ -136,8 +148,11 @@ class Store:
         elif topic is Topic.IMPORT_VERDICTS:
             imports.write(db, [entry.item for entry in entries])
             staleness.check_imports(db, entries)
+            projects.note_imported(db)
         else:
             _MIRRORS[topic](db, entries)
+            if topic is Topic.RULES:
+                projects.note_overridden(db, entries)
 
     def _settle(self, db: Database) -> None:
         if can_settle(db):

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import psycopg
 import structlog
 
+from licensestream.portfolio.judge import Judge
 from licensestream.runtime.postgres import Database, runs
 from licensestream.runtime.postgres.locks import Lock
 from licensestream.runtime.run import Run
@@ -44,7 +45,9 @@ def _take_over(db: Database, *, first: bool) -> None:
 def maintain(backend: Backend, run: Run) -> None:
     settings = backend.config.get(UpkeepSettings)
     with closing(LagMeter(backend.kafka, exact=500)) as meter:
+        judge = Judge(backend.kafka)
         chores = [
+            _Chore(60, judge.sweep),
             _Chore(5, meter.record),
             _Chore(5, lambda db: runs.close_dead(db, settings.dead_run_seconds)),
             _Chore(3600, lambda db: purge(db, settings)),
@@ -55,7 +58,7 @@ def maintain(backend: Backend, run: Run) -> None:
                 with backend.database() as db, closing(Replayer(backend.kafka, settings, run)) as replayer:
                     _take_over(db, first=first)
                     first = False
-                    while replayer.step(db) or run.rest(0.5):
+                    while any([replayer.step(db), judge.step(db)]) or run.rest(0.5):
                         for chore in chores:
                             if time.monotonic() >= chore.due_at:
                                 chore.work(db)

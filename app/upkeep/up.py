@@ -9,6 +9,7 @@ from pathlib import Path
 import filelock
 import psycopg
 
+from licensestream.portfolio.judge import Judge
 from licensestream.producers.license_db.settings import LicenseDbSettings
 from licensestream.producers.releases.settings import ReleaseSettings
 from licensestream.runtime.config import Config
@@ -81,6 +82,9 @@ class Up:
             self._wait_while(lambda: self._supervisor.working)
             self._following = False
             catch_up(self._backend, self._run)
+            with self._backend.database() as db:
+                Judge(self._backend.kafka).settle(db)
+            drain(self._backend, self._run)
 
     def forever(self, on_ready: Callable[[], None] | None) -> None:
         with self._stages("", "maintain", "serve"):

@@ -222,6 +222,14 @@ class RoutedAnswers:
         own = (route for route in routes if route.copy or self._is_overridden(wanted))
         return [question for route in own for question, _ in self._questions(wanted, route)], public
 
+    def origin(self, purl: str) -> tuple[bool, Verdict | None]:
+        """Whether an answered package is the public source's, and what its own feed or copy says, if one answered."""
+        wanted = self._by_purl[purl]
+        routes, said = self._asked[wanted], self._chosen(wanted)
+        is_public = not isinstance(said.verdict, SourcedVerdict) and (not routes or any(one.public for one in routes))
+        is_own = said.question or (not is_public and not self._is_overridden(wanted))
+        return is_public, said.verdict if is_own else None
+
     def rules(self) -> InForce:
         """Those behind the verdicts that were given."""
         indexed = self._index.rules() if self._index else InForce(spdx_lists=())

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from datetime import date
 from functools import cache, cached_property, lru_cache
@@ -119,6 +120,13 @@ class Policy:
     """The whole policy for that scope, where it differs."""
     sha256: str = field(default="", compare=False)
     """Of its file."""
+    texts: tuple[str, ...] = field(default=(), compare=False, repr=False)
+    """As TOML, after those that it extends. `parse_policies` gives the same policy for them."""
+
+    @property
+    def merits(self) -> Hashable:
+        """Equal for two policies for which `on_merit` always gives the same outcome."""
+        return self.allow, self.deny, self.unknown
 
     def of(self, scope: Scope) -> "Policy":
         return self.development if scope == "development" and self.development else self

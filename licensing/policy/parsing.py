@@ -204,3 +204,8 @@ def parse_policy(text: str) -> Policy:
             whose = "with wildcards" if package == "*" else f"for {package[:100]}"
             raise ValueError(f"it has more than {MAX_PATTERNS} exceptions {whose}. Join some.")
     return policy
+
+
+def parse_policies(texts: tuple[str, ...]) -> Policy:
+    """A policy after those that it extends, as `Policy.texts` has them. It reads no file and no address."""
+    return replace(parse_policy(texts[-1]), texts=texts) if texts else Policy()

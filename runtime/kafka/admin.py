@@ -112,7 +112,7 @@ def _verify(admin: AdminClient, kafka: Kafka, partitions: Mapping[Topic, int]) -
         if partitions[topic] != (wanted := _partitions(kafka, topic, partitions)) and topic not in CHANGE_TOPICS:
             raise Refused(
                 f"The topic {kafka.name(topic)} has {partitions[topic]} partitions, and must have {wanted}. "
-                "A source and its verdicts have equally many; rules, cursors, retries, tracked and rejects have one."
+                "A source and its verdicts have equally many; the other topics but those of changes have one."
             )
     resources = [ConfigResource(ResourceType.TOPIC, kafka.name(topic)) for topic in Topic]
     for resource, future in admin.describe_configs(resources, request_timeout=TIMEOUT).items():

@@ -18,6 +18,7 @@ class Lock(IntEnum):
     REPLAY_STEP = 0x6C73_0004
     IMPORTS = 0x6C73_0005
     MAINTAIN = 0x6C73_0006
+    PROJECTS = 0x6C73_0007
 
     def _call(self, db: Database, function: str) -> bool:
         return db.execute(f"SELECT {function}(%s)", [self.value]).fetchone() != (False,)

@@ -9,6 +9,7 @@ from licensestream.schema.errors import Refused, Unavailable
 from licensestream.schema.topics import Topic
 from licensestream.sinks.batches import Batch, Place
 
+_BEHIND_PROJECTS = (Topic.RULES, Topic.IMPORT_VERDICTS, Topic.PROJECTS, Topic.ALERTS)
 _CURE = "Nothing was skipped. Restore the topic, or see 'A recreated topic' in docs/operations.md."
 
 
@@ -27,10 +28,11 @@ def read(db: Database) -> dict[Place, Position]:
     return _positions(db.execute("SELECT * FROM sink_offsets"))
 
 
-def register(db: Database, places: Iterable[Place], ids: Mapping[Topic, str]) -> None:
+def register(db: Database, places: Iterable[Place], ids: Mapping[Topic, str], ends: Mapping[Place, int]) -> None:
+    """No project is judged until what it rests on is read as far as `announced`."""
     db.cursor().executemany(
-        "INSERT INTO sink_offsets VALUES (%s, %s, %s, 0) ON CONFLICT DO NOTHING",
-        [(topic.value, partition, ids[topic]) for topic, partition in sorted(places)],
+        "INSERT INTO sink_offsets VALUES (%s, %s, %s, 0, %s) ON CONFLICT DO NOTHING",
+        [(at[0].value, at[1], ids[at[0]], ends[at] * (at[0] in _BEHIND_PROJECTS)) for at in sorted(places)],
     )
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from licensestream.runtime.postgres import Database
 from licensestream.schema.verdicts import VerdictRecord
 from licensestream.sinks.rows import Row, one_per_version, row_of
-from licensestream.sinks.tables import changes, packages
+from licensestream.sinks.tables import changes, packages, projects
 
 _ARRIVALS_KEPT = 100
 
@@ -112,6 +112,7 @@ def write_rows(db: Database, rows: Sequence[Row], *, rebuilding: bool, announced
     if moved:
         packages.update(db)
         changes.find(db, rebuilding=rebuilding, announced=announced)
+        projects.note_moved(db)
         db.execute(_MOVES)
         db.execute(_ARRIVALS)
     return moved

@@ -2,16 +2,18 @@
 
 import threading
 import time
-from collections.abc import Collection, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import NamedTuple
 
 from licensestream.producers.spdx.settings import SpdxSettings
 from licensestream.queries import rows, rules
 from licensestream.runtime.postgres import Database, tracked
+from licensestream.runtime.postgres.progress import sink_positions
 from licensestream.runtime.run import Run
 from licensestream.schema.identity.ecosystems import PackageKey
 from licensestream.schema.identity.purls import Wanted
+from licensestream.schema.topics import Topic
 from licensestream.services.backend import Backend
 
 PIPELINE_SECONDS = 60
@@ -61,6 +63,22 @@ class Arrivals:
                         late.remove(one)
                         deadline = time.monotonic() + PIPELINE_SECONDS
         return late
+
+    def reach(self, connection: Callable[[], AbstractContextManager[Database]], topic: Topic, offset: int) -> bool:
+        """Whether the sink has written that record of a topic with one partition in time."""
+        from licensestream.services.pipeline import raise_if_failed
+
+        with ExitStack() as stack:
+            with connection() as db:
+                stack.enter_context(self._sharing_stages(db))
+            deadline = time.monotonic() + PIPELINE_SECONDS
+            while time.monotonic() < deadline:
+                with connection() as db:
+                    if sink_positions(db).get((topic, 0), 0) > offset:
+                        return True
+                time.sleep(0.03)
+                raise_if_failed(self._backend)
+        return False
 
     @contextmanager
     def _sharing_stages(self, db: Database) -> Iterator[None]:
