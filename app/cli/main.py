@@ -20,7 +20,7 @@ COMMANDS = {
     "lookup": "ask.lookup:lookup",
     "check": "ask.check:check",
     "notices": "ask.notices:notices",
-    "init-policy": "ask.check:init_policy",
+    "init-policy": "ask.policy:init_policy",
     "changes": "ask.listings:changes",
     "stats": "ask.listings:stats",
     "export": "ask.export:export",

@@ -5,7 +5,7 @@ import tomllib
 
 import pytest
 
-from licensestream.cli.ask.check import init_policy
+from licensestream.cli.ask.policy import init_policy
 from licensestream.gate.formats.render import FORMATS
 from tests.support.gate import lock_file
 

@@ -9,8 +9,8 @@ from aiohttp import web
 from hypothesis import given
 from hypothesis import strategies as st
 
-from licensestream.cli.ask.check import init_policy
 from licensestream.cli.ask.lookup import lookup
+from licensestream.cli.ask.policy import init_policy
 from licensestream.gate.direct.sampling import sampled_history
 from licensestream.gate.nearest import nearest
 from licensestream.licensing.policy.decisions import Policy
