@@ -104,7 +104,7 @@ def _fill(db: Database, sizes: list[int]) -> None:
 
 
 @contextmanager
-def _serving(cli: Cli) -> Iterator[httpx.Client]:
+def serving(cli: Cli) -> Iterator[httpx.Client]:
     process = cli.start("serve", "--port", 0, stderr=subprocess.PIPE)
     url = next(line.split()[-1] for line in process.stderr if line.startswith("Pages and API"))
     with httpx.Client(base_url=url, timeout=60, trust_env=False) as client:
@@ -113,7 +113,7 @@ def _serving(cli: Cli) -> Iterator[httpx.Client]:
     process.communicate()
 
 
-def _timed(label: str, target_ms: int, repeats: int, once: Callable[[], object]) -> bool:
+def timed(label: str, target_ms: int, repeats: int, once: Callable[[], object]) -> bool:
     once()
     times = []
     for _ in range(repeats):
@@ -158,11 +158,11 @@ def _measure(client: httpx.Client, cli: Cli, sizes: list[int], dice: random.Rand
     }
     print(f"{'Milliseconds':<44}{'median':>9}{'95th':>9}{'target':>9}")
     return [
-        _timed("One verdict", 10, 1000, lambda: ask("GET", "/api/v1/verdicts", params={"purl": purls(1)})),
-        _timed("A batch of 1,000", 200, 40, lambda: ask("POST", "/api/v1/verdicts", json={"purls": purls(1000)})),
-        *(_timed(label, 300, 20, lambda path=path: ask("GET", path())) for label, path in pages.items()),
-        _timed("Check, of 300 packages", 300, 20, check),
-        _timed("lookup, as a process", 500, 20, lambda: cli("lookup", *purls(1))),
+        timed("One verdict", 10, 1000, lambda: ask("GET", "/api/v1/verdicts", params={"purl": purls(1)})),
+        timed("A batch of 1,000", 200, 40, lambda: ask("POST", "/api/v1/verdicts", json={"purls": purls(1000)})),
+        *(timed(label, 300, 20, lambda path=path: ask("GET", path())) for label, path in pages.items()),
+        timed("Check, of 300 packages", 300, 20, check),
+        timed("lookup, as a process", 500, 20, lambda: cli("lookup", *purls(1))),
     ]
 
 
@@ -190,7 +190,7 @@ def main() -> int:
             for number in range(30):
                 seed.add("Texts", f"1.{number}.0", file=f"{EULA}\nEdition {number}.")
         scans = _scans(backend)
-        with _serving(cli) as client:
+        with serving(cli) as client:
             with backend.database() as db:  # As in an index that holds the whole catalog, nothing is left to fetch.
                 db.execute("INSERT INTO listings SELECT package, 'all', now() + interval '1 day' FROM packages")
             met = _measure(client, cli, sizes, dice)

@@ -13,6 +13,11 @@ from licensestream.schema.identity.purls import Wanted
 
 DATA = files("licensestream.demo") / "data"
 SECONDS_BETWEEN_RELEASES = 3
+LATER = "ua-parser-js@2.0.0"
+PROJECTS = {
+    "example/storefront": ("Web team", ["pkg:npm/ua-parser-js@1.0.39", "pkg:npm/lodash@4.17.21"]),
+    "example/forecasts": ("Data team", ["pkg:pypi/alibi-detect@0.11.5", "pkg:pypi/requests@2.32.3"]),
+}
 
 
 def _table(name: str) -> dict[str, Any]:
@@ -43,13 +48,14 @@ def publish_sample(catalog: Catalog) -> None:
     catalog.delete("Example.Withdrawn", "1.0.2")
 
 
-def publish_releases(releases: Releases) -> list[Wanted]:
-    """Returns the versions, which enter the index only when they are looked up."""
+def publish_releases(releases: Releases, *, later: bool = False) -> list[Wanted]:
+    """Returns the versions, which enter the index only when looked up. The `later` one is found by tracking."""
     published = []
     for ecosystem, versions in _table("releases.toml").items():
         for label, declared in versions.items():
-            one = releases.publish(ecosystem, *label.rsplit("@", 1), **declared)
-            published.append(Wanted(ecosystem_of(ecosystem), one.name, one.version))
+            if (label == LATER) == later:
+                one = releases.publish(ecosystem, *label.rsplit("@", 1), **declared)
+                published.append(Wanted(ecosystem_of(ecosystem), one.name, one.version))
     return published
 
 

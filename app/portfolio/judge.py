@@ -14,7 +14,7 @@ from licensestream.runtime.postgres.locks import Lock
 from licensestream.runtime.run import Run
 from licensestream.sinks.tables import alerts, outbox, projects
 
-_VERSIONS_A_STEP = 5000
+_VERSIONS_A_PROJECT = 20
 _PROJECTS_A_STEP = 250
 _SWEEP_SECONDS = 3600
 _IS_READY = """
@@ -32,7 +32,7 @@ class Judge:
     def _output(self) -> Output:
         return Output(self._kafka, Run("projects"))
 
-    def step(self, db: Database, *, wait: bool = True) -> bool:
+    def step(self, db: Database, *, wait: bool = True, most: int = _PROJECTS_A_STEP) -> bool:
         """Returns whether more is due. Nothing is judged while the database is being filled from the topics."""
         if not db.execute(_IS_READY).rowcount:
             return False
@@ -42,14 +42,18 @@ class Judge:
             elif not Lock.PROJECTS.try_hold(db):
                 return False
             db.execute("SET LOCAL jit = off")
-            moved, day = projects.take_unjudged(db, _VERSIONS_A_STEP), self._day()
+            moved, day = projects.take_unjudged(db, most * _VERSIONS_A_PROJECT), self._day()
             standings.reopen(db, verdicts.refresh(db, moved) if moved else [])
-            judged = standings.judge(db, day, _PROJECTS_A_STEP) if standings.any_due(db, day) else []
+            judged = standings.judge(db, day, most) if standings.any_due(db, day) else []
             found = [*news.of_relicensings(db), *news.of_projects(db, judged, day)]
             alerts.announce(db, found)
         if found and wait:
             outbox.publish(db, self._output)  # Or else the sink will.
         return bool(moved or judged or found)
+
+    def is_due(self, db: Database) -> bool:
+        """Whether some outcome may be out of date."""
+        return bool(db.execute("SELECT FROM unjudged LIMIT 1").rowcount) or standings.any_due(db, self._day())
 
     def settle(self, db: Database) -> None:
         while self.step(db):

@@ -10,18 +10,18 @@ from typing import Annotated, Any
 from pydantic import Field, TypeAdapter
 
 from licensestream.portfolio.questions import Question, terms_of
-from licensestream.portfolio.records import AlertsPage, Detail, Placed, Standing, Usage, Usages
+from licensestream.portfolio.records import MAX_USES, AlertsPage, Detail, Placed, Standing, Usage, Usages
 from licensestream.runtime.postgres import Database
 from licensestream.schema.errors import Refused
 from licensestream.schema.projects import Alert, Scope
-
-MAX_USES = 5000
 
 _Text = Annotated[str, Field(pattern=r"^[^\x00]*$")]
 _CURSOR = TypeAdapter(tuple[_Text, str, Annotated[int, Field(ge=0, lt=2**31)], _Text])
 _STANDINGS = """
 SELECT p.name, s.passed, p.owner, p.commit, p.recorded_at, s.judged_at,
-       coalesce(s.judged_on = %(day)s AND s.record_offset = p.record_offset, false), coalesce(s.packages, 0),
+       coalesce(s.judged_on = %(day)s AND s.record_offset = p.record_offset, false)
+           AND p.id NOT IN (SELECT project FROM uses WHERE used = ANY(ARRAY(SELECT used FROM unjudged LIMIT 20))),
+       coalesce(s.packages, 0),
        coalesce(s.denied, 0), coalesce(s.warned, 0), coalesce(s.excepted, 0), s.next_expiry {}
 FROM projects p LEFT JOIN standings s ON s.project = p.id
 """
@@ -49,11 +49,6 @@ def detail(db: Database, name: str, day: date) -> Detail | None:
     query = _STANDINGS.format(", coalesce(s.entries, '[]')") + "WHERE p.name = %(name)s"
     row = db.execute(query, {"day": day, "name": name}).fetchone()
     return Detail.model_validate(dict(zip(Detail.model_fields, row, strict=False))) if row else None
-
-
-def count(db: Database) -> int:
-    [(found,)] = db.execute("SELECT count(*) FROM projects")
-    return int(found)
 
 
 def _candidates(db: Database, question: Question, after: Sequence[Any]) -> Iterator[tuple[Any, ...]]:
@@ -90,11 +85,11 @@ def users(db: Database, question: Question, limit: int = MAX_USES, cursor: str |
     given = {"ids": [row[2] for row in used], "after": project * resumes, "limit": limit + 1}
     rows, uses = db.execute(_USERS, given, prepare=False).fetchall(), []
     for number, name, owner, development, direct in rows[:limit]:
-        *_, terms, purl, private = used[number - 1]
+        *_, version, terms, purl, private = used[number - 1]
         classification, license = terms_of(terms)[:2] if terms else (None, None)
         scope: Scope = "development" if development else "runtime"
         place = {"project": name, "purl": purl, "owner": owner, "scope": scope, "direct": direct, "private": private}
-        uses.append(Usage(**place, classification=classification, license=license))
+        uses.append(Usage(**place, version=version, classification=classification, license=license))
     if not rows[limit:]:
         return Usages(uses=uses, next_cursor=None)
     package, order, number, *_ = used[rows[limit - 1][0] - 1]

@@ -9,8 +9,8 @@ from typing import NamedTuple, Self, get_args
 from urllib.parse import unquote
 
 from licensestream.licensing.policy.decisions import canonical
+from licensestream.licensing.policy.layers import check_term, suggestion
 from licensestream.licensing.policy.packages import matches
-from licensestream.licensing.policy.parsing import check_term, suggestion
 from licensestream.licensing.spdx.expressions import BadExpression, Term, parse, terms
 from licensestream.licensing.spdx.flags import FLAGS
 from licensestream.schema.errors import Refused

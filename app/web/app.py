@@ -14,7 +14,7 @@ from starlette.staticfiles import StaticFiles
 
 from licensestream.schema.errors import Refused, Unavailable
 from licensestream.services.backend import Backend
-from licensestream.web import api, check, package, pages
+from licensestream.web import api, check, feeds, package, pages, projects
 from licensestream.web.guard import Guard
 from licensestream.web.index import Index
 from licensestream.web.rendering import page
@@ -87,9 +87,14 @@ def create_app(backend: Backend, settings: WebSettings) -> FastAPI:
     app.state.index = index
     token = settings.token.get_secret_value() if settings.token else None
     # The guard checks the token. This only tells OpenAPI about it.
-    app.include_router(api.router, dependencies=[Depends(HTTPBearer(auto_error=False))] if token else [])
-    for module in (pages, package, check):
+    for router in (api.router, feeds.router):
+        app.include_router(router, dependencies=[Depends(HTTPBearer(auto_error=False))] if token else [])
+    app.include_router(projects.api, dependencies=[Depends(HTTPBearer(auto_error=False))])
+    for module in (pages, package, check, projects):
         app.include_router(module.router, include_in_schema=False)
     app.mount("/static", StaticFiles(packages=[("licensestream.web", "static")]))
-    app.add_middleware(Guard, token=token, loopback_only=not (token or settings.allow_anonymous))
+    write_token = settings.write_token.get_secret_value() if settings.write_token else None
+    app.add_middleware(
+        Guard, token=token, write_token=write_token, loopback_only=not (token or settings.allow_anonymous)
+    )
     return app

@@ -13,6 +13,7 @@ from licensestream.web.settings import is_loopback
 
 MAX_BODY_BYTES = 32 * 1024 * 1024
 
+_WRITABLE = "/api/v1/projects/"
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; connect-src 'self'; "
@@ -45,6 +46,7 @@ class Guard:
     token: str | None
     loopback_only: bool
     """Refuses other host names, or a web page could point its own at 127.0.0.1 and read the answers."""
+    write_token: str | None = None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -68,7 +70,12 @@ class Guard:
         return await (self._refusal(scope, headers) or self.app)(scope, receive_within_limit, send_with_headers)
 
     def _refusal(self, scope: Scope, headers: Headers) -> Response | None:
-        if self.token and not hmac.compare_digest(_credential(headers), self.token.encode()):
+        if scope["method"] in ("PUT", "DELETE") and scope["path"].startswith(_WRITABLE):
+            if not self.write_token:
+                return JSONResponse({"detail": "This server takes no writes. Start it with a --write-token."}, 403)
+            if not hmac.compare_digest(_credential(headers), self.write_token.encode()):
+                return JSONResponse({"detail": "Writing needs the server's LICENSESTREAM_WRITE_TOKEN."}, 403)
+        elif self.token and not hmac.compare_digest(_credential(headers), self.token.encode()):
             detail = "Send the token as `Authorization: Bearer TOKEN`, or as the password under any user name."
             response = JSONResponse({"detail": detail}, 401)
             for scheme in ("Basic", "Bearer"):

@@ -10,6 +10,8 @@ from cachetools import LRUCache
 from fastapi import Depends, Request
 from psycopg_pool import ConnectionPool
 
+from licensestream.portfolio.local import LocalPortfolio
+from licensestream.queries.answers.awaiting import Arrivals
 from licensestream.queries.answers.demand import Allowance, Demand
 from licensestream.queries.answers.local import LocalAnswers
 from licensestream.queries.answers.papers import PublicPapers
@@ -24,6 +26,7 @@ class Index:
     def __init__(self, backend: Backend, fetches_per_minute: int) -> None:
         self.backend = backend
         self.demand = Demand(backend, fetches_per_minute) if fetches_per_minute else None
+        self._arrivals = self.demand.arrivals if self.demand else Arrivals(backend)
         self._archives = Allowance(fetches_per_minute)
         self._readers = ThreadPoolExecutor(4, "text")
         self._texts: LRUCache[str, str] = LRUCache(8_000_000, getsizeof=len)
@@ -65,6 +68,9 @@ class Index:
             if text is not None:
                 self._texts[sha256] = text
         return text
+
+    def portfolio(self) -> LocalPortfolio:
+        return LocalPortfolio(self.answers(), self._arrivals, patient=False)
 
     def papers(self, offline: bool = False) -> PublicPapers:
         return PublicPapers(self.backend.config, self._archives.take, offline=offline or not self.demand)

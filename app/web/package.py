@@ -6,6 +6,8 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import RedirectResponse
 
 from licensestream.gate.answers import NOT_INDEXED
+from licensestream.portfolio import queries
+from licensestream.portfolio.questions import Question
 from licensestream.queries import browse
 from licensestream.schema.errors import Refused, Unavailable
 from licensestream.schema.identity.nuget import nuget_purl
@@ -15,6 +17,7 @@ from licensestream.web.rendering import package_address, page
 from licensestream.web.timeline import eras
 
 _SHOWN_CHARACTERS = 200_000
+_SHOWN_USES = 50
 
 router = APIRouter()
 
@@ -43,6 +46,7 @@ def package(request: Request, index: TheIndex, name: str, version: str = "", eve
     verdict = answers.verdicts([wanted.purl])[0]
     with index.connection() as db:
         releases = browse.releases(db, wanted.key)
+        users = queries.users(db, Question(wanted._replace(version=None)), _SHOWN_USES)
     order = verdict.version and verdict.wanted.order
     chosen = next((one for one in releases if one.verdict.wanted.order == order), None)
     text, trouble = None, None
@@ -62,6 +66,7 @@ def package(request: Request, index: TheIndex, name: str, version: str = "", eve
         releases=releases,
         eras=eras(releases),
         every=every,
+        users=users,
         text=text and highlighted(text[:_SHOWN_CHARACTERS], verdict.evidence.quote if verdict.evidence else None),
         cut=len(text or "") > _SHOWN_CHARACTERS,
         trouble=trouble,

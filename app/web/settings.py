@@ -31,6 +31,8 @@ class WebSettings(TokenSettings):
     @model_validator(mode="after")
     def _is_guarded(self) -> Self:
         self.refuse_empty_token()
+        if self.write_token and self.write_token == self.token:
+            raise ValueError("The write token is the same as the token, so every reader could write. Make another")
         if not (is_loopback(self.host) or self.token or self.allow_anonymous):
             raise ValueError("Listening beyond loopback needs --token, or --allow-anonymous to let anyone in")
         return self

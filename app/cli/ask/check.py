@@ -14,6 +14,7 @@ from licensestream.gate.formats.wording import unread_lines
 from licensestream.gate.manifests.dependencies import printable
 from licensestream.gate.report import Report
 from licensestream.runtime.config import Config
+from licensestream.schema.errors import Refused
 
 EXIT_FAILED = 1
 SBOMS = ("cyclonedx", "spdx")
@@ -57,6 +58,9 @@ def _write(report: Report, form: str, output: Path | None, everything: bool) -> 
 @click.option("--all", "everything", is_flag=True, help="List allowed and ignored packages in the table too.")
 @click.option("--nearest/--no-nearest", default=True, help="Look for a version that passes, for each that fails.")
 @click.option("--copyrights", is_flag=True, help="Fetch every package's files, for an SBOM's copyright lines.")
+@click.option("--record", metavar="NAME", help="Also store the packages as this project, in the index or on --server.")
+@click.option("--owner", metavar="OWNER", help="Whom the recorded project's alerts are for, such as a team.")
+@click.option("--commit", metavar="ID", help="The recorded project's commit.  [default: git's HEAD]")
 def check(
     config: Config,
     subject: Subject,
@@ -66,6 +70,9 @@ def check(
     everything: bool,
     nearest: bool,
     copyrights: bool,
+    record: str | None,
+    owner: str | None,
+    commit: str | None,
 ) -> None:
     """Hold the lock files, projects and SBOMs of NuGet, npm, PyPI and Maven against a licence policy.
 
@@ -73,6 +80,13 @@ def check(
     Exits 0 if the policy holds, 1 if it does not, and 2 on bad input or no answer.
     """
     output = None if str(output) == "-" else output
+    recording = None
+    if record is not None:
+        from licensestream.cli.ask.recording import Recording
+
+        (recording := Recording(record, owner or None, commit)).verify(config, subject)
+    elif owner or commit:
+        raise Refused("--owner and --commit describe a recorded project. Add --record NAME.")
     policy, inventory = subject.read(output)
     with judging(config, inventory, policy, nearest=nearest) as (report, answers):
         if form in SBOMS and not as_json:
@@ -81,6 +95,8 @@ def check(
 
             with routed_papers(config, answers, telling(FETCHING)) as papers:
                 report = with_credits(report, papers, every=copyrights)
-    _write(report, "json" if as_json else form, output, everything)
+        _write(report, "json" if as_json else form, output, everything)
+        if recording:
+            recording.store(config, subject, report, policy, answers)
     if not report.passed:
         sys.exit(EXIT_FAILED)

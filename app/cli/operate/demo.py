@@ -2,6 +2,7 @@
 
 import threading
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -13,9 +14,11 @@ from licensestream.producers.releases.settings import ReleaseSettings
 from licensestream.queries.answers.settings import DirectSettings
 from licensestream.runtime.config import Config
 from licensestream.runtime.kafka.cluster import Kafka
-from licensestream.schema.identity.purls import Wanted
 from licensestream.services.backend import Backend, BackendSettings, connect
 from licensestream.web.settings import WebSettings
+
+if TYPE_CHECKING:
+    from licensestream.demo.releases import Releases
 
 
 def _isolated(config: Config, sample: dict[str, str], home: Path) -> Config:
@@ -27,19 +30,24 @@ def _isolated(config: Config, sample: dict[str, str], home: Path) -> Config:
     packages = {"NUGET_PACKAGES": str(home / "packages"), "NUGET_FALLBACK_PACKAGES": ""}
     return (
         own.with_variables(sample | packages | {"no_proxy": no_proxy})
-        .with_settings(server="", home=home, since="all", poll_seconds=1)
+        .with_settings(server="", home=home, since="all", poll_seconds=1, track_seconds=5)
         .with_defaults(log_level="warning")
     )
 
 
-def _look_up(backend: Backend, wanted: list[Wanted]) -> None:
-    """Puts their events on the topic, for the stages that start next."""
-    from licensestream.queries.answers.awaiting import Arrivals
-    from licensestream.queries.answers.release_demand import ReleaseDemand
-    from licensestream.registries.http.rests import Rests
+def _prepare(backend: Backend, releases: "Releases") -> None:
+    """Looks the sample's releases up and records its projects. Then one of their packages is relicensed."""
+    from licensestream.demo.sample import PROJECTS, publish_releases
+    from licensestream.portfolio.access import open_portfolio
+    from licensestream.queries.answers.opening import open_answers
+    from licensestream.schema.projects import Contents, Use
+    from licensestream.services.pipeline import stream_and_sink
 
-    with backend.database() as db:
-        ReleaseDemand(backend, Arrivals(backend), Rests()).send(db, wanted, "asked")
+    with stream_and_sink(backend), open_answers(backend.config) as answers, open_portfolio(backend.config) as portfolio:
+        answers.verdicts([one.purl for one in publish_releases(releases)])
+        for name, (owner, purls) in PROJECTS.items():
+            portfolio.record(name, Contents(owner=owner, packages=tuple(Use(purl=purl) for purl in purls)))
+    publish_releases(releases, later=True)
 
 
 @settings(WebSettings)
@@ -49,7 +57,7 @@ def _look_up(backend: Backend, wanted: list[Wanted]) -> None:
 def demo(config: Config, once: bool, home: str | None) -> None:
     """Run every stage on a built-in sample catalog, in a home of its own and with no network."""
     from licensestream.cli.operate.tour import show_next_steps, show_results
-    from licensestream.demo.sample import keep_publishing, publish_releases, publish_sample
+    from licensestream.demo.sample import keep_publishing, publish_sample
     from licensestream.demo.server import CatalogServer
 
     own = (config.with_settings(home=home or None).get(BackendSettings).home.expanduser() / "demo").absolute()
@@ -57,7 +65,7 @@ def demo(config: Config, once: bool, home: str | None) -> None:
     with CatalogServer() as catalog:
         publish_sample(catalog)
         with connect(_isolated(config, catalog.environ(), own)) as backend:
-            _look_up(backend, publish_releases(catalog.releases))
+            _prepare(backend, catalog.releases)
 
             def on_ready() -> None:
                 show_results(backend)

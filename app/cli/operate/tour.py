@@ -1,5 +1,6 @@
 """What the demo shows once the sample has passed through the pipeline."""
 
+import time
 from contextlib import chdir, suppress
 from importlib.resources import as_file
 from pathlib import Path
@@ -8,12 +9,15 @@ import click
 
 from licensestream.cli.ask.check import check
 from licensestream.cli.ask.listings import changes
-from licensestream.cli.terminal import table
+from licensestream.cli.ask.projects import projects
+from licensestream.cli.terminal import plain, table
 from licensestream.demo.sample import DATA
+from licensestream.portfolio.queries import alerts_after
 from licensestream.queries.answers.opening import open_answers
 from licensestream.queries.rows import EVERY
 from licensestream.queries.stats import stats
 from licensestream.services.backend import Backend
+from licensestream.watch.wording import lines_of
 
 SHOWN = (
     "Newtonsoft.Json@13.0.3",
@@ -58,6 +62,20 @@ def show_results(backend: Backend) -> None:
     with as_file(DATA / "packages.lock.json") as lock, chdir(lock.parent), suppress(SystemExit):  # It fails.
         options = ["--policy", "policy.toml", "--nuget-config", "nuget.config", "--offline"]
         check.main([lock.name, *options], standalone_mode=False, obj=backend.config)
+
+    _heading("\nRecorded projects (licensestream projects)")
+    projects.main([], standalone_mode=False, obj=backend.config)
+    _heading("Their latest alert (licensestream watch --projects)")
+    click.echo("\n".join(map(plain, _alert(backend))))
+
+
+def _alert(backend: Backend) -> list[str]:
+    """While the demo runs on, the tracker may take a moment to find the new version."""
+    deadline = time.monotonic() + 30
+    with backend.database() as db:
+        while not (found := alerts_after(db, -1).alerts) and time.monotonic() < deadline:
+            time.sleep(0.2)
+    return lines_of(found[-1].alert) if found else ["None has come yet."]
 
 
 def show_next_steps(home: Path, *, running: bool) -> None:

@@ -58,7 +58,7 @@ class Demand:
         # Whole packages have an allowance of their own, so that advice never starves a build of its verdicts.
         self._allowances = {every: Allowance(per_minute or sys.maxsize) for every in (False, True)}
         self._slots = threading.Semaphore(FETCHES_AT_ONCE)
-        self._arrivals, self._rests = Arrivals(backend), Rests()
+        self.arrivals, self._rests = Arrivals(backend), Rests()
 
     def _by_source(self, wanted: Sequence[Wanted]) -> Iterator[tuple[_Source, list[Wanted]]]:
         """Each half is imported only if it is needed, to keep a lookup quick."""
@@ -68,11 +68,11 @@ class Demand:
         if own := [one for one in wanted if one.ecosystem.has_catalog]:
             from licensestream.queries.answers.catalog_demand import CatalogDemand
 
-            yield CatalogDemand(self._backend, self._arrivals, self._rests), own
+            yield CatalogDemand(self._backend, self.arrivals, self._rests), own
         if own := [one for one in wanted if not one.ecosystem.has_catalog]:
             from licensestream.queries.answers.release_demand import ReleaseDemand
 
-            yield ReleaseDemand(self._backend, self._arrivals, self._rests, self._seconds), own
+            yield ReleaseDemand(self._backend, self.arrivals, self._rests, self._seconds), own
 
     def fetch(self, wanted: Sequence[Wanted], every: bool = False) -> dict[Wanted, Unanswered]:
         """With `every`, all of each package's versions. What is not returned is now indexed, or does not exist."""

@@ -9,14 +9,19 @@ from licensestream.schema.record import Model
 
 
 class TokenSettings(Model):
-    kept_when_empty: ClassVar[tuple[str, ...]] = ("token",)
+    kept_when_empty: ClassVar[tuple[str, ...]] = ("token", "write_token")
     """A secret that a deployment failed to fill in must not turn the guard off."""
 
     token: SecretStr | None = Field(None, description="The bearer token that a server demands, and a client sends.")
+    write_token: SecretStr | None = Field(
+        None, description="The token for recording and removing projects. A server without one refuses both."
+    )
 
     def refuse_empty_token(self) -> None:
-        if self.token is not None and not self.token.get_secret_value().strip():
-            raise ValueError("LICENSESTREAM_TOKEN or --token is empty, and must be a token or not be set at all")
+        for name, token in (("token", self.token), ("write-token", self.write_token)):
+            if token is not None and not token.get_secret_value().strip():
+                variable = f"LICENSESTREAM_{name.replace('-', '_').upper()}"
+                raise ValueError(f"{variable} or --{name} is empty, and must be a token or not be set at all")
 
 
 class ClientSettings(TokenSettings):

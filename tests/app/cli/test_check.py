@@ -171,7 +171,8 @@ def test_a_late_answer_is_no_answer_unless_offline(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     Path("lock.json").write_text(lock_file("Acme.Grid@2.0.0"))
     Path("licensestream.toml").write_text('unknown = "allow"')
-    with serving(lambda *_: (200, Verdicts(verdicts=[late]).model_dump_json().encode(), {})) as url:
+    body = Verdicts(verdicts=[late]).model_dump() | {"spdx_lists": []}  # It serves as the rules too.
+    with serving(lambda *_: (200, json.dumps(body).encode(), {})) as url:
         with pytest.raises(Unavailable, match="no answer"):
             check(["lock.json", "--server", url], standalone_mode=False)
         assert check(["lock.json", "--server", url, "--offline"], standalone_mode=False) is None

@@ -31,6 +31,8 @@ def test_once_ends_with_the_split_verdicts_a_relicensing_and_a_failed_check(bare
         r"akka-http_2.13 \(maven\) +10.2.10 +Apache-2.0 +10.4.0 +BUSL-1.1 +tighter",
         r"denied +SixLabors.ImageSharp +3.0.0 .* 2.1.11",
         r"Failed: ",
+        r"example/forecasts +failed +Data team",
+        r"(?s)latest alert.*ua-parser-js.* 2.0.0 is relicensed.*example/storefront",
     ):
         assert re.search(line, shown), line
     assert shown.rstrip().endswith("licensestream up")

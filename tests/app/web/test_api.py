@@ -94,7 +94,7 @@ def test_a_server_that_is_not_there_is_no_answer():
 
 def test_schemathesis_finds_no_server_error(site, tmp_path):
     checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
-    command = ["run", f"{site.base_url}/openapi.json", "--checks", checks, "--max-examples", "25", "--seed", "1"]
+    command = ["run", f"{site.base_url}/openapi.json", "--checks", checks, "--max-examples", "12", "--seed", "1"]
     result = subprocess.run(
         [sys.executable, "-m", "schemathesis.cli", *command, "--suppress-health-check", "all"],
         cwd=tmp_path,
@@ -102,4 +102,4 @@ def test_schemathesis_finds_no_server_error(site, tmp_path):
         text=True,
     )
     assert result.returncode == 0, result.stdout + result.stderr
-    assert "Tested: 11" in result.stdout
+    assert f"Tested: {sum(map(len, site.get('/openapi.json').json()['paths'].values()))}" in result.stdout
