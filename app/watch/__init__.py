@@ -1,1 +1,1 @@
-"""Tells a webhook of the relicensings that touch some manifests."""
+"""Tells webhooks of the relicensings that touch some manifests, and of the recorded projects' alerts."""

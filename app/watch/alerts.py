@@ -1,17 +1,15 @@
-"""Which changes matter to the user of some manifests, and how they are worded."""
+"""Which changes matter to the user of some manifests."""
 
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import Any
 
-from licensestream.gate.manifests.dependencies import printable
 from licensestream.gate.manifests.manifest import Manifest
 from licensestream.licensing.policy.decisions import Policy
 from licensestream.licensing.policy.packages import names
 from licensestream.schema.changes import Change
 from licensestream.schema.identity.ecosystems import PackageKey, ecosystem_of
 from licensestream.schema.identity.purls import Wanted
-from licensestream.schema.verdicts import Verdict
+from licensestream.watch.wording import terms
 
 
 class Holdings:
@@ -42,6 +40,9 @@ class Holdings:
         for package in packages:
             del self._held[package]
 
+    def purls(self) -> list[str]:
+        return [Wanted(ecosystem_of(key.ecosystem), key.name, None).purl for key in self._held]
+
     def to_track(self) -> list[Wanted]:
         """Those whose new versions are looked for only once they have been looked up."""
         return [
@@ -59,39 +60,6 @@ class Holdings:
         return older + ["an unpinned version"] * (None in versions)
 
 
-def _terms(verdict: Verdict) -> str:
-    kind = verdict.classification.replace("_", " ")
-    return f"{verdict.license} ({kind})" if verdict.license else f"{kind} terms"
-
-
 def gist(change: Change) -> object:
     """Equal for two revisions that would tell the user the same."""
-    return change.before.version, _terms(change.before), _terms(change.after)
-
-
-def alert(change: Change, versions: list[str], is_update: bool) -> dict[str, Any]:
-    """A body for Slack's incoming webhooks, with the record beside it for programs."""
-    before, after, name = change.before, change.after, change.after.wanted.label
-    if change.kind == "withdrawal":
-        counted_as = "an unconfirmed relicensing" if change.unconfirmed else "a relicensing"
-        lines = [
-            f"Withdrawn: {name} {after.version} no longer counts as {counted_as}.",
-            "A version in between, new evidence or new rules changed the comparison.",
-        ]
-    else:
-        claim = "may be relicensed (unconfirmed)" if change.unconfirmed else f"is relicensed ({change.direction})"
-        under = "known to be under" if change.unconfirmed or change.across_unknown else "under"
-        lines = [
-            f"{'Update: ' * is_update}{name} {after.version} {claim}: from {_terms(before)} to {_terms(after)}.",
-            f"You use {', '.join(versions)}. The last version {under} the old terms is {before.version}.",
-            after.reasoning,
-        ]
-    text = "\n".join(printable(line, 1000) for line in lines)
-    return {
-        # These three are all that Slack needs escaped, for `<!channel>` and links to stay text.
-        "text": text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;"),
-        "mrkdwn": False,
-        "unfurl_links": False,
-        "unfurl_media": False,
-        "change": change.model_dump(mode="json"),
-    }
+    return change.before.version, terms(change.before), terms(change.after)

@@ -15,7 +15,8 @@ from licensestream.schema.errors import Refused, Unavailable
 from licensestream.schema.identity.ecosystems import PackageKey
 from licensestream.schema.record import explain
 from licensestream.schema.topics import CHANGE_TOPICS
-from licensestream.watch.alerts import Holdings, alert, gist
+from licensestream.watch.alerts import Holdings, gist
+from licensestream.watch.messages import of_change
 from licensestream.watch.webhook import Webhook
 
 _REREAD_SECONDS = 60
@@ -51,7 +52,7 @@ class _Partition:
         else:
             self._posted.pop(change.id, None)
 
-    def post(self, holdings: Holdings, webhook: Webhook, commit: Callable[[int], None]) -> None:
+    def post(self, holdings: Holdings, webhook: Webhook, group: str, commit: Callable[[int], None]) -> None:
         """Only where each relicensing ended up is told, so a backlog does not replay every step."""
         # An offset is committed only when nothing before it is still due.
         for key, done in zip(self._due, [*self._due.values(), self.position][1:], strict=True):
@@ -59,7 +60,7 @@ class _Partition:
             news = gist(change) if change.kind == "relicensing" else None
             if news == told or (news and not change.live) or not (versions := holdings.behind(change)):
                 continue
-            webhook.post(alert(change, versions, is_update=told is not None))
+            webhook.post(of_change(change, versions, bool(told and news), group))
             log.info("Posted", kind=change.kind, package=change.name, version=change.after.version)
             self._posted[key] = news
             commit(done)
@@ -137,4 +138,4 @@ class Watcher:
             except KafkaException as error:
                 log.warning("An offset was not saved, so an alert may be repeated", cause=error.args[0].str())
 
-        self._partitions[topic, number].post(self._holdings, self._webhook, commit)
+        self._partitions[topic, number].post(self._holdings, self._webhook, self._group, commit)

@@ -20,7 +20,7 @@ from licensestream.services.backend import BackendSettings
 from licensestream.services.settings import QualitySettings, UpkeepSettings
 from licensestream.sinks.settings import SinkSettings
 from licensestream.streams.settings import ReplaySettings, StreamSettings
-from licensestream.watch.webhook import WatchSettings
+from licensestream.watch.settings import WatchSettings
 from licensestream.web.settings import WebSettings
 
 DOCS = Path(__file__).parents[2] / "docs"

@@ -6,24 +6,17 @@ import pytest
 from licensestream.gate.manifests.read import read_manifest
 from licensestream.licensing.policy.decisions import Policy
 from licensestream.runtime.kafka.sending import Outgoing, Sender
-from licensestream.schema.changes import Change
 from licensestream.schema.errors import Refused
-from licensestream.schema.timestamps import now
 from licensestream.schema.topics import Topic
 from licensestream.watch.alerts import Holdings
 from licensestream.watch.watching import Watcher
 from licensestream.watch.webhook import Webhook
-from tests.support.gate import lock_file, verdict
+from tests.app.watch.samples import change
+from tests.support.gate import lock_file
 from tests.support.loopback import serving
 from tests.support.waiting import eventually
 
 LOCK = lock_file("acme.grid@1.0.0", "Ours.Billing@1.0.0")
-
-
-def change(before="1.1.0", after="2.0.0", name="Acme.Grid", reasoning="Declares BUSL-1.1.", **fields):
-    sides = {"before": verdict("MIT", name, before), "after": verdict("BUSL-1.1", name, after, reasoning=reasoning)}
-    usual = {"id": f"{name}/{after}", "revision": 1, "kind": "relicensing", "live": True, "direction": "tighter"}
-    return Change(name=name, at=now(), **sides | usual | fields)
 
 
 def publish(backend, *changes):
