@@ -1,7 +1,9 @@
 """Holds an inventory against a policy."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from datetime import date
+from glob import escape
 
 from licensestream.gate import notes
 from licensestream.gate.answers import PRIVATE, Answers
@@ -156,7 +158,15 @@ def check_upload(
 ) -> Report:
     """For a stranger's file: `filename` is only a label, and the disk is never touched."""
     rules = Policy() if policy is None else read_policy("the policy", policy)
-    return check_inventory(answers, uploaded([(filename, content)]), rules, wait=waiting(answers, wait_seconds))
+    inventory = uploaded([(filename, content)])
+    return check_inventory(answers, inventory, with_private(rules, inventory), wait=waiting(answers, wait_seconds))
+
+
+def with_private(policy: Policy, inventory: Inventory) -> Policy:
+    """For answers that know only the public registries: a name that an SBOM marks as private is kept from them."""
+    marked = (node.dependency for one in inventory.manifests for node in one.nodes if node.is_private)
+    names = sorted({escape(one.key.name) for one in marked if isinstance(one, Package)})
+    return replace(policy, private=(*policy.private, *names)) if names else policy
 
 
 def uploaded(files: Sequence[tuple[str, bytes]], *, runtime_only: bool = False) -> Inventory:

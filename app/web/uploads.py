@@ -7,8 +7,9 @@ from typing import Literal
 
 from fastapi import Response, UploadFile
 
-from licensestream.gate.checking import check_inventory, uploaded, waiting
+from licensestream.gate.checking import check_inventory, uploaded, waiting, with_private
 from licensestream.gate.formats.render import render
+from licensestream.gate.inventory import Inventory
 from licensestream.gate.notices.collecting import collect, with_credits
 from licensestream.gate.notices.keeping import BUSY
 from licensestream.gate.notices.rendering import Renderer
@@ -48,26 +49,34 @@ class Upload:
         has_policy = policy and policy.filename
         return cls(index, files, read_policy("the policy", policy.file.read()) if policy and has_policy else Policy())
 
-    def report(self, *, runtime_only: bool = False, nearest: bool = True) -> Report:
-        answers, inventory = self.index.answers(), uploaded(self.files, runtime_only=runtime_only)
+    def _read(self, runtime_only: bool) -> tuple[Inventory, Policy]:
+        inventory = uploaded(self.files, runtime_only=runtime_only)
+        return inventory, with_private(self.policy, inventory)
+
+    def report(self) -> Report:
+        return self._checked(*self._read(runtime_only=False), nearest=True)
+
+    def _checked(self, inventory: Inventory, policy: Policy, *, nearest: bool) -> Report:
+        answers = self.index.answers()
         wait = waiting(answers, WAIT_SECONDS_A_REQUEST)
-        report = check_inventory(answers, inventory, self.policy, nearest=nearest, wait=wait)
+        report = check_inventory(answers, inventory, policy, nearest=nearest, wait=wait)
         if (lacking := report.unanswered) and self.index.demand:
             raise Unavailable(f"There is no answer for {lacking[0].purl}. {lacking[0].reasoning} Try again.")
         return report.under(answers.rules())
 
     def report_file(self, format: ReportFormat, *, runtime_only: bool = False) -> Response:
         is_sbom = format in ("cyclonedx", "spdx")
-        report = self.report(runtime_only=runtime_only, nearest=not is_sbom)
+        inventory, policy = self._read(runtime_only)
+        report = self._checked(inventory, policy, nearest=not is_sbom)
         if is_sbom:
-            report = with_credits(report, self.index.papers().finder(self.policy.private))
+            report = with_credits(report, self.index.papers().finder(report, policy.private))
         passed = {"Licensestream-Passed": str(report.passed).lower()}
         return _attachment(render(report, format).encode(errors="replace"), "licences", format, **passed)
 
     def notices_file(self, format: NoticesFormat, *, runtime_only: bool = True) -> Response:
-        strict = replace(self, policy=replace(self.policy, unrestored="deny"))
-        report = strict.report(runtime_only=runtime_only, nearest=False)
-        notices = collect(report, self.policy, self.index.papers().finder(self.policy.private))
+        inventory, policy = self._read(runtime_only)
+        report = self._checked(inventory, replace(policy, unrestored="deny"), nearest=False)
+        notices = collect(report, policy, self.index.papers().finder(report, policy.private))
         if any(gap.cause in BUSY.faults for gap in notices.incomplete):
             raise Unavailable(f"{BUSY.faults[0]} It keeps what it has fetched, so try again.")
         complete = {"Licensestream-Complete": str(not notices.incomplete).lower()}

@@ -57,7 +57,8 @@ def _usual(manifest: Manifest) -> tuple[str, tuple[str, ...]]:
     """The registry of most packages, if one is, and the others. An npm scope often has its own, so none counts."""
     entries = [(one.name, node.remote) for node in manifest.nodes if isinstance(one := node.dependency, Package)]
     counts = Counter(remote for name, remote in entries if remote and not name.startswith("@"))
-    usual = next((remote for remote, count in counts.items() if 2 * count > counts.total()), "")
+    private = {node.remote for node in manifest.nodes if node.is_private}
+    usual = next((one for one, count in counts.items() if 2 * count > counts.total() and one not in private), "")
     return usual, tuple(sorted({remote for _, remote in entries} - {usual, ""}))
 
 

@@ -61,6 +61,8 @@ class Node:
     hashes: tuple[Hash, ...] = ()
     """Of its files, besides `digest`. They are only passed on to an SBOM, and so is `copyright`."""
     copyright: str = ""
+    is_private: bool = False
+    """Whether an SBOM of ours says that `remote` is no mirror, so that no public registry may answer."""
 
     @property
     def name(self) -> str:

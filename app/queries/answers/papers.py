@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from licensestream.gate.notices.collecting import Finder
 from licensestream.gate.notices.keeping import Keeper, Sought
-from licensestream.gate.report import CheckedPackage
+from licensestream.gate.report import CheckedPackage, Report
 from licensestream.queries.answers.opening import asking_of, cache_of, set_logs_up
 from licensestream.queries.answers.settings import ClientSettings
 from licensestream.registries.local.addresses import Addresses
@@ -59,8 +59,10 @@ class PublicPapers:
     def of(self, purls: Sequence[str]) -> list[Papers]:
         return self._keeper.papers([self._sought(parse_purl(purl)) for purl in purls])
 
-    def finder(self, private: Sequence[str]) -> Finder:
+    def finder(self, report: Report, private: Sequence[str]) -> Finder:
+        hidden = private_among((one.wanted for one in report.packages), private)
+
         def locate(entry: CheckedPackage) -> Sought:
-            return Sought(entry.wanted) if private_among([entry.wanted], private) else self._sought(entry.wanted)
+            return Sought(entry.wanted) if entry.wanted in hidden else self._sought(entry.wanted)
 
         return Finder(self._keeper, locate)

@@ -49,9 +49,7 @@ def is_unrestored(marks: Marks) -> bool:
 
 
 def _sources(marks: Marks) -> list[str]:
-    """The registry of most of a file's entries may be taken for a mirror. One that is spelt two ways never is that."""
-    private = [one.rstrip("/") + end for one in marks.get("private-source", ()) for end in ("", "/")]
-    said = (private or marks.get("source") or [DEFAULT_SOURCE])[:_MOST_SOURCES]
+    said = (marks.get("private-source") or marks.get("source") or [DEFAULT_SOURCE])[:_MOST_SOURCES]
     return ["" if one == DEFAULT_SOURCE else printable(without_secrets(one)) for one in said]
 
 
@@ -69,11 +67,14 @@ class Listing:
         for algorithm, value, of, *_ in ([*one.split(" ", 2), "", ""] for one in marks.get("file-hash", ())):
             node.hashes += hashes_of(algorithm, value, of)
         node.copyright = "" if (text := (copyright or "").strip()) in ("NONE", "NOASSERTION") else text
+        node.is_private = "private-source" in marks
         node.remote, *others = sources = _sources(marks)
         self._nodes += [node, *(replace(node, remote=one, needs=[]) for one in others)]
         for said, _, path in (one.partition(" ") for one in marks.get("listed-in", ())):
             scope: Scope = "development" if said == "development" else "runtime"
-            self._listed_in[path] += (Node(node.dependency, scope=scope, remote=one) for one in sources)
+            self._listed_in[path] += (
+                Node(node.dependency, scope=scope, remote=one, is_private=node.is_private) for one in sources
+            )
 
     def contents(self, format: Format, marks: Marks, notes: Iterable[Note]) -> Contents:
         kinds = {path: kind for kind, _, path in (one.partition(" ") for one in marks.get("unread-kind", ()))}

@@ -6,7 +6,10 @@ from dataclasses import replace
 import pytest
 
 from licensestream.cli.ask.notices import notices
+from licensestream.gate.answers import not_found
+from licensestream.gate.checking import check_upload
 from licensestream.licensing.classifier import REVISION
+from licensestream.schema.identity.purls import parse_purl
 from tests.support.config import config
 from tests.support.gate import Gate, lock_file, write
 from tests.support.releases import FakeRegistries
@@ -66,6 +69,28 @@ def test_the_api_checks_several_files_and_keeps_private_names_in(site, registry)
     registry.requests.clear()
     response = site.post("/api/v1/notices", files=[files[0], ("policy", ("p.toml", 'private = ["Acme.*"]'))])
     assert (response.headers["licensestream-complete"], registry.requests) == ("false", [])
+
+
+def test_a_package_that_an_sbom_marks_as_private_gets_nothing_of_its_namesake(site, registry):
+    mark = {"name": "licensestream:private-source", "value": "https://feed.example/"}
+    component = {"type": "library", "name": "Acme.Grid", "purl": "pkg:nuget/Acme.Grid@1.0.0", "properties": [mark]}
+    bom = json.dumps({"bomFormat": "CycloneDX", "specVersion": "1.6", "components": [component]})
+    files = {"manifest": ("bom.json", bom)}
+    (package,) = site.post("/api/v1/check", files=files).json()["packages"]
+    assert (package["license"], package["flags"], package["outcome"]) == (None, ["private"], "denied")
+    assert "The name is private" in site.post("/check", files=files).text
+    assert "Ada Oak" not in site.post("/api/v1/notices", files=files).text
+    assert registry.requests == []
+
+    class Index:
+        def verdicts(self, purls, private=()):
+            assert private == ("acme.grid",)
+            return [not_found(parse_purl(purl), "It is private.") for purl in purls]
+
+        def histories(self, names):
+            return [[] for _ in names]
+
+    assert not check_upload(Index(), "bom.json", bom.encode()).passed
 
 
 def test_fetches_past_the_allowance_are_put_off(site):
