@@ -11,8 +11,8 @@ from licensestream.registries.syntax import attribute, children, decode, parse_x
 _MAX_LENGTH = 1000
 _MAX_AUTHORS = 20
 _HOSTS = {"github": "github.com", "gitlab": "gitlab.com", "bitbucket": "bitbucket.org"}
-_SHORT = re.compile(r"(?:(github|gitlab|bitbucket):)?([\w-][\w.-]*/[\w.-]+)")
-_SCHEME = re.compile(r"^(?:scm:\w+:|git\+)*(?:(?:git|ssh)://(?:\w+@)?([^/:]+)[/:]|git@([^/:]+)[/:])?")
+_SHORT = re.compile(r"(?:(github|gitlab|bitbucket)(?::|\.(?:com|org)[:/]))?([\w-][\w.-]*/[\w.-]+)(?:#.*)?")
+_SCHEME = re.compile(r"^(?:scm:\w+:|git\+)*(?:(?:git|ssh)://(?:[^/@]+@)?([^/:]+)(?::\d+/|[/:])|git@([^/:]+)[/:])?")
 _CONTACT = re.compile(r"<[^<>]*>|\((?:https?:|www\.)[^()]*\)|\S+@\S+\.\w+")
 _OF_SOURCE = ("source", "sourcecode", "repository", "code", "github", "gitlab", "git")
 

@@ -83,6 +83,9 @@ def remarks(report: Report, notices: Notices) -> Iterator[str]:
     yield from report.notes
     yield from named("left out as your own", [one.name for one in report.entries if _is_own(one)])
     yield from named("that the policy denies", [one.name for one in report.packages if not one.allowed])
+    judged = {one.purl: one.license for one in report.packages}
+    other = [one.name for one in notices.packages if judged.get(one.purl) not in (None, one.offered or one.license)]
+    yield from named("whose licence file asks more than its metadata, which the policy may deny", other)
     unknown = [one.name for one in notices.packages if one.classification == "unknown" and one.texts]
     yield from named("with a text but no established licence, which may ask for more than a notice", unknown)
 

@@ -47,7 +47,10 @@ def _own_lines(papers: Papers, texts: Iterable[Text]) -> tuple[str, ...]:
 
 def _standard(choice: Choice, texts: Sequence[Text], lines: Sequence[str]) -> Iterator[Text | str]:
     """SPDX's text of each licence that the package's files lack, or the licence's name if there is none."""
-    own = [one.text for one in texts if one.kind in _OWN or (one.kind == "other" and "/" not in one.location)]
+    is_mixed = len(choice.terms) > 1  # Then a licence may be that of a bundled part, under another's copyright.
+    own = [
+        one.text for one in texts if is_mixed or one.kind in _OWN or (one.kind == "other" and "/" not in one.location)
+    ]
     has_own = any(one.kind in _OWN for one in texts)
     for name in dict.fromkeys(name for term in choice.terms for name in (term.id, term.exception) if name):
         if any(holds(text, name) for text in own):
@@ -86,6 +89,8 @@ def _package(
 
 
 def _of_checked(entry: CheckedPackage, policy: Policy, held: Held) -> tuple[Package, list[str]]:
+    if (weighed := held.papers.weighed) and entry.signal != "override" and entry.license == held.papers.declared:
+        entry = entry.model_copy(update=dict(weighed))  # The verdict was given without the package's files.
     choice = choose(entry, policy.of(entry.scope))
     identity = {
         "purl": entry.purl,

@@ -19,7 +19,7 @@ from licensestream.schema.identity.purls import Wanted
 if TYPE_CHECKING:
     from licensestream.gate.notices.fetching import PaperFetcher
 
-LAYOUT = 1
+LAYOUT = 2
 """Raise it when more or other files are taken from a package, so that kept papers are fetched again."""
 
 Server = Callable[[Sequence[str]], list[Papers]]

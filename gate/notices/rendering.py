@@ -36,6 +36,9 @@ def _fenced(text: str) -> str:
 
 
 def _compiled(source: str, name: str, *, is_html: bool, trusted: bool = False) -> Callable[[Notices], str]:
+    if not source.strip():
+        raise Refused(f"Cannot use {name}: it is empty. docs/notices.md lists what a template can use.")
+
     from jinja2 import Environment, StrictUndefined, TemplateError, TemplateSyntaxError
     from jinja2.sandbox import ImmutableSandboxedEnvironment
 
@@ -55,6 +58,11 @@ def _compiled(source: str, name: str, *, is_html: bool, trusted: bool = False) -
             raise Refused(f"Cannot use {name}: {error}. docs/notices.md lists what a template can use.") from None
 
     return fill
+
+
+def _trimmed(text: str) -> str:
+    """As a commit hook or an editor may leave it."""
+    return "\n".join(line.rstrip() for line in text.rstrip().splitlines())
 
 
 def _json(notices: Notices) -> str:
@@ -80,8 +88,8 @@ class Renderer:
     def matches(self, notices: Notices, content: bytes) -> bool:
         """Whatever its line ends, and whichever versions made it: an upgrade alone does not put it out of date."""
         blank = notices.model_copy(update={"made_with": MadeWith(**dict.fromkeys(MadeWith.model_fields, _ANY))})
-        first, *parts = self._fill(blank).rstrip().split(_ANY)
-        text = content.decode(json.detect_encoding(content), errors="replace").replace("\r\n", "\n").rstrip()
+        first, *parts = _trimmed(self._fill(blank)).split(_ANY)
+        text = _trimmed(content.decode(json.detect_encoding(content), errors="replace"))
         at = len(first) if text.startswith(first) else -1
         for number, part in enumerate(parts, 1):
             start = text.find(part, at) if number < len(parts) else len(text) - len(part)

@@ -9,7 +9,14 @@ from importlib.resources import files
 _ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9.+-]{0,99}")
 _HOLDER, _PARAGRAPH, _LINE = "\ue000", "\ue001", "\ue002"
 _ANY_TEXT = 'div.replaceable-license-text > span[title$=".{0,5000}"]'
-_NOT_LETTERS = re.compile(r"[^a-z]+")
+_NOT_LETTERS = bytes(one for one in range(128) if not chr(one).islower())
+_LIMITS = (
+    *("commercial", "proprietary", "confidential", "evaluation", "subscription", "military", "evil", "compete"),
+    *("may not", "must not", "prohibited", "forbidden", "not permitted", "not allowed", "not for", "no redistribution"),
+    *("personal use", "internal use", "purposes only", "use only", "production", "license key", "commons clause"),
+    *("public license", "public licence", "business source", "distribution license", "elastic license", "polyform"),
+)
+_HARMLESS = ("may not be used to endorse", "previously distributed under the gnu general public")  # BSD's, Python's
 _PROBES, _PROBE_LETTERS, _SHARE = 20, 30, 0.6
 
 
@@ -48,7 +55,7 @@ def standard_text(spdx_id: str, copyrights: Sequence[str] = ()) -> str | None:
 
 @lru_cache(maxsize=64)
 def _letters(text: str) -> str:
-    return _NOT_LETTERS.sub("", text.lower())
+    return text.lower().encode("ascii", "ignore").translate(None, _NOT_LETTERS).decode()
 
 
 @cache
@@ -62,3 +69,23 @@ def holds(text: str, spdx_id: str) -> bool:
     """Whether most of that licence's wording is in a text. This tells a copy from a pointer, and judges nothing."""
     letters, probes = _letters(text), _probes(spdx_id)
     return bool(probes) and sum(probe in letters for probe in probes) >= _SHARE * len(probes)
+
+
+@lru_cache(maxsize=256)
+def limits_in(text: str) -> frozenset[str]:
+    """Words that restrictions and copyleft licences have. Many others do too, so this only says where to look."""
+    words = f" {' '.join(text.lower().split())}".replace("-", " ").replace("non", " ")
+    for one in _HARMLESS:
+        words = words.replace(one, "")
+    return frozenset(one for one in _LIMITS if f" {one}" in words)
+
+
+@cache
+def _limits_of(spdx_id: str) -> frozenset[str]:
+    return limits_in(_template(spdx_id) or "")
+
+
+def may_ask_more(text: str, expression: str) -> bool:
+    """Whether a text has such words that the expression's own licences lack."""
+    found = limits_in(text)
+    return bool(found and found.difference(*map(_limits_of, _ID.findall(expression))))

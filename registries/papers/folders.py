@@ -45,7 +45,7 @@ def _walk(folder: Path, skipped: str = "") -> Iterator[str]:
             for entry in entries:
                 if entry.is_dir(follow_symlinks=False):
                     waiting += [f"{inner}{entry.name}/"] * (entry.name not in (skipped, ".git"))
-                elif not entry.is_dir():
+                elif not (entry.is_symlink() and os.path.isdir(entry)):  # noqa: PTH112 - a loop of links is no error
                     yield inner + entry.name
 
 

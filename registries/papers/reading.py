@@ -14,7 +14,9 @@ from licensestream.licensing.notices.files import (
     licence_section,
     opening_comment,
 )
-from licensestream.licensing.statements.files import MAX_NAME
+from licensestream.licensing.notices.standard import limits_in, may_ask_more
+from licensestream.licensing.paths import find_path
+from licensestream.licensing.statements.files import MAX_NAME, licence_files
 from licensestream.licensing.texts.documents.readable import whole_text
 from licensestream.licensing.texts.documents.unreadable import Unreadable
 from licensestream.licensing.urls.table import is_placeholder
@@ -31,6 +33,7 @@ TOO_MUCH = f"a package's licence and notice files may number {MAX_FILES:,}, and 
 
 _ORDER: tuple[Kind, ...] = ("licence", "notice", "other")
 _SHORTEST_LICENCE = 400
+_A_PATH = re.compile(r"(?:\.\./)+[\w./-]+")  # What is left of a link that was packed on Windows.
 _OF_TERMS = re.compile("permission|permitted|warrant", re.IGNORECASE)
 
 
@@ -44,7 +47,7 @@ def _is_stand_in(file: Document | MissingDocument) -> bool:
 
 
 def _paper(document: Document, package: str) -> Paper | None:
-    """None for an empty file, or a stand-in that claims no copyright. Raises Unreadable."""
+    """None for an empty file, a bare path, or a stand-in with neither a copyright nor a limit. Raises Unreadable."""
     text, location = whole_text(document), document.location
     kind = kind_of(location, package, declared=document.origin != "package_file")
     if _is_stand_in(document):
@@ -53,8 +56,10 @@ def _paper(document: Document, package: str) -> Paper | None:
         )
         text, location = cut(text), f"{location}, {part}"
         kind = "licence" if len(text) >= _SHORTEST_LICENCE and _OF_TERMS.search(text) else "notice"
-        text *= bool(copyrights_in(text))
-    return Paper(location=location, kind=kind, text=text) if text.strip() else None
+        text *= bool(copyrights_in(text) or (is_readme(document.location) and limits_in(text)))
+    return (
+        Paper(location=location, kind=kind, text=text) if text.strip() and not _A_PATH.fullmatch(text.strip()) else None
+    )
 
 
 def adding(papers: Papers, package: str, results: Iterable[Document | MissingDocument]) -> Papers:
@@ -83,6 +88,17 @@ def _is_standard(finding: Finding) -> bool:
     return bool(finding.license) and "LicenseRef-" not in (finding.license or "")
 
 
+def _weighed(stated: Statement | Declaration, own: Sequence[Document], classifier: Classifier) -> Finding:
+    """As `check` judges an installed copy."""
+    paths = [one.location for one in own]
+    if isinstance(stated, Statement):
+        origins = dict(licence_files(stated, paths))
+    else:
+        origins = {find_path(stated.license_file or "", paths) or "": "declared_file"}
+    files = [one.model_copy(update={"origin": origins.get(one.location, "package_file")}) for one in own]
+    return classifier.of_release(stated, files) if isinstance(stated, Statement) else classifier.classify(stated, files)
+
+
 def papers_of(
     stated: Statement | Declaration,
     about: About,
@@ -97,7 +113,11 @@ def papers_of(
         name, finding, field = stated.id, classifier.classify(stated), None
     papers = Papers(declared=finding.license, flags=finding.flags, **about._asdict())
     papers = adding(papers, name, results)
-    if any(one.kind == "licence" for one in papers.texts):
+    if licences := [one.text for one in papers.texts if one.kind == "licence"]:
+        if finding.license and any(may_ask_more(text, finding.license) for text in licences):
+            files = [one for one in results if isinstance(one, Document) and one.origin == "declared_file"]
+            if (weighed := _weighed(stated, files, classifier)).license != finding.license:
+                return papers.model_copy(update={"weighed": weighed})
         return papers
     if field:
         own = Paper(location="The metadata's License field", kind="licence", text=field)

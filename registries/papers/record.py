@@ -4,6 +4,7 @@ from pydantic import Field
 
 from licensestream.licensing.notices.files import Kind
 from licensestream.schema.record import Model
+from licensestream.schema.verdicts import Finding
 
 
 class Paper(Model):
@@ -15,6 +16,7 @@ class Paper(Model):
 class Papers(Model):
     declared: str | None = Field(None, description="The SPDX expression that the metadata alone gives.")
     flags: tuple[str, ...] = Field((), description="Those that the metadata alone gives.")
+    weighed: Finding | None = Field(None, description="With its licence files, where they ask more than the metadata.")
     homepage: str | None = None
     repository: str | None = None
     copyright: str | None = Field(None, description="The metadata's own statement.")

@@ -3,6 +3,8 @@
 import pytest
 
 from licensestream.licensing.notices.standard import standard_text
+from licensestream.registries.origins import of_npm
+from licensestream.schema.errors import Refused
 from tests.gate.direct.helpers import npm_lock
 from tests.support.gate import nuspec
 from tests.support.seed import EULA, MIT
@@ -60,6 +62,64 @@ def test_an_installed_package_is_read_with_no_network(notices, repository, serve
     repository(INSTALLED[ecosystem])
     found = notices.only(".", "--offline", NUGET_PACKAGES=str(tmp_path / "packages"))
     assert (found["texts"], server.requests) == ({"LICENSE": OWN, "grid/zip/COPYING": BUNDLED}, [])
+
+
+def test_a_loop_of_links_costs_no_text(notices, repository, tmp_path):
+    repository(INSTALLED["npm"])
+    (tmp_path / "repository/node_modules/grid/loop").symlink_to("loop")
+    found = notices.only()
+    assert (found["texts"]["LICENSE"], found["causes"]) == (OWN, [])
+
+
+@pytest.mark.parametrize("ecosystem", ["npm", "pypi", "maven"])
+def test_a_copyleft_file_beside_metadata_that_says_mit_asks_for_source(notices, ship, ecosystem):
+    ship(NAMES[ecosystem], ecosystem, expression="MIT", files={"LICENSE": standard_text("MPL-2.0")})
+    found = notices.only()
+    assert (found["license"], found["offer_source"]) == ("MIT AND MPL-2.0", True)
+
+
+def test_a_file_that_restricts_use_is_not_called_mit(notices, repository):
+    terms = "Copyright 2020 Acme\n\nThis software may not be used for commercial purposes."
+    repository(INSTALLED["npm"] | {"node_modules/grid/LICENSE": terms})
+    found = notices.only()
+    assert (found["classification"], kinds(found)) == ("proprietary", ["LICENSE", "grid/zip/COPYING"])
+    assert "asks more than its metadata, which the policy may deny: grid." in notices.run(".").stderr
+
+
+def test_a_limit_in_a_readme_is_given(notices, ship):
+    ship(expression="MIT", files={"README.md": "# Grid\n\n## Licence\n\nMIT, but not for military use.\n"})
+    assert notices.only()["texts"]["README.md, on the licence"] == "MIT, but not for military use."
+
+
+def test_a_bundled_part_is_not_put_under_the_packages_copyright(notices, ship):
+    files = {"LICENSE": standard_text("ISC", ["Copyright 2020 Acme"]), "vendor/zip/LICENSE": OWN}
+    ship(expression="ISC AND MIT", files=files)
+    assert kinds(notices.only()) == list(files)
+
+
+def test_a_packed_link_is_no_licence_text(notices, ship):
+    ship(expression="BSD", files={"LICENSE": "../../LICENSE"})
+    found = notices.only()
+    assert (found["texts"], found["causes"][0][:24]) == ({}, "It ships no licence text")
+
+
+@pytest.mark.parametrize(
+    "said", ["github:acme/grid#main", "github.com/acme/grid", "git+ssh://git@github.com:22/acme/grid", "acme/grid"]
+)
+def test_a_repository_is_given_as_a_web_address(said):
+    assert of_npm({"repository": said}).repository == "https://github.com/acme/grid"
+
+
+def test_a_hook_that_trims_spaces_does_not_put_the_file_out_of_date(notices, repository, tmp_path):
+    repository(INSTALLED["npm"] | {"node_modules/grid/LICENSE": OWN.replace("\n", "  \n")})
+    (file := tmp_path / "notices.txt").write_text(notices.run(".").stdout.replace("  \n", "\n"))
+    assert notices.run(".", "--check", file).exit_code == 0
+
+
+def test_an_empty_template_is_refused(notices, repository):
+    repository(INSTALLED["npm"] | {"empty.txt": "\n"})
+    with pytest.raises(Refused, match="it is empty"):
+        notices.run(".", "--template", "empty.txt")
 
 
 def test_a_link_out_of_a_package_is_not_followed(notices, repository, tmp_path):
@@ -195,5 +255,5 @@ def test_an_install_does_not_change_the_notices(notices, repository, server):
     fetched = [notices.only(".", "--read-archives", when) for when in ("needed", "always")]
     repository(INSTALLED["npm"] | {"node_modules/grid/LICENSE": files["LICENSE"]})
     assert [notices.only(".", "--read-archives", when) for when in ("needed", "always")] == fetched
-    assert [one["classification"] for one in fetched] == ["open_source", "proprietary"]
+    assert [one["classification"] for one in fetched] == ["proprietary", "proprietary"]
     assert notices.check(".").exit_code == 1
