@@ -1,21 +1,22 @@
-"""Decides whether a verdict meets a policy. docs/check.md states the rules for users."""
+"""Decides whether a verdict meets a policy. docs/policy.md states the rules for users."""
 
 import re
 from collections import defaultdict
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 from datetime import date
-from functools import cache, cached_property, lru_cache
+from functools import cached_property
 from typing import Literal, NamedTuple
 
-from licensestream.licensing.policy.packages import excepted_ecosystem, matches, names, naming, spells, split
-from licensestream.licensing.spdx.expressions import BadExpression, Term, evaluate, parse, terms
+from licensestream.licensing.policy.packages import matches, names, naming, spells, split
+from licensestream.licensing.policy.tiers import TIERS, Level, Selection, Tiers, canonical, licences_of, spdx
+from licensestream.licensing.policy.waivers import Permit, Waiver, stem
+from licensestream.licensing.spdx.expressions import Term
 from licensestream.licensing.spdx.flags import flags_of
-from licensestream.licensing.spdx.index import SpdxIndex, bundled_list
-from licensestream.schema.identity.ecosystems import NUGET, Ecosystem
-from licensestream.schema.identity.nuget import fold
-from licensestream.schema.identity.ranges import VersionRange
-from licensestream.schema.verdicts import FETCH_PENDING, Classification, Verdict
+from licensestream.schema.identity.ecosystems import Ecosystem
+from licensestream.schema.verdicts import FETCH_PENDING, Verdict
+
+__all__ = ["Decision", "OnUnknown", "Outcome", "Policy", "Scope", "Waiver", "canonical", "spdx"]
 
 Outcome = Literal["denied", "warned", "excepted", "ignored", "allowed"]
 OnUnknown = Literal["deny", "warn", "allow"]
@@ -23,69 +24,9 @@ Scope = Literal["runtime", "development"]
 """`development` is what does not ship: a test project's packages, build tools and analysers."""
 
 _ON_UNKNOWN: dict[OnUnknown, Outcome] = {"deny": "denied", "warn": "warned", "allow": "allowed"}
-_GNU = re.compile(r"(.+?)(-only|-or-later)?")
+_BY_LEVEL: tuple[Outcome, ...] = ("allowed", "warned", "denied")
+_OPEN_SOURCE = Selection(classes=frozenset({"open_source"}))
 _COPYLEFT = frozenset({"copyleft", "strong_copyleft"})
-_CLASS_NAMES = {"open_source": "open-source", "proprietary": "proprietary"}
-
-
-@cache
-def spdx() -> SpdxIndex:
-    return SpdxIndex(bundled_list())
-
-
-@lru_cache(maxsize=4096)
-def _range(ecosystem: Ecosystem, text: str) -> VersionRange:
-    return ecosystem.range(text)
-
-
-def _stem(name: str) -> str:
-    """Equal for names that any ecosystem takes for the same."""
-    return re.sub(r"[-_.:/]+", "-", fold(name))
-
-
-def canonical(term: Term) -> Term:
-    """One spelling for `GPL-3.0+`, `gpl-3.0-or-later` and their like."""
-    name, later = term.id.lower(), term.or_later
-    if not term.is_reference and (parts := _GNU.fullmatch(name)):
-        name, later = parts[1], later or parts[2] == "-or-later"
-    return Term(name, later, term.exception and term.exception.lower())
-
-
-@dataclass(frozen=True)
-class Selection:
-    """The `[allow]` or the `[deny]` table."""
-
-    classes: frozenset[str] = frozenset()
-    licenses: frozenset[Term] = frozenset()
-    """In their canonical spelling."""
-    patterns: tuple[str, ...] = ()
-    flags: frozenset[str] = frozenset()
-
-
-@dataclass(frozen=True)
-class Waiver:
-    """An entry of `[[exceptions]]`."""
-
-    package: str
-    reason: str
-    expires: date
-    """The last day on which it holds."""
-    versions: str = "*"
-    license: str | None = None
-
-    def is_for(self, ecosystem: Ecosystem | None) -> bool:
-        """An SBOM's entry without a purl has no ecosystem, and only its name to go by."""
-        return ecosystem is None or excepted_ecosystem(self.package) in (None, ecosystem)
-
-    def covers(self, ecosystem: Ecosystem | None, version: str | None, license: str | None) -> bool:
-        if self.license and self.license.lower() != (license or "unknown").lower():
-            return False
-        if self.versions in ("*", version):
-            return True
-        try:
-            return version is not None and version in _range(ecosystem or NUGET, self.versions)
-        except ValueError:  # A version that has no place in the order can only be named exactly.
-            return False
 
 
 class Decision(NamedTuple):
@@ -95,18 +36,9 @@ class Decision(NamedTuple):
     """The exception that applied, or would have but for its date."""
 
 
-class _Licence(NamedTuple):
-    name: str
-    term: Term | None
-    classification: Classification
-    flags: frozenset[str]
-    added: frozenset[str]
-    """Flags that the package's own words put on top of a standard licence."""
-
-
 @dataclass(frozen=True)
 class Policy:
-    allow: Selection = Selection(classes=frozenset({"open_source"}))
+    allow: Selection = _OPEN_SOURCE
     deny: Selection = field(default_factory=Selection)
     unknown: OnUnknown = "deny"
     ignore: tuple[str, ...] = ()
@@ -118,15 +50,29 @@ class Policy:
     """For a file that lists no transitive packages."""
     development: "Policy | None" = None
     """The whole policy for that scope, where it differs."""
+    warn: Selection = field(default_factory=Selection)
+    lock: Permit | None = None
+    """Set if its own file says `locked`."""
+    floor: "Policy | None" = None
+    """The nearest locked base, for the same scope. No licence fares better than it does there."""
     sha256: str = field(default="", compare=False)
-    """Of its file."""
+    """Of its file, or of its chain as docs/policy.md says."""
     texts: tuple[str, ...] = field(default=(), compare=False, repr=False)
     """As TOML, after those that it extends. `parse_policies` gives the same policy for them."""
 
     @property
     def merits(self) -> Hashable:
         """Equal for two policies for which `on_merit` always gives the same outcome."""
-        return self.allow, self.deny, self.unknown
+        return self.tiers, self.unknown, self.floor and self.floor.merits
+
+    @cached_property
+    def tiers(self) -> Tiers:
+        return Tiers(self.allow, self.warn, self.deny)
+
+    @property
+    def locked(self) -> "list[Policy]":
+        """Those of the chain that bind a policy which extends this one, nearest first."""
+        return [self] * (self.lock is not None) + (self.floor.locked if self.floor else [])
 
     def of(self, scope: Scope) -> "Policy":
         return self.development if scope == "development" and self.development else self
@@ -135,7 +81,11 @@ class Policy:
         """A verdict that still awaits a document counts as unknown, unless that would let denied terms through."""
         if FETCH_PENDING not in verdict.flags or verdict.classification == "unknown":
             return verdict
-        if self.unknown != "deny" and self._objections(verdict):
+        if self.floor:  # An exception must see the licence that the base fails it for.
+            seen = self.floor.counted(verdict)
+            if self.floor._on_counted(seen).outcome == "denied":
+                return seen
+        if self.tiers.rate_verdict(verdict).level > TIERS.index(self.unknown):
             return verdict
         return verdict.model_copy(
             update={
@@ -169,7 +119,7 @@ class Policy:
         return self._excuse_file(merit, path, today)
 
     def _excuse_file(self, merit: Decision, path: str, today: date) -> Decision:
-        candidates = self.waivers.get(_stem(path), []) + self.waivers.get("*", [])
+        candidates = self.waivers.get(stem(path), []) + self.waivers.get("*", [])
         fitting = [
             waiver
             for waiver in candidates
@@ -180,21 +130,32 @@ class Policy:
 
     def on_merit(self, verdict: Verdict) -> Decision:
         """By the licence alone, without ignored packages and exceptions."""
-        verdict = self.counted(verdict)
+        return self._on_counted(self.counted(verdict))
+
+    def _on_counted(self, verdict: Verdict) -> Decision:
+        own = self._on_own_terms(verdict)
+        if self.floor and _is_worse(base := self.floor._on_counted(verdict), own):
+            return base._replace(why=re.sub("(?<=[Tt]he )policy", "locked base", base.why))
+        return own
+
+    def _on_own_terms(self, verdict: Verdict) -> Decision:
         if verdict.classification == "unknown":
             if denied := self.deny.flags.intersection(verdict.flags):
                 return Decision("denied", f"The policy denies the flag {min(denied)}.")
+            if self.unknown == "allow" and (warned := self.warn.flags.intersection(verdict.flags)):
+                return Decision("warned", f"The policy warns of the flag {min(warned)}.")
             return self._on_unknown("Its licence is unknown")
-        objections = self._objections(verdict)
-        if objections:
-            return Decision("denied", f"The policy {'; and it '.join(dict.fromkeys(objections))}.")
-        if not verdict.license and (self.deny.licenses or self.deny.patterns):
+        level, objections = self.tiers.rate_verdict(verdict)
+        said = "; and it ".join(dict.fromkeys(objections)) or f"allows {verdict.license or 'its licence'}"
+        rated = Decision(_BY_LEVEL[level], f"The policy {said}.")
+        if level != Level.DENY and not verdict.license and (self.deny.licenses or self.deny.patterns):
             copyleft = _COPYLEFT.intersection(verdict.flags)
             if copyleft and (akin := self._denied_open.get(copyleft)):
                 return Decision("denied", f"Its licence has no id and may be {akin}, which the policy denies.")
             if not self._is_clear_of_denied(verdict):
-                return self._on_unknown("Its licence has no name to compare with those denied")
-        return Decision("allowed", f"The policy allows {verdict.license or 'its licence'}.")
+                unnamed = self._on_unknown("Its licence has no name to compare with those denied")
+                return rated if _is_worse(rated, unnamed) else unnamed
+        return rated
 
     def _is_clear_of_denied(self, verdict: Verdict) -> bool:
         """Whether a name such as "BSD", which no catalog leaf can declare, rules out every denied licence."""
@@ -223,7 +184,7 @@ class Policy:
         found = defaultdict(list)
         for waiver in self.exceptions:
             name = split(waiver.package)[1]
-            found["*" if re.search(r"[*?[]", name) else _stem(name)].append(waiver)
+            found["*" if re.search(r"[*?[]", name) else stem(name)].append(waiver)
         return dict(found)
 
     def _excuse(
@@ -239,7 +200,7 @@ class Policy:
             return Decision("ignored", f"The policy ignores {pattern}.")
         if merit.outcome == "allowed":
             return merit
-        candidates = self.waivers.get(_stem(name), []) + self.waivers.get("*", [])
+        candidates = self.waivers.get(stem(name), []) + self.waivers.get("*", [])
         spelt = [waiver for waiver in candidates if spells(waiver.package, ecosystem, name)]
         own = [waiver for waiver in spelt if waiver.is_for(ecosystem)]
         if ecosystem and spelt and not own:
@@ -248,82 +209,28 @@ class Policy:
         return _waived(merit, [waiver for waiver in own if waiver.covers(ecosystem, version, license)], today)
 
     def allows(self, verdict: Verdict, licences: list[Term]) -> set[Term]:
-        """Those of the verdict's licences that it has no objection to."""
-        return {term for term, licence in _licences(verdict, licences).items() if not self._object(licence)}
+        """Those of the verdict's licences that it has no objection to. One that it warns of counts if it must."""
+        levels = {term: self.tiers.rate(licence).level for term, licence in licences_of(verdict, licences).items()}
+        must = Level.WARN in levels.values() and self.tiers.rate_verdict(verdict).level == Level.WARN
+        own = {term for term, level in levels.items() if level <= (Level.WARN if must else Level.ALLOW)}
+        return own - self.floor._denied(verdict, licences) if self.floor else own
 
-    def _objections(self, verdict: Verdict) -> list[str]:
-        flags = frozenset(verdict.flags)
-        try:
-            tree = parse(verdict.license or "")
-        except BadExpression:
-            return self._object(_Licence("its licence", None, verdict.classification, flags, flags))
-        licences = _licences(verdict, terms(tree))
-        return evaluate(
-            tree,
-            lambda term: self._object(licences[term]),
-            lambda parts: [objection for part in parts for objection in part],
-            lambda choices: [objection for choice in choices for objection in choice] if all(choices) else [],
-        )
+    def _denied(self, verdict: Verdict, licences: list[Term]) -> set[Term]:
+        own = {term for term, one in licences_of(verdict, licences).items() if self.tiers.rate(one).level == Level.DENY}
+        return own | self.floor._denied(verdict, licences) if self.floor else own
 
-    def _object(self, licence: _Licence) -> list[str]:
-        """No objection, or one. A name outranks a pattern or a flag, and those a class; among equals, denial wins."""
-        allow, deny, name = self.allow, self.deny, licence.name
-        if denied := deny.flags & licence.added:
-            return [f"denies the flag {min(denied)}"]
-        if term := licence.term and canonical(licence.term):
-            if term in allow.licenses:
-                return []
-            wider = {
-                Term(term.id, later, rider) for later in (False, term.or_later) for rider in (None, term.exception)
-            }
-            if deny.licenses & (wider | {Term(term.id, True)}):
-                return [f"denies {name}"]
-            if allow.licenses & wider:
-                return []
-        if denied := deny.flags & licence.flags:
-            return [f"denies the flag {min(denied)}, which {name} has"]
-        spelt = licence.term.id if licence.term else None
-        if spelt and any(matches(spelt, pattern) for pattern in deny.patterns):
-            return [f"denies {name}"]
-        if allow.flags & licence.flags or (spelt and any(matches(spelt, pattern) for pattern in allow.patterns)):
-            return []
-        if licence.classification in allow.classes:
-            return []
-        verb = "denies" if licence.classification in deny.classes else "does not allow"
-        return [f"{verb} {name}, which is {_CLASS_NAMES[licence.classification]}"]
+
+def _is_worse(one: Decision, other: Decision) -> bool:
+    return _BY_LEVEL.index(one.outcome) > _BY_LEVEL.index(other.outcome)
 
 
 def _waived(merit: Decision, fitting: list[Waiver], today: date) -> Decision:
     if not fitting:
         return merit
-    waiver = max(fitting, key=lambda one: one.expires)
+    waiver = max(fitting, key=lambda one: (not one.is_too_long(today), one.expires))
+    if waiver.is_too_long(today):
+        why = f"Its exception runs longer than the {waiver.max_days} days that the locked base permits."
+        return Decision(merit.outcome, f"{merit.why} {why}", waiver)
     if waiver.expires < today:
         return Decision(merit.outcome, f"{merit.why} Its exception ended on {waiver.expires}.", waiver)
-    return Decision("excepted", f"Excepted until {waiver.expires}: {waiver.reason}", waiver)
-
-
-def _licences(verdict: Verdict, parts: list[Term]) -> dict[Term, _Licence]:
-    """Each term's own class and flags. The verdict outranks the bundled SPDX list, which may be older than its."""
-    known = {}
-    for term in set(parts):
-        try:
-            known[term] = spdx().judge(term.id)
-        except BadExpression:
-            continue
-    try:
-        agrees = spdx().judge(verdict.license or "").classification == verdict.classification
-    except BadExpression:
-        agrees = False
-    added = frozenset(verdict.flags).difference(*(terms.flags for terms in known.values()))
-    found = {}
-    for term in parts:
-        own = known.get(term)
-        trusted = own is not None and (agrees or (term.is_reference and len(parts) > 1))
-        found[term] = _Licence(
-            str(term),
-            term,
-            own.classification if own and trusted else verdict.classification,
-            (own.flags if own else frozenset()) | added,
-            frozenset() if term.is_reference else added,
-        )
-    return found
+    return Decision("excepted", waiver.sentence, waiver)

@@ -4,6 +4,7 @@ import inspect
 import typing
 from pathlib import Path
 
+from licensestream.gate.bases import PolicySettings
 from licensestream.producers.following import FollowSettings
 from licensestream.producers.license_db.settings import LicenseDbSettings
 from licensestream.producers.nuget.settings import WalkSettings
@@ -32,6 +33,7 @@ SECTIONS = {
     "Licence database": (LicenseDbSettings,),
     "Stream and sink": (StreamSettings, SinkSettings, RejectSettings),
     "Pages, API and clients": (WebSettings, TokenSettings, ClientSettings, DirectSettings, WaitSettings, WatchSettings),
+    "Base policies": (PolicySettings,),
     "Stages and upkeep": (StageSettings, UpkeepSettings, ReplaySettings),
     "Quality gates": (QualitySettings,),
 }

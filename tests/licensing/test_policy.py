@@ -160,7 +160,7 @@ def test_with_no_policy_exactly_open_source_passes(expression):
 
 
 def test_the_manuals_policy_does_what_the_manual_says():
-    policy = (Path(__file__).parents[2] / "docs/check.md").read_text().split("```toml")[1].split("```")[0]
+    policy = (Path(__file__).parents[2] / "docs/policy.md").read_text().split("```toml")[1].split("```")[0]
     assert [outcome(policy, name) for name in ("LGPL-2.1-only", "MPL-2.0", "?")] == ["allowed", "denied", "warned"]
 
 
