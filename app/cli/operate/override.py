@@ -2,20 +2,25 @@
 
 import getpass
 import hashlib
+from contextlib import suppress
 from typing import Any
 
 import click
+from confluent_kafka import KafkaException
 
 from licensestream.cli.options import BACKEND, settings
 from licensestream.cli.terminal import err, plain, table
-from licensestream.licensing.policy.parsing import check_term
+from licensestream.licensing.policy.layers import check_term
 from licensestream.licensing.spdx.expressions import BadExpression, parse, terms
 from licensestream.licensing.spdx.index import SpdxIndex, bundled_list
 from licensestream.licensing.urls.table import is_placeholder, normalise_url
 from licensestream.queries.effects import Effect, effect_of
 from licensestream.runtime.config import Config
-from licensestream.runtime.kafka.rules import publish_rule, read_rules
-from licensestream.schema.errors import Refused
+from licensestream.runtime.decisions import LogEntry, Removal
+from licensestream.runtime.kafka.decisions import keep_decisions, publish_decision, read_decisions
+from licensestream.runtime.kafka.rules import read_rules
+from licensestream.schema.errors import Refused, Unavailable
+from licensestream.schema.identity.ecosystems import ecosystem_of
 from licensestream.schema.identity.nuget import fold
 from licensestream.schema.identity.purls import Wanted, package_named, parse_purl
 from licensestream.schema.record import explain
@@ -100,6 +105,12 @@ def _author(given: str | None) -> str:
         raise Refused("This account has no user name. Give --author.") from None
 
 
+def _check_texts(fields: dict[str, str]) -> None:
+    for name, text in fields.items():
+        if len(text) > _MAX_TEXT_LENGTH or not text.isprintable():
+            raise Refused(f"--{name} must be printable text of at most {_MAX_TEXT_LENGTH:,} characters.")
+
+
 def _terms(verdict: Verdict) -> str:
     return f"{verdict.version} ({verdict.license or verdict.classification.replace('_', ' ')})"
 
@@ -120,9 +131,11 @@ def _tell(rule: Override, effect: Effect) -> None:
         err.print(plain(line))
 
 
-def _publish(backend: Backend, rule: Override, wait: bool, effect: Effect | None = None) -> None:
-    publish_rule(backend.kafka, rule)
-    click.echo(f"{'Removed' if rule.removed else 'Added'} override {rule.id}.")
+def _publish(
+    backend: Backend, rule: Override, wait: bool, effect: Effect | None = None, removal: Removal | None = None
+) -> None:
+    publish_decision(backend.kafka, rule, removal)
+    click.echo(f"{'Removed' if removal else 'Added'} override {rule.id}.")
     if effect:
         _tell(rule, effect)
     if wait:
@@ -156,9 +169,7 @@ def add(
     """Add an override, or replace the one on the same target. PACKAGE is Name, Name@version or a purl."""
     fields = _target(package, versions, url, sha256)
     fields |= {"id": _id(fields), "license": expression, "author": _author(author), "reason": " ".join(reason.split())}
-    for name, text in fields.items():
-        if len(text) > _MAX_TEXT_LENGTH or not text.isprintable():
-            raise Refused(f"--{name} must be printable text of at most {_MAX_TEXT_LENGTH:,} characters.")
+    _check_texts(fields)
     try:
         rule = (ReleaseOverride if "ecosystem" in fields else Override)(**fields, created_at=now())
     except ValueError as error:
@@ -191,9 +202,10 @@ def list_overrides(config: Config, as_json: bool) -> None:
         click.echo("There are no overrides.", err=True)
 
 
-def _describe(rule: Override) -> str:
+def _describe(rule: Override | LogEntry) -> str:
     if rule.package:
-        package = Wanted(rule.package_ecosystem, rule.package, None).reference
+        ecosystem = rule.package_ecosystem if isinstance(rule, Override) else ecosystem_of(rule.ecosystem or "")
+        package = Wanted(ecosystem, rule.package, None).reference
         return package if rule.versions == "*" else f"{package} {rule.versions}"
     return rule.url or f"sha256:{rule.sha256}"
 
@@ -201,9 +213,15 @@ def _describe(rule: Override) -> str:
 @settings(*BACKEND)
 @override.command()
 @click.argument("which", metavar="ID")
+@click.option("--reason", default="", help="Kept in the log.")
+@click.option("--author", help="Who decided.  [default: your user name]")
 @_wait
-def remove(config: Config, which: str, wait: bool) -> None:
+def remove(config: Config, which: str, reason: str, author: str | None, wait: bool) -> None:
     """Remove an override, named by its id, or by its package if that has only one."""
+    said = {"author": "", "reason": " ".join(reason.split())}
+    with suppress(Refused):  # An account with no name, as in a container, can remove too.
+        said["author"] = _author(author)
+    _check_texts(said)
     package = package_named(which)
     with connect(config) as backend:
         rules = read_rules(backend.kafka).overrides.values()
@@ -211,4 +229,44 @@ def remove(config: Config, which: str, wait: bool) -> None:
         if len(found) != 1:
             many = f"{len(found)} overrides match" if found else "No override matches"
             raise Refused(f"{many} {which[:100]!r}. Give an id from `licensestream override list`.")
-        _publish(backend, found[0].model_copy(update={"removed": True}), wait)
+        removal = Removal(at=now(), author=said["author"] or None, reason=said["reason"] or None)
+        _publish(backend, found[0], wait, removal=removal)
+
+
+def _is_about(entry: LogEntry, target: str) -> bool:
+    if fold(target).removeprefix("sha256:") in (entry.id, entry.sha256):
+        return True
+    if entry.url:
+        return "://" in target and normalise_url(target) == normalise_url(entry.url)
+    package = entry.package and ecosystem_of(entry.ecosystem or "").key(entry.package)
+    return bool(package) and package == package_named(target)
+
+
+@settings(*BACKEND)
+@override.command()
+@click.argument("target", required=False)
+@click.option("--json", "as_json", is_flag=True, help="One decision a line.")
+def log(config: Config, target: str | None, as_json: bool) -> None:
+    """Show who added, replaced or removed which override, when and why, oldest first.
+
+    TARGET narrows it to a package, a URL, a text's hash or an override's id.
+    """
+    with connect(config) as backend:
+        entries = [one for one in read_decisions(backend.kafka) if not target or _is_about(one, target.strip())]
+        try:
+            keep_decisions(backend.kafka)
+        except (Unavailable, KafkaException) as error:
+            click.echo(f"Note: entries of an earlier release are not safe from compaction yet. {error}", err=True)
+    if as_json:
+        for entry in entries:
+            click.echo(entry.model_dump_json())
+    elif entries:
+        table(("When (UTC)", "Action", "Id", "Target", "Licence", "Author", "Reason"), map(_row, entries))
+    else:
+        click.echo(f"The log has no decision{f' on {target[:100]!r}' if target else ''}.", err=True)
+
+
+def _row(entry: LogEntry) -> tuple[str, ...]:
+    licence = f"{entry.previous_license} to {entry.license}" if entry.previous_license else entry.license
+    when, author = entry.at[:19].replace("T", " "), entry.author or "not recorded"
+    return when, entry.action, entry.id, _describe(entry), licence, author, entry.reason or ""
