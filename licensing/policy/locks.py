@@ -17,6 +17,18 @@ from licensestream.schema.identity.nuget import fold
 _NONE = Selection()
 
 
+class Budget:
+    """The comparisons that one chain may cost, since a stranger can upload one."""
+
+    def __init__(self) -> None:
+        self._left = 1_000_000
+
+    def spend(self, comparisons: int) -> None:
+        self._left -= comparisons
+        if self._left < 0:
+            raise ValueError("its allow and warn lists are too long to compare with the locked base. Shorten them.")
+
+
 def _loosens(key: str, cause: str, cure: str = "Remove it, or have the base changed.") -> ValueError:
     return ValueError(f"{key} loosens a locked base, which {cause}. {cure}")
 
@@ -73,15 +85,19 @@ def _check_word(key: str, word: OnUnknown | None, base: OnUnknown, where: str = 
         raise _loosens(f'{key} = "{word}"', f'has "{base}"{where}')
 
 
-def check_rules(rules: Rules, floor: Policy, apart: Rules | None = None, where: str = "") -> None:
+def check_rules(rules: Rules, floor: Policy, budget: Budget, apart: Rules | None = None, where: str = "") -> None:
     """`apart` is the `[development]` table that some of the rules come from."""
     _check_word("development." * bool(apart and apart.unknown) + "unknown", rules.unknown, floor.unknown, where)
     base = floor.tiers
+    named = sum(len(tier.licenses) for tier in (*base, rules.tiers.deny))
+    patterns = sum(len(tier.patterns) for tier in (*base, rules.tiers.deny))
     for name in ("allow", "warn"):
         prefix = "development." * bool(apart and name in apart.given)
         for kind, entry in _entries(getattr(rules.tiers, name) - getattr(base, name)):
+            budget.spend(len(_listed()) + named + patterns)
             tried = base.under(Tiers(_NONE, _NONE, rules.tiers.deny)._replace(**{name: entry}))
             for licence in _samples(entry, base):
+                budget.spend(5 + patterns)
                 if (level := base.rate(licence).level) > tried.rate(licence).level:
                     cause = f"{'fails' if level == Level.DENY else 'warns of'} {licence.name}{where}"
                     raise _loosens(

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from licensestream.licensing.policy.decisions import Policy
 from licensestream.licensing.policy.layers import MAX_PATTERNS, Layer, Rules, check_term, parse_layer, suggestion
-from licensestream.licensing.policy.locks import check_rules, permitted
+from licensestream.licensing.policy.locks import Budget, check_rules, permitted
 from licensestream.licensing.policy.tiers import Selection, Tiers
 
 __all__ = ["MAX_CHAIN", "BadPolicy", "check_term", "parse_policies", "parse_policy", "suggestion"]
@@ -62,25 +62,25 @@ def _first(layer: Layer) -> Policy:
     return replace(_with(plain, rules), development=apart)
 
 
-def _extended(base: Policy, layer: Layer) -> Policy:
+def _extended(base: Policy, layer: Layer, budget: Budget) -> Policy:
     apart = _replaced(layer.rules, layer.development) if layer.development else layer.rules
     if locked := base.locked:
-        check_rules(layer.rules, locked[0])
+        check_rules(layer.rules, locked[0], budget)
         if layer.development or locked[0].development:
-            check_rules(apart, locked[0].of("development"), layer.development, " for development")
+            check_rules(apart, locked[0].of("development"), budget, layer.development, " for development")
     plain = _plain(base, layer)
     development = _added(plain, base.of("development"), apart) if layer.development or base.development else None
     return replace(_added(plain, base, layer.rules), development=development)
 
 
-def _next(base: Policy | None, text: str) -> Policy:
+def _next(base: Policy | None, text: str, budget: Budget) -> Policy:
     layer = parse_layer(text)
     if layer.extends and not base:
         cure = "Give the bundle that `licensestream policy` prints in its place."
         raise ValueError(f"it has the key extends, and no file or address is read for an uploaded policy. {cure}")
     if base and not layer.extends:
         raise ValueError("it comes after a base, but lacks the key extends. Run `licensestream policy` again.")
-    policy = _extended(base, layer) if base else _first(layer)
+    policy = _extended(base, layer, budget) if base else _first(layer)
     if max(len(policy.ignore), len(policy.private)) > MAX_PATTERNS:
         raise ValueError(f"with its bases, ignore or private has more than {MAX_PATTERNS} patterns. Join some with *.")
     for package, waivers in policy.waivers.items():  # Each is tried on every version of its package.
@@ -91,17 +91,17 @@ def _next(base: Policy | None, text: str) -> Policy:
 
 
 def parse_policy(text: str) -> Policy:
-    return _next(None, text)
+    return _next(None, text, Budget())
 
 
 def parse_policies(texts: tuple[str, ...]) -> Policy:
     """A policy after those that it extends, as `Policy.texts` has them. It reads no file and no address."""
     if len(texts) > MAX_CHAIN:
         raise BadPolicy(len(texts) - 1, f"it is a chain of more than {MAX_CHAIN} policies. Join some.")
-    policy = None
+    policy, budget = None, Budget()
     for number, text in enumerate(texts):
         try:
-            policy = _next(policy, text)
+            policy = _next(policy, text, budget)
         except ValueError as error:
             raise BadPolicy(number, str(error)) from None
     return replace(policy, texts=texts) if policy else Policy()

@@ -222,3 +222,9 @@ def test_the_base_judges_too_where_no_key_could_be_blamed():
     decision = policy.decide(verdict("MIT", classification="proprietary"), TODAY)
     assert decision[:2] == ("denied", "The locked base does not allow MIT, which is proprietary.")
     assert outcomes(replace(policy, deny=Selection()), "GPL-3.0-only") == "denied"
+
+
+def test_lists_that_would_take_hours_to_compare_are_refused():
+    base, child = ([f"LicenseRef-{side}{number}-*" for number in range(500)] for side in "ab")
+    with pytest.raises(ValueError, match="too long to compare"):
+        chain(f'locked = true\nallow.classes = "proprietary"\ndeny.licenses = {base}', f"allow.licenses = {child}")
