@@ -87,7 +87,7 @@ def idle_exceptions(
             cause=f"it ended on {waiver.expires}" if waiver.expires < day else "nothing here needs it",
         )
         for waiver in policy.exceptions
-        if waiver.expires < day or (waiver not in used and not is_partial)
+        if waiver.expires < day or (waiver not in used and not is_partial and not waiver.inherited)
     ]
 
 

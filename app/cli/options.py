@@ -13,7 +13,7 @@ from licensestream.services.backend import BackendSettings
 
 BACKEND = (BackendSettings, Kafka)
 # They start quickly, and set logs up only if they come to need them.
-_QUIET = ("lookup", "check", "notices", "projects", "who-uses", "init-policy", "classify")
+_QUIET = ("lookup", "check", "notices", "projects", "who-uses", "init-policy", "policy", "classify")
 
 
 class SettingOption(click.Option):

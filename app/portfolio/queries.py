@@ -32,6 +32,11 @@ WHERE (%(package)s::text IS NULL OR d.package = %(package)s) AND (%(terms)s::tex
 AND d.package >= %(from)s AND (d.package, coalesce(d.version_order, ''), d.id) >= (%(from)s, %(order)s, %(id)s)
 ORDER BY 1, 2, 3 LIMIT %(limit)s
 """
+_ALERTS = """
+SELECT topic_offset, record FROM alerts a WHERE NOT quiet AND topic_offset > %s
+AND NOT (kind = 'failing' AND EXISTS (SELECT FROM alerts b WHERE b.id = a.id AND b.revision > a.revision))
+ORDER BY 1 LIMIT %s
+"""
 _USERS = """
 SELECT d.number, found.* FROM unnest(%(ids)s::integer[]) WITH ORDINALITY d (id, number), LATERAL (
     SELECT p.name, p.owner, u.development, u.direct FROM uses u JOIN projects p ON p.id = u.project
@@ -98,7 +103,6 @@ def users(db: Database, question: Question, limit: int = MAX_USES, cursor: str |
 
 
 def alerts_after(db: Database, position: int, limit: int = 100) -> AlertsPage:
-    """Those for posting. -1 gives the first."""
-    query = "SELECT topic_offset, record FROM alerts WHERE NOT quiet AND topic_offset > %s ORDER BY 1 LIMIT %s"
-    rows = db.execute(query, [position, limit])
+    """Those for posting, but for a failure that has ended since. -1 gives the first."""
+    rows = db.execute(_ALERTS, [position, limit])
     return AlertsPage(alerts=[Placed(position=at, alert=Alert.model_validate(record)) for at, record in rows])

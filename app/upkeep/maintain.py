@@ -9,6 +9,7 @@ import psycopg
 import structlog
 
 from licensestream.portfolio.judge import Judge
+from licensestream.runtime.kafka.decisions import keep_decisions
 from licensestream.runtime.postgres import Database, runs
 from licensestream.runtime.postgres.locks import Lock
 from licensestream.runtime.run import Run
@@ -58,6 +59,7 @@ def maintain(backend: Backend, run: Run) -> None:
                 with backend.database() as db, closing(Replayer(backend.kafka, settings, run)) as replayer:
                     _take_over(db, first=first)
                     first = False
+                    keep_decisions(backend.kafka)
                     while any([replayer.step(db), judge.step(db)]) or run.rest(0.5):
                         for chore in chores:
                             if time.monotonic() >= chore.due_at:

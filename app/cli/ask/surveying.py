@@ -13,10 +13,12 @@ from typing import Any, NamedTuple
 import click
 
 from licensestream.cli.ask.judging import READING, telling
+from licensestream.gate.bases import Access
 from licensestream.gate.inventory import Inventory, take_stock
 from licensestream.gate.manifests.find import Surveyor
 from licensestream.gate.policies import DEFAULT_FILE, load_policy
 from licensestream.licensing.policy.decisions import Policy
+from licensestream.queries.answers.policies import policy_access
 from licensestream.schema.errors import Refused
 
 PATH = click.Path(path_type=Path, allow_dash=True)
@@ -39,12 +41,13 @@ class Subject(NamedTuple):
     scope: str
     exclude: tuple[str, ...]
     ecosystems: tuple[str, ...]
+    access: Access
 
     def read(self, output: Path | None) -> tuple[Policy, Inventory]:
         """`output` is no manifest, even if it lies among them."""
         gc.set_threshold(50_000)  # Manifests make many objects and few cycles.
         atexit.register(gc.freeze)
-        policy, source = load_policy(self.policy)
+        policy, source = load_policy(self.policy, self.access)
         surveyor = Surveyor(self.exclude, _outputs(output), telling(READING), ecosystems=self.ecosystems)
         survey = surveyor.survey(self.paths)
         inventory = take_stock(survey, runtime_only=self.scope == "runtime", ecosystems=self.ecosystems)
@@ -81,6 +84,7 @@ def surveying(*, scope: str) -> Callable[[_Command], _Command]:
     def decorate(command: _Command) -> _Command:
         @wraps(command)
         def run(*arguments: Any, **given: Any) -> None:
+            given["access"] = policy_access(arguments[0])
             subject = Subject(*(given.pop(name) for name in Subject._fields))
             command(*arguments, subject=subject, **given)
 

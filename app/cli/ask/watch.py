@@ -12,6 +12,7 @@ from licensestream.cli.options import BACKEND, settings
 from licensestream.gate.manifests.find import read_paths
 from licensestream.gate.policies import DEFAULT_FILE, load_policy
 from licensestream.queries.answers.opening import open_routed
+from licensestream.queries.answers.policies import policy_access
 from licensestream.queries.answers.settings import ClientSettings
 from licensestream.registries.releases.settings import RegistrySettings
 from licensestream.runtime.config import Config
@@ -66,7 +67,7 @@ def _manifests(
 ) -> None:
     def holdings(track: Callable[[list[Wanted]], None]) -> Holdings:
         manifests = read_paths(paths)
-        held = Holdings(manifests, load_policy(policy)[0])
+        held = Holdings(manifests, load_policy(policy, policy_access(config))[0])
         if wanted := held.to_track():
             with open_routed(config.with_settings(direct=True).without(ClientSettings), manifests) as routed:
                 shared = routed.shared(wanted)

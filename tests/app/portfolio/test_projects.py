@@ -120,11 +120,11 @@ def test_an_override_makes_a_project_fail_once_and_its_removal_mends_it(
     record(
         "tests only",
         Use(purl="Acme.Mail@1.0.0", scope="development"),
-        policy='[development.allow]\nclasses = ["proprietary"]',
+        policy='[development.allow]\nclasses = ["open_source", "proprietary"]',
     )
     put_override(module_backend, "BUSL-1.1", url="https://opensource.org/licenses/MIT")
-    [alert] = [one for one in news() if names(one) == ["mailer"]]
-    assert (alert.kind, alert.total, alert.entries[0].license) == ("failing", 1, "BUSL-1.1")
+    [alert] = news()
+    assert (alert.kind, names(alert), alert.entries[0].license) == ("failing", ["mailer"], "BUSL-1.1")
     assert (portfolio.detail("mailer").passed, portfolio.detail("tests only").passed) == (False, True)
     put_override(module_backend, "BUSL-1.1", removed=True, url="https://opensource.org/licenses/MIT")
     assert (news(), portfolio.detail("mailer").passed) == ([], True)
