@@ -70,4 +70,5 @@ class Config:
     @property
     def secrets(self) -> list[str]:
         """What no log or audit may show. A shorter value would mask ordinary words."""
-        return [value for name, value in self.variables.items() if len(value) >= 6 and _SECRET.fullmatch(name)]
+        values = (value for name, value in self.variables.items() if _SECRET.fullmatch(name))
+        return [secret for value in values for secret in dict.fromkeys((value, value.strip())) if len(secret) >= 6]

@@ -29,7 +29,7 @@ def open_portfolio(config: Config) -> Iterator[Portfolio]:
     if client.server:
         from licensestream.portfolio.remote import RemotePortfolio
 
-        with RemotePortfolio(client) as remote:
+        with RemotePortfolio(config) as remote:
             yield remote
         return
 

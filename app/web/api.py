@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
+import psycopg
 from fastapi import APIRouter, File, HTTPException, Query, Response, UploadFile
 from prometheus_client import CONTENT_TYPE_LATEST
 
@@ -49,9 +50,10 @@ Chosen = Annotated[rows.Choice | None, Query(description="Whose packages. Unless
 router = APIRouter(
     responses={
         "4XX": {"model": Problem, "description": "The request is wrong, too large, or lacks the token."},
-        503: {"model": Problem, "description": "Postgres, Kafka or a registry did not answer. Try again."},
+        503: {"model": Problem, "description": "The server is busy, or Postgres, Kafka or a registry did not answer."},
     }
 )
+probes = APIRouter()
 
 
 def _answer(
@@ -195,11 +197,26 @@ def stats(index: TheIndex, ecosystem: Chosen = None) -> shares.Stats:
 
 
 @router.get("/healthz")
-def healthz(index: TheIndex) -> dict[str, str]:
+async def healthz(index: TheIndex) -> dict[str, str]:
     """200 if this server can answer, and 503 if not. `/metrics` has the pipeline's health."""
-    with index.connection() as db:
-        rows.unindexed(db, [])  # It fails unless the tables can be read.
+    await index.connections.probe()
     return {"status": "ok"}
+
+
+@probes.get("/livez", response_class=Response)
+async def livez() -> Response:
+    """200 while the server runs. It needs no token, and has no body."""
+    return Response()
+
+
+@probes.get("/readyz", response_class=Response, responses={503: {"description": "It cannot read the index."}})
+async def readyz(index: TheIndex) -> Response:
+    """200 if the server can read the index. It needs no token, and has no body."""
+    try:
+        await index.connections.probe()
+    except psycopg.Error:
+        return Response(status_code=503)
+    return Response()
 
 
 @router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})

@@ -1,10 +1,13 @@
 """Puts the pages and the API together, and turns errors into sentences."""
 
+from collections import Counter
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing
 from importlib.metadata import version
 
 import psycopg
+import structlog
+from cachetools import TTLCache
 from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
@@ -17,6 +20,7 @@ from licensestream.services.backend import Backend
 from licensestream.web import api, check, feeds, package, pages, projects
 from licensestream.web.guard import Guard
 from licensestream.web.index import Index
+from licensestream.web.load.admission import Admission
 from licensestream.web.rendering import page
 from licensestream.web.settings import WebSettings
 
@@ -29,6 +33,8 @@ _ERRORS = (
     psycopg.errors.UndefinedTable,
 )
 _TITLES = {404: "Not found", 413: "Too large", 503: "No answer for now"}
+_logged: TTLCache[str, bool] = TTLCache(100, ttl=10)
+_unlogged: Counter[str] = Counter()
 
 
 def _explain(error: Exception) -> tuple[int, str]:
@@ -53,15 +59,28 @@ def _explain(error: Exception) -> tuple[int, str]:
     return 503, "Postgres is not answering. This server keeps trying, and recovers when the database is back."
 
 
+def _log(detail: str) -> None:
+    """Once in a while for each cause, with how often it came up meanwhile."""
+    cause = " ".join(detail.split()[:3])
+    _unlogged[cause] += 1
+    if cause not in _logged:
+        _logged[cause] = True
+        structlog.get_logger().warning("Answered 503", detail=detail, times=_unlogged.pop(cause))
+
+
 async def _problem(request: Request, error: Exception) -> Response:
     status, detail = _explain(error)
+    if status == 503:
+        _log(detail)
     if request.scope["path"].startswith(("/api/", "/healthz", "/metrics")):
         response: Response = JSONResponse({"detail": detail.encode(errors="replace").decode()}, status)
     else:
         retry = status == 503 and request.method == "GET"
         title = _TITLES.get(status, "That did not work")
         response = page(request, "problem.html", status, title=title, detail=detail, retry=retry)
-    response.headers.update({"Retry-After": "5"} if status == 503 else getattr(error, "headers", None) or {})
+    response.headers.update(
+        {"Retry-After": getattr(error, "retry_after", "5")} if status == 503 else getattr(error, "headers", None) or {}
+    )
     return response
 
 
@@ -71,7 +90,7 @@ def create_app(backend: Backend, settings: WebSettings) -> FastAPI:
 
     @asynccontextmanager
     async def lifespan(_app: FastAPI) -> AsyncIterator[None]:
-        with index.pool, closing(index):
+        with index.connections, closing(index):
             yield
 
     app = FastAPI(
@@ -89,11 +108,13 @@ def create_app(backend: Backend, settings: WebSettings) -> FastAPI:
     # The guard checks the token. This only tells OpenAPI about it.
     for router in (api.router, feeds.router):
         app.include_router(router, dependencies=[Depends(HTTPBearer(auto_error=False))] if token else [])
+    app.include_router(api.probes)
     app.include_router(projects.api, dependencies=[Depends(HTTPBearer(auto_error=False))])
     for module in (pages, package, check, projects):
         app.include_router(module.router, include_in_schema=False)
     app.mount("/static", StaticFiles(packages=[("licensestream.web", "static")]))
     write_token = settings.write_token.get_secret_value() if settings.write_token else None
+    app.add_middleware(Admission, refuse=_problem)
     app.add_middleware(
         Guard, token=token, write_token=write_token, loopback_only=not (token or settings.allow_anonymous)
     )

@@ -1,19 +1,18 @@
-"""What every request passes first: the host name, the token and the size limit."""
+"""What every request passes first: the host name and the token."""
 
 import base64
 import hmac
 from dataclasses import dataclass
 
 from starlette.datastructures import Headers, MutableHeaders
-from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from licensestream.web.settings import is_loopback
 
 MAX_BODY_BYTES = 32 * 1024 * 1024
-
-_WRITABLE = "/api/v1/projects/"
+PROBES = ("/livez", "/readyz")
+WRITABLE = "/api/v1/projects/"
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; connect-src 'self'; "
@@ -52,25 +51,18 @@ class Guard:
         if scope["type"] != "http":
             return await self.app(scope, receive, send)
         headers = Headers(scope=scope)
-        declared, received = int(headers.get("content-length", 0)), 0
-
-        async def receive_within_limit() -> Message:
-            nonlocal received
-            message = await receive()
-            received += len(message.get("body", b""))
-            if max(declared, received) > MAX_BODY_BYTES:
-                raise HTTPException(413, f"The request is larger than {MAX_BODY_BYTES >> 20} MB. Send it in parts.")
-            return message
 
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
                 MutableHeaders(scope=message).update(_HEADERS)
             await send(message)
 
-        return await (self._refusal(scope, headers) or self.app)(scope, receive_within_limit, send_with_headers)
+        return await (self._refusal(scope, headers) or self.app)(scope, receive, send_with_headers)
 
     def _refusal(self, scope: Scope, headers: Headers) -> Response | None:
-        if scope["method"] in ("PUT", "DELETE") and scope["path"].startswith(_WRITABLE):
+        if scope["path"] in PROBES:
+            return None
+        if scope["method"] in ("PUT", "DELETE") and scope["path"].startswith(WRITABLE):
             if not self.write_token:
                 return JSONResponse({"detail": "This server takes no writes. Start it with a --write-token."}, 403)
             if not hmac.compare_digest(_credential(headers), self.write_token.encode()):

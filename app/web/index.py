@@ -5,10 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, suppress
 from typing import Annotated
 
-import psycopg
 from cachetools import LRUCache
 from fastapi import Depends, Request
-from psycopg_pool import ConnectionPool
 
 from licensestream.portfolio.local import LocalPortfolio
 from licensestream.queries.answers.awaiting import Arrivals
@@ -18,8 +16,7 @@ from licensestream.queries.answers.papers import PublicPapers
 from licensestream.runtime.postgres import Database
 from licensestream.schema.errors import Unavailable
 from licensestream.services.backend import Backend
-
-_WAIT_SECONDS = 3
+from licensestream.web.load.pool import WAIT_SECONDS, Connections
 
 
 class Index:
@@ -31,24 +28,7 @@ class Index:
         self._readers = ThreadPoolExecutor(4, "text")
         self._texts: LRUCache[str, str] = LRUCache(8_000_000, getsizeof=len)
         self._lock = threading.Lock()
-        self.pool: ConnectionPool[Database] = ConnectionPool(
-            backend.database_url,
-            kwargs={"autocommit": True, "client_encoding": "utf8", "connect_timeout": 5, "tcp_user_timeout": 10_000},
-            min_size=1,
-            max_size=8,
-            open=False,
-            check=self._check,
-            timeout=_WAIT_SECONDS,
-            # The pool's back-off would delay recovery by minutes. Once it gives up, the next request tries afresh.
-            reconnect_timeout=1,
-        )
-
-    def _check(self, db: Database) -> None:
-        try:
-            self.pool.check_connection(db)
-        except psycopg.OperationalError:
-            self.pool.check()  # After a restart all are dead, and the pool would pause before trying each.
-            raise
+        self.connections = Connections(backend.database_url)
 
     def close(self) -> None:
         self._readers.shutdown(wait=False, cancel_futures=True)
@@ -60,7 +40,7 @@ class Index:
                 return kept
         reading = self._readers.submit(self.answers().text, purl)
         try:
-            text = reading.result(_WAIT_SECONDS)
+            text = reading.result(WAIT_SECONDS)
         except TimeoutError:
             reading.cancel()
             raise Unavailable("Kafka, which holds it, is not answering. Try again soon.") from None
@@ -76,7 +56,7 @@ class Index:
         return PublicPapers(self.backend.config, self._archives.take, offline=offline or not self.demand)
 
     def connection(self) -> AbstractContextManager[Database]:
-        return self.pool.connection()
+        return self.connections.lend()
 
     def answers(self, offline: bool = False) -> LocalAnswers:
         return LocalAnswers(self.backend.kafka, self.connection, None if offline else self.demand)

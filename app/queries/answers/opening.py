@@ -25,7 +25,7 @@ def open_answers(config: Config) -> Iterator[IndexAnswers]:
     if client.server:
         from licensestream.queries.answers.remote import RemoteAnswers
 
-        with RemoteAnswers(client.server, client.offline, client.token) as remote:
+        with RemoteAnswers.of(config) as remote:
             yield remote
         return
 

@@ -36,7 +36,7 @@ def routed_papers(
         if client.server:
             from licensestream.queries.answers.remote import RemoteAnswers
 
-            server = stack.enter_context(RemoteAnswers(client.server, client.offline, client.token)).papers
+            server = stack.enter_context(RemoteAnswers.of(config)).papers
         keeper = Keeper(asking_of(config), cache_of(config), server, on_progress, grant)
         yield Finder(keeper, lambda entry: Sought(entry.wanted, *answers.places(entry.purl)))
 

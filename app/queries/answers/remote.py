@@ -1,14 +1,16 @@
 """Answers from a licensestream server, for a machine with no database credentials."""
 
 import logging
+import ssl
 import time
 from collections.abc import Callable, Sequence
-from typing import Any, Self, TypeVar
+from typing import Self
 
-import httpx
-from pydantic import SecretStr, ValidationError
+from pydantic import SecretStr
 
 from licensestream.gate.answers import NOT_INDEXED, InForce
+from licensestream.queries.answers.client import PATIENCE_SECONDS, Client
+from licensestream.queries.answers.settings import ClientSettings
 from licensestream.queries.answers.wire import (
     MAX_BATCH,
     MAX_NAMES,
@@ -16,39 +18,28 @@ from licensestream.queries.answers.wire import (
     EvidenceOverrides,
     Histories,
     ManyPapers,
-    Problem,
     Verdicts,
 )
 from licensestream.registries.papers.record import Papers
+from licensestream.runtime.config import Config
+from licensestream.runtime.trust import tls_context
 from licensestream.schema.errors import Refused, Unavailable
 from licensestream.schema.identity.purls import parse_purl
-from licensestream.schema.record import Model
 from licensestream.schema.rules import Override
 from licensestream.schema.verdicts import FETCH_PENDING, Verdict
 
-_PATIENCE_SECONDS = 180
 
-M = TypeVar("M", bound=Model)
-
-
-class RemoteAnswers:
-    def __init__(self, server: str, offline: bool, token: SecretStr | None = None) -> None:
-        try:
-            self._client = httpx.Client(
-                base_url=f"{server.rstrip('/')}/api/v1",
-                headers={b"Authorization": f"Bearer {token.get_secret_value()}".encode()} if token else None,
-                timeout=httpx.Timeout(_PATIENCE_SECONDS, connect=10),
-            )
-        except httpx.InvalidURL as error:
-            raise Refused(f"The server's address is no URL ({error}). Correct --server.") from None
-        self._server = self._client.base_url.netloc.decode()  # Without any password in the URL.
+class RemoteAnswers(Client):
+    def __init__(
+        self, server: str, offline: bool, token: SecretStr | None = None, tls: ssl.SSLContext | bool = True
+    ) -> None:
+        super().__init__(server, token, tls)
         self._offline = offline
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_error: object) -> None:
-        self._client.close()
+    @classmethod
+    def of(cls, config: Config) -> Self:
+        client = config.get(ClientSettings)
+        return cls(client.server or "", client.offline, client.token, tls_context(config))
 
     def verdicts(self, purls: Sequence[str], private: Sequence[str] = ()) -> list[Verdict]:
         asked = [parse_purl(purl).purl for purl in purls]
@@ -61,7 +52,7 @@ class RemoteAnswers:
     def _batch(self, purls: list[str], private: Sequence[str]) -> dict[str, Verdict]:
         """Asks again for what is not indexed yet, while the server says that waiting will help."""
         found: dict[str, Verdict] = {}
-        deadline = time.monotonic() + _PATIENCE_SECONDS
+        deadline = time.monotonic() + PATIENCE_SECONDS
         while True:
             body = {"purls": purls, "private": list(private), "offline": self._offline}
             response = self._ask("POST", "/verdicts", json=body)
@@ -114,7 +105,7 @@ class RemoteAnswers:
 
     def papers(self, purls: Sequence[str]) -> list[Papers]:
         found: dict[str, Papers] = {}
-        waiting, deadline = list(purls), time.monotonic() + _PATIENCE_SECONDS
+        waiting, deadline = list(purls), time.monotonic() + PATIENCE_SECONDS
         while asked := waiting[:MAX_PAPERS]:
             response = self._ask("POST", "/papers", json={"purls": asked, "offline": self._offline}, optional=True)
             if not response.is_success:
@@ -123,7 +114,7 @@ class RemoteAnswers:
             pause = response.headers.get("Retry-After", "")
             again = [purl for purl in asked if found[purl].can_pass and pause.isdecimal()]
             if len(again) < len(asked):
-                deadline = time.monotonic() + _PATIENCE_SECONDS
+                deadline = time.monotonic() + PATIENCE_SECONDS
             if again and time.monotonic() + int(pause) > deadline:
                 raise Unavailable(f"{self._server} is too busy to give the packages' files. Try again.")
             time.sleep(int(pause) if again else 0)
@@ -137,23 +128,3 @@ class RemoteAnswers:
     def text(self, purl: str) -> str | None:
         response = self._ask("GET", "/text", params={"purl": purl}, optional=True)
         return response.text if response.is_success else None
-
-    def _ask(self, method: str, path: str, optional: bool = False, **request: Any) -> httpx.Response:
-        try:
-            response = self._client.request(method, path, **request)
-        except httpx.HTTPError as error:
-            raise Unavailable(f"{self._server} did not answer ({error}). Check the server and --server.") from None
-        if response.is_success or (optional and response.status_code == 404):
-            return response
-        if response.status_code == 401:
-            raise Refused(f"{self._server} wants another token. Set LICENSESTREAM_TOKEN to the server's.")
-        kind = Unavailable if response.is_server_error else Refused
-        raise kind(f"{self._server} says: {self._read(Problem, response).detail}")
-
-    def _read(self, model: type[M], response: httpx.Response) -> M:
-        try:
-            return model.model_validate_json(response.content)
-        except ValidationError:
-            raise Unavailable(
-                f"{self._server} sent HTTP {response.status_code}, but not a licensestream answer. Check --server."
-            ) from None

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import ClassVar, Self
 
-from pydantic import Field, SecretStr, model_validator
+from pydantic import Field, SecretStr, field_validator, model_validator
 
 from licensestream.schema.record import Model
 
@@ -16,6 +16,16 @@ class TokenSettings(Model):
     write_token: SecretStr | None = Field(
         None, description="The token for recording and removing projects. A server without one refuses both."
     )
+
+    @field_validator("token", "write_token")
+    @classmethod
+    def _fits_a_header(cls, token: SecretStr | None) -> SecretStr | None:
+        """A secret that was read from a file often ends in a new line."""
+        if token is None:
+            return None
+        if not (text := token.get_secret_value().strip().removeprefix("\ufeff")).isprintable():
+            raise ValueError("it has a line break or a control character inside")
+        return SecretStr(text)
 
     def refuse_empty_token(self) -> None:
         for name, token in (("token", self.token), ("write-token", self.write_token)):

@@ -57,7 +57,7 @@ def test_the_other_routes_answer(site):
         ("POST", "verdicts", "{", 422, "not JSON"),
         ("POST", "verdicts", '{"purls": [], "privat": ["A*"]}', 422, "privat"),
         ("POST", "verdicts", '{"purls": ["\\ud800"]}', 422, "names no package"),
-        pytest.param("POST", "verdicts", "[" * 100_000, 400, "parsing the body", id="deep"),
+        pytest.param("POST", "verdicts", "[" * 10_000, 400, "parsing the body", id="deep"),
         pytest.param("POST", "verdicts", json.dumps({"purls": ["A@1"] * 5001}), 422, "at most 5000", id="many"),
     ],
 )

@@ -1,0 +1,100 @@
+"""Asks a licensestream server, waits while it is busy, and turns its faults into sentences."""
+
+import logging
+import ssl
+import threading
+import time
+from concurrent.futures import Future
+from typing import Any, Self, TypeVar
+
+import httpx
+from pydantic import SecretStr, ValidationError
+
+from licensestream.queries.answers.wire import Problem
+from licensestream.schema.errors import Refused, Unavailable
+from licensestream.schema.record import Model
+from licensestream.schema.trust import distrust
+
+PATIENCE_SECONDS = 180
+"""For one whole exchange, and for a server to stop being busy."""
+
+M = TypeVar("M", bound=Model)
+
+
+def _is_busy(response: httpx.Response) -> bool:
+    """A proxy's refusal counts too. Our own 503 for an outage has a cause to show, and is not waited out."""
+    is_ours = response.text.startswith('{"detail"')
+    return response.status_code == 429 or (response.status_code == 503 and ("busy" in response.text or not is_ours))
+
+
+class Client:
+    def __init__(self, server: str, token: SecretStr | None = None, tls: ssl.SSLContext | bool = True) -> None:
+        try:
+            self._client = httpx.Client(
+                base_url=f"{server.rstrip('/')}/api/v1",
+                headers={b"Authorization": f"Bearer {token.get_secret_value()}".encode()} if token else None,
+                timeout=httpx.Timeout(PATIENCE_SECONDS, connect=10),
+                verify=tls,
+            )
+        except httpx.InvalidURL:
+            raise Refused("The server's address is no URL. Correct --server.") from None
+        self._server = self._client.base_url.netloc.decode()  # Without any password in the URL.
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_error: object) -> None:
+        self._client.close()
+
+    def _exchange(self, method: str, path: str, **request: Any) -> httpx.Response:
+        """On a thread, because httpx's own timeouts start again with every byte."""
+        answer: Future[httpx.Response] = Future()
+
+        def ask() -> None:
+            try:
+                answer.set_result(self._client.request(method, path, **request))
+            except Exception as error:
+                answer.set_exception(error)
+
+        threading.Thread(target=ask, daemon=True).start()
+        try:
+            return answer.result(PATIENCE_SECONDS)
+        except TimeoutError:
+            cause = f"no whole answer in {PATIENCE_SECONDS} seconds"
+        except httpx.HTTPError as error:
+            if untrusted := distrust(error):
+                raise Refused(f"{self._server} was not asked: {untrusted}") from None
+            cause = type(error).__name__ if isinstance(error, httpx.LocalProtocolError) else str(error)  # A header.
+        raise Unavailable(f"{self._server} did not answer ({cause}). Check the server and --server.")
+
+    def _patiently(self, method: str, path: str, **request: Any) -> httpx.Response:
+        deadline, told = time.monotonic() + PATIENCE_SECONDS, False
+        while _is_busy(response := self._exchange(method, path, **request)):
+            if not (asked := response.headers.get("Retry-After")):
+                break
+            from licensestream.registries.http.client import _retry_after as retry_after
+
+            if time.monotonic() + (pause := max(retry_after(asked), 0.2)) > deadline:
+                break
+            if not told:
+                logging.getLogger(__name__).warning("%s is busy. Waiting for it.", self._server)
+                told = True
+            time.sleep(pause)
+        return response
+
+    def _ask(self, method: str, path: str, optional: bool = False, **request: Any) -> httpx.Response:
+        response = self._patiently(method, path, **request)
+        if response.is_success or (optional and response.status_code == 404):
+            return response
+        if response.status_code == 401:
+            raise Refused(f"{self._server} wants another token. Set LICENSESTREAM_TOKEN to the server's.")
+        kind = Unavailable if response.is_server_error or response.status_code == 429 else Refused
+        raise kind(f"{self._server} says: {self._read(Problem, response).detail}")
+
+    def _read(self, model: type[M], response: httpx.Response) -> M:
+        try:
+            return model.model_validate_json(response.content)
+        except ValidationError:
+            raise Unavailable(
+                f"{self._server} sent HTTP {response.status_code}, but not a licensestream answer. Check --server."
+            ) from None

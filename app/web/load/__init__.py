@@ -1,0 +1,1 @@
+"""Keeps the server answering under load."""
