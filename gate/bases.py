@@ -13,7 +13,7 @@ from urllib.parse import parse_qsl, urljoin, urlsplit
 
 from pydantic import Field, SecretStr, model_validator
 
-from licensestream.schema.record import Model
+from licensestream.schema.trust import TrustSettings
 
 MAX_BYTES = 4 * 2**20
 _MAX_REDIRECTS = 5
@@ -21,7 +21,7 @@ _PORTS = {"http": 80, "https": 443}
 _SECRET = re.compile(r"token|secret|password|signature|^sig$|key$", re.IGNORECASE)
 
 
-class PolicySettings(Model):
+class PolicySettings(TrustSettings):
     policy_token: SecretStr | None = Field(None, description="The bearer token for a base policy's private address.")
     policy_host: str | None = Field(
         None,
@@ -88,10 +88,10 @@ async def _download(address: str, settings: PolicySettings, seconds: float, *, p
     import aiohttp
     import httpx
 
-    from licensestream.registries.http.transport import TooLarge, Transport
+    from licensestream.registries.http.transport import Lasting, TooLarge, Transport
 
     try:
-        async with asyncio.timeout(seconds), Transport(aiohttp.ClientTimeout()) as transport:
+        async with asyncio.timeout(seconds), Transport(aiohttp.ClientTimeout(), settings) as transport:
             for _ in range(_MAX_REDIRECTS + 1):
                 url = str(httpx.URL(address).copy_with(userinfo=b""))
                 answer = await transport.exchange(url, _headers(url, settings), MAX_BYTES)
@@ -112,10 +112,10 @@ async def _download(address: str, settings: PolicySettings, seconds: float, *, p
         raise ValueError(f"it did not arrive in {limit}. Try again, or use its last copy with --offline.") from None
     except httpx.InvalidURL:
         raise ValueError("it is no valid address. Correct it.") from None
+    except Lasting as error:
+        raise ValueError(f"{error}.") from None
     except httpx.TransportError as error:
-        # Other errors quote the address, and that of a redirect may be signed.
-        cause = error if isinstance(error.__cause__, aiohttp.ClientConnectorError) else "the answer broke off"
-        raise ValueError(f"it cannot be reached ({cause}). Try again, or use its last copy with --offline.") from None
+        raise ValueError(f"it cannot be reached ({error}). Try again, or use its last copy with --offline.") from None
     raise ValueError(f"it redirects more than {_MAX_REDIRECTS} times. Name the base's final address.")
 
 

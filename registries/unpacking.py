@@ -1,5 +1,6 @@
 """Reads the licence files of a package on this machine, from its folder or its zip archive."""
 
+import errno
 import os
 import stat
 import zipfile
@@ -33,6 +34,8 @@ def read_file(folder: Path, path: str, limit: int = MAX_FILE_BYTES) -> bytes:
         is_own = not may_lead_out and stat.S_ISREG(status.st_mode)
     except (FileNotFoundError, NotADirectoryError, ValueError):
         is_own = False
+    except RuntimeError:  # From Python 3.13 on, `stat` raises this itself.
+        raise OSError(errno.ELOOP, os.strerror(errno.ELOOP)) from None
     if not is_own:
         raise OSError(0, "it is no file of the package")
     with open(file, "rb") as stream:  # noqa: PTH123

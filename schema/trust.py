@@ -4,6 +4,7 @@ import base64
 import os
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -17,8 +18,10 @@ if TYPE_CHECKING:
     import ssl
 
 MAX_BYTES = 4 * 2**20
-CURE = "If your company's CA or proxy signed it, set LICENSESTREAM_CA_FILE to that CA's certificate"
 
+_CURE = "If your company's CA or proxy signed it, set LICENSESTREAM_CA_FILE to that CA's certificate"
+_NO_CURE = "Check the address and the clock: LICENSESTREAM_CA_FILE cannot help"
+_WRONG_DATE_OR_HOST = (9, 10, 62, 64)  # OpenSSL's codes.
 _BLOCK = re.compile(rb"-----BEGIN (?:X509 )?CERTIFICATE-----([^-]*)-----END ")
 
 
@@ -30,7 +33,7 @@ class TrustSettings(Model):
     @field_validator("ca_file")
     @classmethod
     def _holds_certificates(cls, given: Path | None) -> Path | None:
-        path = given and Path(os.path.expanduser(given)).absolute()
+        path = given and Path(os.path.expanduser(given)).absolute()  # noqa: PTH111  It raises for a wrong user.
         if path:
             _certificates(path)
         return path
@@ -40,11 +43,11 @@ class TrustSettings(Model):
         return _certificates(self.ca_file) if self.ca_file else ""
 
     def context(self, variables: Sequence[str] = ("SSL_CERT_FILE",)) -> "ssl.SSLContext":
-        """Shared, so change nothing in it. The first of `variables` that is set replaces the usual roots."""
-        variable = next(filter(os.environ.get, variables), None)
-        roots = variable and os.environ[variable]
+        """Shared, so change nothing in it. The files that `variables` name replace the usual roots."""
+        variable, *others = [name for name in variables if os.environ.get(name)] or [""]
+        roots = os.environ.get(variable), os.environ.get("SSL_CERT_DIR") or None
         try:
-            return _context(roots, os.environ.get("SSL_CERT_DIR") or None, self.certificates())
+            return _context(*roots, tuple(os.environ[name] for name in others), self.certificates())
         except OSError as error:
             raise Refused(f"{variable} names no readable certificates ({error}). Point it at a PEM file.") from None
 
@@ -70,7 +73,8 @@ def distrust(error: BaseException | None) -> str | None:
         if error is None:
             break
         if isinstance(error, ssl.SSLCertVerificationError) and (why := getattr(error, "verify_message", None)):
-            return f"its certificate is not trusted: {why.rstrip('.')}. {CURE}"
+            cure = _NO_CURE if error.verify_code in _WRONG_DATE_OR_HOST else _CURE
+            return f"its certificate is not trusted: {why.rstrip('.')}. {cure}"
         error = error.__cause__ or error.__context__
     return None
 
@@ -102,7 +106,7 @@ def _certificates(path: Path) -> str:
 
 
 @lru_cache(maxsize=4)
-def _context(file: str | None, folder: str | None, added: str) -> "ssl.SSLContext":
+def _context(file: str | None, folder: str | None, spare: tuple[str, ...], added: str) -> "ssl.SSLContext":
     import ssl
 
     import certifi
@@ -110,6 +114,9 @@ def _context(file: str | None, folder: str | None, added: str) -> "ssl.SSLContex
     context = ssl.create_default_context(cafile=file, capath=folder)
     if not (file or folder):
         context.load_verify_locations(certifi.where())  # Beside the system's, which some platforms lack.
+    for other in set(spare) - {file}:
+        with suppress(OSError):
+            context.load_verify_locations(other)
     if added:
         context.load_verify_locations(cadata=added)
         context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # A proxy's CA is often below a root that few have.

@@ -9,9 +9,11 @@ from pydantic.fields import FieldInfo
 
 from licensestream.runtime.config import Config
 from licensestream.runtime.kafka.cluster import Kafka
+from licensestream.runtime.trust import TrustSettings
 from licensestream.services.backend import BackendSettings
+from licensestream.services.programs import MirrorSettings
 
-BACKEND = (BackendSettings, Kafka)
+BACKEND = (BackendSettings, Kafka, TrustSettings, MirrorSettings)
 # They start quickly, and set logs up only if they come to need them.
 _QUIET = ("lookup", "check", "notices", "projects", "who-uses", "init-policy", "policy", "classify")
 

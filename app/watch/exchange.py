@@ -1,20 +1,18 @@
 """One HTTP request, with a deadline for the whole of it. httpx's own timeouts start again with every byte."""
 
 import asyncio
-import time
 from collections.abc import Mapping
-from contextlib import suppress
-from datetime import UTC
-from email.utils import parsedate_to_datetime
-from functools import cache
 
 import httpx
 
 from licensestream.registries.http.client import PRODUCT
-from licensestream.schema.errors import Unavailable
+from licensestream.registries.http.deadlines import retry_after
+from licensestream.registries.http.streaming import fault_of, streaming_client
+from licensestream.registries.http.transport import Lasting
+from licensestream.schema.errors import Refused, Unavailable
+from licensestream.schema.trust import TrustSettings
 
 _LONGEST_WAIT_SECONDS = 600
-_tls = cache(httpx.create_ssl_context)
 
 
 class Later(Unavailable):
@@ -29,17 +27,15 @@ class Overdue(Later):
     """The deadline passed, so the request may have been acted on."""
 
 
-def retry_after(value: str) -> float:
-    with suppress(ValueError, OverflowError):
-        if value.isdecimal():
-            return float(value)
-        when = parsedate_to_datetime(value)
-        return when.replace(tzinfo=when.tzinfo or UTC).timestamp() - time.time()
-    return 0
-
-
 def exchange(
-    who: str, url: httpx.URL, body: bytes | None, headers: Mapping[str, str], seconds: float, *, read: bool
+    who: str,
+    url: httpx.URL,
+    body: bytes | None,
+    headers: Mapping[str, str],
+    seconds: float,
+    trust: TrustSettings,
+    *,
+    read: bool,
 ) -> httpx.Response:
     """Posts `body`, or without one gets. Raises `Later` for a fault that may pass, naming `who` and never the URL."""
 
@@ -47,7 +43,7 @@ def exchange(
         sent = {"User-Agent": PRODUCT, **headers} | ({"Content-Type": "application/json"} if body else {})
         async with (
             asyncio.timeout(seconds),
-            httpx.AsyncClient(timeout=None, verify=_tls()) as client,
+            streaming_client(trust) as client,
             client.stream("POST" if body else "GET", url, content=body, headers=sent) as response,
         ):
             if read:
@@ -59,7 +55,9 @@ def exchange(
     except TimeoutError:
         raise Overdue(f"{who} did not answer within {seconds:g} seconds.") from None
     except httpx.RequestError as error:
-        raise Later(f"{who} did not answer ({type(error).__name__}).") from None
+        if isinstance(fault := fault_of(error), Lasting):
+            raise Refused(f"{who} cannot be reached: {fault}.") from None
+        raise Later(f"{who} did not answer ({fault}).") from None
     if response.is_server_error or response.status_code in (408, 429):
         wait = retry_after(response.headers.get("Retry-After", ""))
         raise Later(f"{who} answered HTTP {response.status_code}.", wait)

@@ -15,6 +15,7 @@ from licensestream.schema.changes import Change
 from licensestream.schema.errors import Refused, Unavailable
 from licensestream.schema.identity.purls import Wanted
 from licensestream.schema.record import M, Model
+from licensestream.schema.trust import TrustSettings
 from licensestream.watch import messages
 from licensestream.watch.alerts import Holdings, gist
 from licensestream.watch.exchange import exchange
@@ -34,8 +35,8 @@ class _Followed(Model):
 
 
 class Server:
-    def __init__(self, client: ClientSettings) -> None:
-        self._client = client
+    def __init__(self, client: ClientSettings, trust: TrustSettings | None = None) -> None:
+        self._client, self._trust = client, trust or TrustSettings()
         try:
             self._base = httpx.URL(f"{(client.server or '').rstrip('/')}/api/v1/")
         except httpx.InvalidURL:
@@ -49,7 +50,7 @@ class Server:
 
     def _ask(self, model: type[M], path: str, body: object = None) -> M:
         content = None if body is None else json.dumps(body).encode()
-        response = exchange(self._who, self._base.join(path), content, self._headers, _SECONDS, read=True)
+        response = exchange(self._who, self._base.join(path), content, self._headers, _SECONDS, self._trust, read=True)
         if response.status_code == 401:
             raise Refused(f"{self._who} wants another token. Set LICENSESTREAM_TOKEN to the server's.")
         try:

@@ -5,12 +5,12 @@ from typing import Literal
 
 from pydantic import Field, SecretStr
 
-from licensestream.schema.record import Model
+from licensestream.schema.trust import TrustSettings
 
 Format = Literal["auto", "json", "slack", "teams"]
 
 
-class WatchSettings(Model):
+class WatchSettings(TrustSettings):
     webhook: SecretStr | None = Field(None, description="The URL that `watch` posts to, such as one of Slack's.")
     webhook_format: Format = Field("auto", description="The body: json, slack, teams, or auto to go by the URL's host.")
     webhook_secret: SecretStr | None = Field(

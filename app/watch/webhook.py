@@ -44,7 +44,7 @@ class Webhook:
                 raise ValueError
         except (httpx.InvalidURL, ValueError):
             raise Refused(f"The webhook is no http or https URL. Correct {source}.") from None
-        settings = settings or WatchSettings()
+        self._trust = settings = settings or WatchSettings()
         self.format = format_of(self.url.host) if settings.webhook_format == "auto" else settings.webhook_format
         self.source, self._patient, self._seconds = source, patient, settings.webhook_seconds
         self._key = _key(settings.webhook_secret.get_secret_value(), source) if settings.webhook_secret else None
@@ -72,7 +72,7 @@ class Webhook:
             signature = hmac.digest(self._key, f"{message_id}.{stamp}.".encode() + body, "sha256")
             headers["webhook-signature"] = f"v1,{base64.b64encode(signature).decode()}"
         who = f"The webhook at {self.url.host}"
-        response = exchange(who, self.url, body, headers, seconds or self._seconds, read=False)
+        response = exchange(who, self.url, body, headers, seconds or self._seconds, self._trust, read=False)
         if not response.is_success:
             also = f", or its format, which is {self.format}" * (response.status_code == 400)
             raise Refused(f"{who} answered HTTP {response.status_code}. Correct {self.source}{also}.")

@@ -1,5 +1,6 @@
 """A Google Cloud Storage bucket, through its anonymous JSON API."""
 
+import asyncio
 import base64
 import gzip
 import hashlib
@@ -13,18 +14,23 @@ from urllib.parse import quote
 
 import google_crc32c
 import httpx
+import structlog
 import tenacity
 from pydantic import Field, ValidationError
 
 from licensestream.producers.license_db.files import File
-from licensestream.registries.http.client import PRODUCT, Busy, Gone, checked
+from licensestream.registries.http.client import PRODUCT, Busy, Gone, Misconfigured, checked, passes, unavailable
+from licensestream.registries.http.deadlines import Deadline, TooSlow
 from licensestream.registries.http.settings import HttpSettings
+from licensestream.registries.http.streaming import fault_of, streaming_client
 from licensestream.schema.errors import Refused, Unavailable
 from licensestream.schema.record import Model
 
+log = structlog.get_logger()
 T = TypeVar("T")
 
 _TRIES = 8
+_MAX_LISTING_BYTES = 64 * 2**20
 _BACK_OFF = tenacity.wait_exponential(multiplier=0.1, max=10) + tenacity.wait_random(0, 0.1)
 _LONGEST_WAIT_SECONDS = 30
 _SEQUENCE_DIGITS = 10
@@ -65,7 +71,7 @@ class Bucket:
     def __init__(self, source: str, gs_endpoint: str, settings: HttpSettings) -> None:
         """`source` is gs://BUCKET, or the bucket's or its listing's URL. A folder may follow the bucket's name."""
         try:
-            url = httpx.URL(source)
+            url = httpx.URL(source.strip())
             endpoint = httpx.URL(gs_endpoint) if url.scheme == "gs" else url.copy_with(path="")
         except httpx.InvalidURL:
             raise Refused("The licence database's source or endpoint is no valid URL. Correct it.") from None
@@ -78,12 +84,8 @@ class Bucket:
         self._query = endpoint.params
         self._objects = f"storage/v1/b/{quote(bucket, safe='')}/o"
         self._prefix = f"{prefix}/" if prefix else ""
-        self._client = httpx.Client(
-            auth=(endpoint.username, endpoint.password) if endpoint.userinfo else None,
-            headers={"User-Agent": PRODUCT},
-            timeout=settings.http_timeout_seconds,
-            follow_redirects=True,
-        )
+        self._login = (endpoint.username, endpoint.password) if endpoint.userinfo else None
+        self._settings = settings
 
     def folders(self, parent: str) -> list[str]:
         prefix = f"{self._prefix}{parent}/" if parent else self._prefix
@@ -121,8 +123,9 @@ class Bucket:
 
     def _pages(self, **query: str) -> Iterator[_Page]:
         def get() -> _Page:
-            with self._get(f"{self._endpoint}/{self._objects}", query, {}) as response:
-                return _Page.model_validate_json(response.read())
+            listing = bytearray()
+            self._get(f"{self._endpoint}/{self._objects}", query, None, listing.extend, _MAX_LISTING_BYTES)
+            return _Page.model_validate_json(listing)
 
         while True:
             try:
@@ -146,34 +149,59 @@ class Bucket:
         copy.seek(0)
         copy.truncate()
         checksum = hashlib.md5(usedforsecurity=False) if item.md5 else _crc32c()
-        # The size and the checksums are those of the stored bytes, so the server must neither inflate nor deflate.
-        with self._get(url, query, {"Accept-Encoding": item.encoding}) as response:
-            for block in response.iter_raw():
-                beat()
-                checksum.update(block)
-                copy.write(block)
-                if copy.tell() > item.size:
-                    break
+
+        def keep(block: bytes) -> None:
+            beat()
+            checksum.update(block)
+            copy.write(block)
+
+        self._get(url, query, item.encoding, keep, item.size)
         expected = item.md5 or item.crc32c
         if copy.tell() != item.size or (expected and base64.b64encode(checksum.digest()).decode() != expected):
             raise Unavailable("the download does not match the listing's size or checksum")
 
-    @contextmanager
-    def _get(self, url: str, query: dict[str, str], headers: dict[str, str]) -> Iterator[httpx.Response]:
+    def _get(
+        self, url: str, query: dict[str, str], stored_as: str | None, keep: Callable[[bytes], None], limit: int
+    ) -> None:
+        """Stops once past `limit`. Sizes and checksums are of the stored bytes, which `stored_as` asks for."""
         address = httpx.URL(url).copy_merge_params(self._query.merge(query))
-        try:
-            with self._client.stream("GET", address, headers=headers) as response:
+        headers = {"User-Agent": PRODUCT} | ({"Accept-Encoding": stored_as} if stored_as else {})
+        silence = self._settings.http_timeout_seconds
+
+        async def get() -> None:
+            async with (
+                streaming_client(self._settings) as client,
+                Deadline(self._settings) as deadline,
+                client.stream(
+                    "GET", address, headers=headers, auth=self._login, timeout=silence, follow_redirects=True
+                ) as response,
+            ):
                 if response.status_code in (401, 403):  # From a bucket, these do not pass.
                     raise Gone(f"HTTP {response.status_code} {response.reason_phrase}")
-                yield checked(response)
+                checked(response)
+                left = limit
+                async for block in response.aiter_raw() if stored_as else response.aiter_bytes():
+                    keep(block)
+                    deadline.received(len(block))
+                    if (left := left - len(block)) < 0:
+                        break
+
+        try:
+            asyncio.run(get())
+        except TooSlow as error:
+            raise Unavailable(str(error)) from None
         except httpx.RequestError as error:
-            raise Unavailable(str(error) or type(error).__name__) from None
+            raise unavailable(fault_of(error)) from None
 
     def _retrying(self, what: str, attempt: Callable[[], T]) -> T:
-        retry = tenacity.retry_if_exception_type(Unavailable)
+        def report(state: tenacity.RetryCallState) -> None:
+            cause = str(state.outcome and state.outcome.exception())
+            log.warning("Waiting for a server", url=self.uri, cause=cause, seconds=round(state.upcoming_sleep))
+
+        retry, stop = tenacity.retry_if_exception(passes), tenacity.stop_after_attempt(_TRIES)
         try:
-            return tenacity.Retrying(retry=retry, stop=tenacity.stop_after_attempt(_TRIES), wait=_pause, reraise=True)(
-                attempt
-            )
+            return tenacity.Retrying(retry=retry, stop=stop, wait=_pause, before_sleep=report, reraise=True)(attempt)
+        except Misconfigured as error:
+            raise Misconfigured(f"{self.uri} cannot be asked: {error}.") from None
         except Unavailable as error:
             raise Unavailable(f"{self.uri} did not serve {what} in {_TRIES} tries: {error}.") from None

@@ -1,7 +1,8 @@
 """The settings of the licence-database producer."""
 
-from pydantic import Field, field_validator
+from pydantic import ConfigDict, Field, field_validator
 
+from licensestream.registries.http.settings import without_loose_password
 from licensestream.runtime.rejects import RejectSettings
 
 _SAME = (
@@ -32,6 +33,8 @@ def _words(value: str | tuple[str, ...]) -> list[str]:
 
 
 class LicenseDbSettings(RejectSettings):
+    model_config = ConfigDict(str_strip_whitespace=True)
+
     license_db_source: str | None = Field(
         None, repr=False, description="A licence database to import: a folder, or gs://BUCKET. Without one, none is."
     )
@@ -54,6 +57,8 @@ class LicenseDbSettings(RejectSettings):
     license_db_settle_seconds: float = Field(
         300, ge=0, description="How long a file must lie unchanged before a last line with no line end counts as whole."
     )
+
+    _addresses = field_validator("license_db_source", "license_db_endpoint")(without_loose_password)
 
     @field_validator("license_db_formats", mode="before")
     @classmethod

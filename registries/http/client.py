@@ -1,12 +1,11 @@
 """The client for servers that the operator configured: nuget.org, SPDX and a licence database."""
 
 import asyncio
+import logging
 import math
 import re
 import time
 from collections.abc import Awaitable, Callable, Mapping
-from contextlib import suppress
-from email.utils import parsedate_to_datetime
 from importlib.metadata import version
 from typing import NamedTuple, Self, TypeVar
 
@@ -15,8 +14,9 @@ import httpx
 import structlog
 import tenacity
 
+from licensestream.registries.http.deadlines import retry_after
 from licensestream.registries.http.settings import HttpSettings
-from licensestream.registries.http.transport import TooLarge, Transport
+from licensestream.registries.http.transport import Lasting, Overdue, TooLarge, Transport
 from licensestream.schema.errors import Unavailable
 
 __all__ = ["PRODUCT", "Busy", "Denied", "Gone", "Http", "Login", "Pace", "TooLarge", "Unavailable", "checked", "shown"]
@@ -34,6 +34,7 @@ _BACK_OFF = tenacity.wait_exponential(multiplier=0.05, max=30) + tenacity.wait_r
 
 log = structlog.get_logger()
 T = TypeVar("T")
+_retry_after = retry_after
 
 
 class Gone(Exception):
@@ -46,6 +47,28 @@ class Gone(Exception):
 
 class Denied(Exception):
     """A company's feed wants other credentials. Asking again cannot help."""
+
+
+class Misconfigured(Unavailable):
+    """See `Lasting`. It is not tried again, and says nothing about what was asked for."""
+
+
+def unavailable(error: Exception) -> Unavailable:
+    return (Misconfigured if isinstance(error, Lasting) else Unavailable)(str(error) or "no answer in time")
+
+
+def passes(error: BaseException) -> bool:
+    return isinstance(error, Unavailable) and not isinstance(error, Misconfigured)
+
+
+def _host_only(record: logging.LogRecord) -> bool:
+    """httpx logs each request's address, and a webhook's path or a signed query is a secret."""
+    if isinstance(record.args, tuple):
+        record.args = tuple(one.netloc.decode() if isinstance(one, httpx.URL) else one for one in record.args)
+    return True
+
+
+logging.getLogger("httpx").addFilter(_host_only)
 
 
 class Login(NamedTuple):
@@ -66,17 +89,11 @@ class Busy(Unavailable):
     def __init__(self, response: httpx.Response) -> None:
         super().__init__(_status(response))
         self.status = response.status_code
-        self.seconds = min(max(_retry_after(response.headers.get("retry-after", "0")), 0), _LONGEST_WAIT_SECONDS)
+        self.seconds = min(max(retry_after(response.headers.get("retry-after", "0")), 0), _LONGEST_WAIT_SECONDS)
 
 
 def _status(response: httpx.Response) -> str:
     return f"HTTP {response.status_code} {response.reason_phrase}".rstrip()
-
-
-def _retry_after(value: str) -> float:
-    with suppress(ValueError, OverflowError):
-        return float(value) if value.isdecimal() else parsedate_to_datetime(value).timestamp() - time.time()
-    return 0
 
 
 def shown(url: str) -> str:
@@ -128,8 +145,8 @@ class Http:
     ) -> None:
         self._login = login
         silence, rate = settings.http_timeout_seconds, settings.http_requests_per_second
-        self._timeout = aiohttp.ClientTimeout(total=20 * silence, connect=silence, sock_read=silence)
-        self._transport = Transport(self._timeout)
+        self._timeout = aiohttp.ClientTimeout(connect=silence, sock_read=silence)
+        self._transport = Transport(self._timeout, settings, paced=settings)
         self._client = httpx.AsyncClient(transport=self._transport, follow_redirects=True, trust_env=False)
         self._pace = Pace(rate) if rate else None
         self._patience, self._on_wait = patience, on_wait
@@ -167,7 +184,7 @@ class Http:
             return await once()
 
         retrying = tenacity.AsyncRetrying(
-            retry=tenacity.retry_if_exception_type(Unavailable),
+            retry=tenacity.retry_if_exception(passes),
             stop=tenacity.stop_before_delay(self._patience) if patient else _out_of_quick_tries,
             wait=_pause,
             sleep=self._sleep,
@@ -194,9 +211,9 @@ class Http:
             try:
                 exchange = await self._transport.exchange(url, _HEADERS, limit)
             except httpx.TransportError as error:
-                raise Unavailable(str(error)) from error
-            except ValueError as error:
-                raise Gone(str(error)) from None
+                raise unavailable(error) from error
+            except ValueError:
+                raise Gone("a malformed address") from None
             if exchange.status == 200:
                 return exchange.body
             if exchange.status >= 400:
@@ -217,10 +234,14 @@ class Http:
             if self._login and response.status_code in (401, 403):
                 raise Denied(_status(response))
             return checked(response)
-        except (httpx.InvalidURL, httpx.TooManyRedirects, ValueError) as error:
+        except (httpx.InvalidURL, ValueError):  # They quote it, or a part of its password.
+            raise Gone("a malformed address") from None
+        except httpx.RemoteProtocolError:
+            raise Unavailable("it redirects to a malformed address") from None
+        except httpx.TooManyRedirects as error:
             raise Gone(str(error)) from None
         except httpx.TransportError as error:
-            raise Unavailable(str(error)) from error
+            raise unavailable(error) from error
 
     async def _sleep(self, seconds: float) -> None:
         end = time.monotonic() + seconds
@@ -230,7 +251,8 @@ class Http:
 
     def _report(self, url: str, state: tenacity.RetryCallState) -> None:
         # A fault that passes at once is no news, and fifty requests that wait for one server are one piece of it.
-        if _out_of_quick_tries(state) and time.monotonic() >= self._quiet_until:
+        is_news = _out_of_quick_tries(state) or isinstance(getattr(_fault(state), "__cause__", None), Overdue)
+        if is_news and time.monotonic() >= self._quiet_until:
             self._quiet_until = time.monotonic() + 10
             log.warning("Waiting for a server", url=shown(url), cause=str(_fault(state)), seconds=round(_pause(state)))
 

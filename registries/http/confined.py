@@ -12,7 +12,7 @@ import httpx
 from yarl import URL
 
 from licensestream.registries.http.addresses import Guard, NotPublic
-from licensestream.registries.http.client import PRODUCT, Busy, Denied, Gone, Http, T, checked
+from licensestream.registries.http.client import PRODUCT, Busy, Denied, Gone, Http, T, checked, unavailable
 from licensestream.registries.http.rests import Rests
 from licensestream.registries.http.settings import FetchSettings
 from licensestream.registries.http.transport import Exchange, Transport
@@ -60,10 +60,11 @@ class ConfinedHttp(Http):
         rests: Rests,
         on_wait: Callable[[], object],
     ) -> None:
-        self._roots, self._authorization, self._rests = [URL(root) for root in roots], authorization, rests
+        self._roots, self._rests = [URL(root) for root in roots], rests
+        self._authorization = " ".join((authorization or "").strip().split(maxsplit=1))
         super().__init__(settings, patience=patience, on_wait=on_wait)
         self._guard = Guard(settings.link_allowed_networks)
-        self._guarded = Transport(self._timeout, self._guard)
+        self._guarded = Transport(self._timeout, settings, self._guard, paced=settings)
         self._failures, self._failed_at, self._failure = 0, 0.0, ""
 
     async def __aexit__(self, *_: object) -> None:
@@ -152,6 +153,8 @@ class ConfinedHttp(Http):
             await self._pace.turn()
         headers = {**_HEADERS, **headers}
         if self._authorization and self._is_under(url):
+            if not (self._authorization.isascii() and self._authorization.isprintable()):
+                raise Denied("the credentials that are set for it hold a character that a header cannot")
             headers["Authorization"] = self._authorization
         transport = self._transport
         try:
@@ -164,7 +167,7 @@ class ConfinedHttp(Http):
         except (httpx.TransportError, TimeoutError) as error:
             if isinstance(refusal := getattr(error.__cause__, "os_error", None), NotPublic):
                 raise refusal from None
-            raise Unavailable(str(error) or "no answer in time") from error
+            raise unavailable(error) from error
 
     def _checked(self, response: httpx.Response, url: URL) -> httpx.Response:
         try:

@@ -21,7 +21,7 @@ from licensestream.registries.http.github import GitHubToken
 from licensestream.registries.http.missing_documents import Fetched, Postponed, delayed, missed, postponed
 from licensestream.registries.http.rests import Rest, Rests
 from licensestream.registries.http.settings import FetchSettings
-from licensestream.registries.http.transport import TooLarge, Transport
+from licensestream.registries.http.transport import Lasting, TooLarge, Transport
 from licensestream.schema.leaves import Document
 from licensestream.schema.timestamps import now
 
@@ -76,8 +76,8 @@ class LinkFollower:
         self._token = GitHubToken(settings)
         self._guard = Guard(settings.link_allowed_networks)
         timeout = aiohttp.ClientTimeout(total=settings.link_timeout_seconds)
-        self._direct = Transport(timeout, self._guard)
-        self._proxied = Transport(timeout)  # The operator's proxy is on a private address.
+        self._direct = Transport(timeout, settings, self._guard)
+        self._proxied = Transport(timeout, settings)  # The operator's proxy is on a private address.
         self._answers: LRUCache[str, _Answer] = LRUCache(_CACHE_BYTES, lambda answer: answer.size)
         self._hosts: LRUCache[str, _Host] = LRUCache(10_000)
         self._loading: dict[str, tuple[asyncio.Task[Fetched], float]] = {}
@@ -211,7 +211,7 @@ class LinkFollower:
                         raise refusal from None
                     fault, tries = str(error) or "no answer in time", tries + 1
                     silent = isinstance(error.__cause__ or error, TimeoutError)
-                    if silent or tries == _TRIES:
+                    if silent or isinstance(error, Lasting) or tries == _TRIES:
                         rest = self._rests.begin(name, _HOST_REST_SECONDS, fault, down=True)
                         raise _Unreachable(rest, asked=True) from None
 

@@ -57,7 +57,7 @@ class Machine:
         self.home = Path(self.get("USERPROFILE" if sys.platform == "win32" else "HOME") or "~").expanduser()
 
     def get(self, *names: str) -> str:
-        return next(filter(None, map(self.variables.get, names)), "")
+        return next(filter(None, map(self.variables.get, names)), "").strip()
 
     def path(self, value: str, folder: Path | None = None) -> Path:
         return self.home / value[2:] if value.startswith(("~/", "~\\")) else (folder or Path()) / value
@@ -75,7 +75,7 @@ class Machine:
         """A project's file reads variables as it does for its package manager, but not the gate's own secrets."""
         if name.upper().startswith("LICENSESTREAM_") or (name.upper() == "GITHUB_TOKEN" and not _GITHUB.match(address)):
             return None
-        return self.variables.get(name)
+        return self.get(name) if name in self.variables else None
 
 
 def source_of(name: str, written: str, filled: str) -> Source:

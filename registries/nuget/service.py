@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from pydantic import Field, ValidationError
 
-from licensestream.registries.http.client import Gone, Http, TooLarge, shown
+from licensestream.registries.http.client import Gone, Http, Misconfigured, TooLarge, shown
 from licensestream.schema.errors import Refused, Unavailable
 from licensestream.schema.record import Model, explain, parse
 
@@ -37,6 +37,8 @@ async def discover(http: Http, index: str, *, patient: bool) -> Resources:
     except (Gone, TooLarge, ValidationError) as error:
         reason = explain(error) if isinstance(error, ValidationError) else error
         raise Refused(f"{shown(index)} is not a NuGet V3 service index ({reason}). {cure}") from None
+    except Misconfigured as error:
+        raise Misconfigured(f"{shown(index)} cannot be asked: {error}.") from None
     except Unavailable as error:
         raise Unavailable(f"{shown(index)} did not answer ({error}). Check the network and the proxy.") from None
     urls = {

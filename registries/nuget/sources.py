@@ -6,8 +6,9 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
+from licensestream.registries.http.settings import LOOSE_PASSWORD
 from licensestream.registries.sources import NUGET_ORG, Source, basic
 
 __all__ = ["NUGET_ORG", "Source", "authorization", "located"]
@@ -16,9 +17,9 @@ _ENDPOINTS = ("ARTIFACTS_CREDENTIALPROVIDER_EXTERNAL_FEED_ENDPOINTS", "VSS_NUGET
 
 
 def located(value: str, folder: Path) -> str:
-    """An address stays as it is, and a path is made whole."""
+    """An address gets its password encoded, and a path is made whole."""
     if re.match(r"(?i)https?://", value):
-        return value
+        return LOOSE_PASSWORD.sub(lambda found: found[1] + quote(found[2], safe="%"), value.strip())
     if value.lower().startswith("file:"):
         value = unquote(re.sub(r"(?i)^file:(///(?=[a-z]:)|//(?=/))?", "", value))
     return os.path.normpath(folder / value.replace("\\", "/"))
@@ -50,5 +51,5 @@ def _logins(source: Source, stored: Mapping[str, str], variables: Mapping[str, s
 def authorization(source: Source, stored: Mapping[str, str], variables: Mapping[str, str]) -> str | None:
     """`stored` is the source's entry in packageSourceCredentials. Only Windows can read an encrypted password there."""
     for user, password in _logins(source, stored, variables):
-        return basic(user, password)
+        return basic(user.strip(), password.strip())
     return None

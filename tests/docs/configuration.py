@@ -17,7 +17,9 @@ from licensestream.registries.releases.settings import RegistrySettings
 from licensestream.runtime.kafka.cluster import Kafka
 from licensestream.runtime.rejects import RejectSettings
 from licensestream.runtime.settings import StageSettings
+from licensestream.runtime.trust import TrustSettings
 from licensestream.services.backend import BackendSettings
+from licensestream.services.programs import MirrorSettings
 from licensestream.services.settings import QualitySettings, UpkeepSettings
 from licensestream.sinks.settings import SinkSettings
 from licensestream.streams.settings import ReplaySettings, StreamSettings
@@ -27,6 +29,7 @@ from licensestream.web.settings import WebSettings
 DOCS = Path(__file__).parents[2] / "docs"
 SECTIONS = {
     "Servers": (BackendSettings, Kafka),
+    "A company's network": (TrustSettings, MirrorSettings),
     "Catalog and SPDX": (NuGetSettings, WalkSettings, FollowSettings, SpdxSettings),
     "npm, PyPI and Maven": (RegistrySettings, TrackSettings, ReleaseSettings),
     "Fetching": (HttpSettings, FetchSettings),

@@ -99,7 +99,7 @@ def test_a_corporate_ca_is_trusted_once_it_is_named(content, monkeypatch, tmp_pa
             web.Server(answer), "127.0.0.1", 0, ssl=context
         ) as server:
             url = f"https://127.0.0.1:{server.sockets[0].getsockname()[1]}/x"
-            with pytest.raises(Unavailable, match="CERTIFICATE_VERIFY_FAILED"):
+            with pytest.raises(Unavailable, match=r"not trusted.*LICENSESTREAM_CA_FILE"):
                 await content(url)
             monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
             return await content(url)

@@ -54,7 +54,8 @@ def _projects(
     config: Config, default: Webhook | None, routes: Mapping[str, Webhook], name: str | None, once: bool
 ) -> None:
     if (client := config.get(ClientSettings)).server:
-        ProjectsWatcher(Server(client), couriers(_state(config), default, routes, name), 2).run(once=once)
+        server = Server(client, config.get(WatchSettings))
+        ProjectsWatcher(server, couriers(_state(config), default, routes, name), 2).run(once=once)
         return
     from licensestream.watch.local import TopicPlaces, local_feed
 
@@ -77,7 +78,7 @@ def _manifests(
         return held
 
     if (client := config.get(ClientSettings)).server:
-        server = Server(client)
+        server = Server(client, config.get(WatchSettings))
         RemoteWatcher(server, _state(config), group, partial(holdings, server.track), webhook).run(once=once)
         return
     from licensestream.watch.local import track

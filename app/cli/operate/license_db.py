@@ -4,13 +4,14 @@ import click
 
 from licensestream.cli.options import BACKEND, settings
 from licensestream.producers.license_db.settings import LicenseDbSettings
+from licensestream.registries.http.settings import HttpSettings
 from licensestream.runtime.config import Config
 from licensestream.runtime.settings import StageSettings
 from licensestream.schema.errors import Refused
 from licensestream.services.backend import connect
 
 
-@settings(LicenseDbSettings, StageSettings, *BACKEND)
+@settings(LicenseDbSettings, HttpSettings, StageSettings, *BACKEND)
 @click.command("license-db")
 @click.option("--source", metavar="DIR|URL", help="A folder, or gs://BUCKET. Short for --license-db-source.")
 @click.option("--once", is_flag=True, help="Exit when the topic holds every file.")

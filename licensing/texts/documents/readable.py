@@ -32,6 +32,14 @@ _PAGE = re.compile(rb"<(?:!doctype html|html)", re.IGNORECASE)
 _INVISIBLE = re.compile("[\x00\x1a\xad\u200b-\u200f\u2060\ufeff]")
 
 
+def _western(content: bytes) -> str | None:
+    """A short text is too little to guess from. Lone high bytes among ASCII letters are accents, not halves of CJK."""
+    if len(content) > 200 or re.search(rb"\x00|[\x80-\xff]{3}|[\x81\x8d\x8f\x90\x9d]", content):
+        return None
+    is_latin = len(re.findall(rb"[A-Za-z]", content)) > 2 * len(re.findall(rb"[\x80-\xff]", content))
+    return content.decode("cp1252") if is_latin and not re.search(rb"(?<![A-Za-z])[\x80-\xff]{2}", content) else None
+
+
 def _decode(content: bytes) -> str:
     from charset_normalizer import from_bytes
 
@@ -127,7 +135,8 @@ def whole_text(document: Document) -> str:
     )
     if is_page or start.startswith((b"PK\x03\x04", b"%PDF-", b"\xd0\xcf\x11\xe0", b"{\\rtf")):
         return plain_text(document)
-    text = document.text if document.text is not None and "\x00" not in document.text else _decode(document.content)
+    text = document.text if document.text is not None and "\x00" not in document.text else None
+    text = text or _western(document.content) or _decode(document.content)
     return text.lstrip("\ufeff").rstrip("\x00\x1a").replace("\r\n", "\n").replace("\r", "\n")
 
 
