@@ -11,7 +11,13 @@ def moment(text: str) -> str:
     return BEGINNING if text.strip().lower() == "all" else pad(text.strip().upper())
 
 
-class FollowSettings(Model):
+class BudgetSettings(Model):
+    poll_mb_per_day: float = Field(
+        2000, gt=0, description="The most to download from one source by polling, if it ignores conditional requests."
+    )
+
+
+class FollowSettings(BudgetSettings):
     since: str | None = Field(
         None,
         description="Start strictly after this date, time or catalog timestamp, or `all`. "

@@ -7,6 +7,8 @@ from collections import Counter
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
+from licensestream.runtime.findings import Contact, Finding
+
 
 @dataclass
 class Run:
@@ -20,6 +22,8 @@ class Run:
     """With `done`, the progress of the work in hand."""
     checked_at: datetime | None = None
     beat_at: float = field(default_factory=time.monotonic)
+    _contacts: dict[str, Contact] = field(default_factory=dict, init=False)
+    _notes: dict[str, Finding] = field(default_factory=dict, init=False)
 
     def beat(self) -> None:
         """The work loop turned, if only to wait for a server. A stage silent for minutes is restarted."""
@@ -29,6 +33,30 @@ class Run:
         """The source answered, with news or without. Freshness counts from here."""
         self.checked_at = datetime.now(UTC)
         self.beat()
+
+    def contact(self, name: str, title: str) -> Contact:
+        """Several titles may share a gate's `name`, which fails if any of them does."""
+        return self._contacts.setdefault(title, Contact(name, title))
+
+    def note(self, name: str, finding: Finding | None) -> None:
+        if finding:
+            self._notes[name] = finding
+        else:
+            self._notes.pop(name, None)
+
+    def slowed(self, source: str, why: str | None) -> None:
+        """Says why a source is polled less often than was set, or with None that it is not."""
+        name = f"{source}_polling"
+        if bool(why) != (name in self._notes):
+            import structlog
+
+            structlog.get_logger().warning(why or "Polling is back at its usual pace", gate=name)
+        self.note(name, Finding(name, "warning", why, "polling slowed") if why else None)
+
+    def findings(self, patience: float) -> list[Finding]:
+        """A server is unreachable once it has been asked in vain for `patience` seconds."""
+        found = [contact.finding(patience) for contact in list(self._contacts.values())]
+        return [*filter(None, found), *self._notes.copy().values()]
 
     def rest(self, seconds: float) -> bool:
         """Waits, beating meanwhile. False if the stage should stop."""

@@ -14,4 +14,7 @@ class StageSettings(Model):
         None, ge=1, le=65535, description="A port on which a stage serves its own /healthz and /metrics."
     )
     metrics_host: str = Field("127.0.0.1", description="The address that this port is bound to.")
+    unreachable_seconds: float = Field(
+        30, gt=0, description="Health calls a source or the broker unreachable once it was asked in vain for this long."
+    )
     stall_seconds: float = Field(180, gt=0, description="A stage that makes no progress for this long is restarted.")

@@ -73,6 +73,10 @@ def _passing() -> tuple[type[Exception], ...]:
 
 def describe(error: BaseException) -> str | None:
     """The cause and the cure of an error that is no bug of ours."""
+    from licensestream.services.disk import told_by
+
+    if full := told_by(error):
+        return full
     line = str(error).strip().partition("\n")[0].rstrip(".")
     if isinstance(error, Refused | Unavailable):
         return str(error)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from licensestream.schema.errors import Refused
+from licensestream.services import disk
 from licensestream.services.kafka import KafkaServer
 from licensestream.services.locks import held, locked
 from licensestream.services.postgres import PostgresServer
@@ -39,6 +40,8 @@ def embedded(home: Path, *, kafka: bool, postgres: bool, on_start: Callable[[Add
             server.folder.mkdir(0o700, parents=True, exist_ok=True)
         (home / _LOCK).touch()
     except OSError as error:
+        if disk.is_no_room(error):
+            raise disk.DiskFull(home) from None
         raise Refused(f"Cannot keep data in {home}: {error.strerror}. Choose another LICENSESTREAM_HOME.") from None
     try:
         with ExitStack() as using:
@@ -97,17 +100,24 @@ def _servers(home: Path) -> dict[Name, Server]:
 
 
 def start_servers(servers: Sequence[Server]) -> None:
+    if full := disk.full(server.folder for server in servers):
+        raise full
     if missing := [program for server in servers for program in server.programs if not receipt(program).exists()]:
         from licensestream.services.install import install
 
         install(missing)
     stop_servers(servers)  # What a killed command left half started or half stopped.
-    for server in servers:
-        server.set_up(keep_ports=held(server.users))
-    for server in servers:
-        server.launch()
-    for server in servers:
-        server.await_ready()
+    try:
+        for server in servers:
+            server.set_up(keep_ports=held(server.users))
+        for server in servers:
+            server.launch()
+        for server in servers:
+            server.await_ready()
+    except OSError as error:
+        if disk.is_no_room(error):
+            raise disk.DiskFull(server.folder) from None
+        raise
 
 
 def stop_servers(servers: Sequence[Server]) -> None:

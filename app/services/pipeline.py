@@ -23,6 +23,7 @@ from licensestream.runtime.settings import StageSettings
 from licensestream.runtime.ticking import ticking
 from licensestream.schema.errors import Refused, Unavailable
 from licensestream.schema.topics import VERDICT_TOPICS, Topic
+from licensestream.services import disk
 from licensestream.services.backend import Backend
 from licensestream.services.settings import UpkeepSettings
 from licensestream.services.supervisor import Supervisor
@@ -30,7 +31,7 @@ from licensestream.sinks.settings import SinkSettings, topics_read
 from licensestream.streams.replay.replayer import Replayer
 from licensestream.streams.settings import GROUP as STREAM
 
-_failures: dict[str, Refused] = {}
+_failures: dict[str, Exception] = {}
 
 
 def raise_if_failed(backend: Backend) -> None:
@@ -52,7 +53,7 @@ def supervising(backend: Backend, supervisor: Supervisor, also: Callable[[], Non
             if next(ticks) % 20 == 0:
                 also()
         except Exception as error:
-            _failures[backend.database_url] = error if isinstance(error, Refused) else Refused(str(error))
+            _failures[backend.database_url] = error if isinstance(error, Refused | Unavailable) else Refused(str(error))
 
     try:
         with closing(supervisor), ticking(0.05, tick):
@@ -101,6 +102,8 @@ def drain(backend: Backend, run: Run | None = None) -> None:
                 if now_left != last:
                     last, since, total = now_left, time.monotonic(), max(total, now_left)
                     run.done, run.total = total - now_left, total
+            if time.monotonic() - since > min(patience, 5) and (full := disk.full(backend.folders())):
+                raise full
             if time.monotonic() - since > patience:
                 raise Unavailable(
                     f"The {stage} made no progress for {patience:.0f} seconds. See `licensestream status`."

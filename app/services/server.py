@@ -26,6 +26,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from licensestream.schema.errors import Refused, Unavailable
+from licensestream.services import disk
 from licensestream.services.locks import held, locked
 
 HOST = "127.0.0.1"
@@ -123,6 +124,8 @@ class Server(ABC):
         while self._ready_line not in self._log.read_bytes():
             if not self.alive:
                 raise self._failure("stopped while starting")
+            if full := disk.full([self.folder]):  # The line might never be written.
+                raise full
             if time.monotonic() > deadline:
                 raise self._failure(f"did not start in {_START_SECONDS} seconds")
             time.sleep(0.02)
@@ -143,7 +146,7 @@ class Server(ABC):
         raise Refused(f"{self.title} will not stop. End the process that has {self.folder / 'alive'} open.")
 
     def trim_log(self) -> None:
-        with suppress(FileNotFoundError):
+        with suppress(OSError):
             if self._log.stat().st_size > MAX_LOG_BYTES and self.ready:
                 shutil.copyfile(self._log, self.folder / "log.1")
                 os.truncate(self._log, 0)
@@ -169,8 +172,11 @@ class Server(ABC):
                 start_new_session=True,  # Ctrl-C must stop the stages before their servers.
             )
 
-    def _failure(self, what: str) -> Refused:
-        lines = self._log.read_text(errors="replace").splitlines()
+    def _failure(self, what: str) -> Exception:
+        text = self._log.read_text(errors="replace")
+        if disk.full([self.folder]) or any(words in text for words in disk.NO_ROOM):
+            return disk.DiskFull(self.folder)
+        lines = text.splitlines()
         tail = [f"  {line[:300]}" for line in lines if line.strip() and not line.startswith(("\tat ", "\t... "))][-8:]
         return Refused("\n".join([f"The embedded {self.title} {what}. Its log, {self._log}, ends:", *tail]))
 

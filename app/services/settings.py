@@ -18,6 +18,9 @@ class QualitySettings(Model):
         10, description="Warning: how many points that share may rise since the last replay began."
     )
     max_rejects_per_hour: int = Field(0, description="Warning: the most rejects in the past hour.")
+    disk_warning_mb: float = Field(
+        2000, ge=0, description="Warning: the least free space on the disk of the embedded services."
+    )
     catalog_fresh_hours: float = Field(12, gt=0, description="Freshness: the longest since the catalog answered.")
     spdx_fresh_days: float = Field(10, gt=0, description="Freshness: the longest since SPDX answered.")
     classification_fresh_hours: float = Field(

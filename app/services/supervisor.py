@@ -14,6 +14,7 @@ from licensestream.runtime.exits import EXIT_CRASHED, EXIT_NO_ANSWER, EXIT_UNAVA
 from licensestream.runtime.settings import StageSettings
 from licensestream.runtime.stage import STOP_SECONDS
 from licensestream.schema.errors import Refused
+from licensestream.services import disk
 from licensestream.services.backend import Backend
 from licensestream.services.settings import UpkeepSettings
 
@@ -50,6 +51,7 @@ class Supervisor:
         self._start_seconds = config.get(StageSettings).stall_seconds
         self._silence_seconds = config.get(UpkeepSettings).dead_run_seconds
         self._children: dict[str, _Child] = {}
+        self._folders = backend.folders()
 
     def add(self, command: str) -> None:
         if command not in self._children:
@@ -81,6 +83,10 @@ class Supervisor:
             child.restarts = child.crashes = 0
         child.crashes += code == EXIT_CRASHED or (child.once and code == EXIT_UNAVAILABLE)
         hopeless = code == EXIT_NO_ANSWER or (steady and child.once and code == EXIT_UNAVAILABLE)
+        if full := disk.full(self._folders):
+            if child.once:
+                raise full
+            child.crashes, hopeless = 0, False  # However it ended, it may work once there is room.
         if hopeless or child.crashes >= _MOST_CRASHES:
             raise Refused(f"Gave up on `{name}`, which cannot work as it is. Its error is above.")
         pause = min(0.25 * 2**child.restarts, _LONGEST_PAUSE)

@@ -1,18 +1,23 @@
-"""The quality gates, the stages and the catalog's coverage, from Postgres alone."""
+"""The quality gates, the stages and the catalog's coverage, from Postgres and the embedded servers' disk."""
 
-from collections.abc import Iterator
-from datetime import datetime, timedelta
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime, timedelta
 from typing import Literal
 
 from licensestream.producers.releases.settings import TrackSettings
+from licensestream.runtime.findings import Finding, reachable, unreachable
+from licensestream.runtime.logs import redact
 from licensestream.runtime.postgres import Database, tracked
 from licensestream.schema.record import Model
 from licensestream.schema.timestamps import BEGINNING
 from licensestream.services.backend import Backend
 from licensestream.services.settings import QualitySettings, UpkeepSettings
 from licensestream.upkeep import tables
+from licensestream.upkeep.sentry import disk_findings
 
 _ALWAYS_SHOWN = ("produce-nuget", "produce-spdx", "stream", "sink", "maintain")
+_OPTIONAL = ("produce-releases", "produce-license-db", "serve")
+"""One of these that failed a day ago, and was never started again, is taken to be unwanted."""
 
 
 class Gate(Model):
@@ -20,6 +25,8 @@ class Gate(Model):
     level: Literal["blocking", "warning", "freshness"]
     passed: bool
     detail: str
+    cause: str | None = None
+    """For an outage or its warning, a word or two such as `unreachable`."""
 
 
 class Stage(Model):
@@ -49,6 +56,9 @@ class Health(Model):
     gates: list[Gate]
     stages: list[Stage]
     coverage: list[Span]
+    state: Literal["healthy", "warning", "stopped", "failing"]
+    """`stopped` if nothing is broken but a stage is not running, as after `up --once`."""
+    summary: str
 
 
 def duration(seconds: float) -> str:
@@ -146,12 +156,61 @@ def _coverage(db: Database) -> list[Span]:
     return spans
 
 
-def health(backend: Backend, db: Database, lags: tables.Lags | None = None) -> Health:
-    """Without `lags`, it gives those that `maintain` measured within the last minute."""
-    limits = backend.config.get(QualitySettings)
+def _stage_faults(stages: list[Stage], loops: dict[str, tuple[int, str | None]]) -> Finding:
+    faults, cause, yesterday = [], None, datetime.now(UTC) - timedelta(days=1)
+    for one in stages:
+        wanted = one.stage in _ALWAYS_SHOWN or (one.stage in _OPTIONAL and (one.heartbeat_at or yesterday) > yesterday)
+        if wanted and one.stage in loops and one.status != "finished":
+            count, error = loops[one.stage]
+            faults.append(f"{one.stage} keeps crashing, {count} times of late. {(error or '')[:300]}".strip())
+            cause = cause or "stage crashing"
+        elif wanted and one.status == "failed":
+            faults.append(f"{one.stage} is down. {(one.error or '')[:300]}".strip())
+            cause = "stage down"
+    return Finding("stages_alive", "blocking", " ".join(faults) or "No stage has died.", cause)
+
+
+def _gates(findings: Iterable[Finding]) -> list[Gate]:
+    """One for each name. It fails if any stage says so."""
+    chosen: dict[str, Finding] = {}
+    for one in findings:
+        if one.name not in chosen or (one.cause and not chosen[one.name].cause):
+            chosen[one.name] = one
+    return [Gate(**one._asdict(), passed=not one.cause) for one in chosen.values()]
+
+
+def _judged(gates: list[Gate], stages: list[Stage], coverage: list[Span]) -> Health:
+    failed = sorted((gate for gate in gates if not gate.passed), key=lambda gate: not gate.cause)
+    state: Literal["healthy", "warning", "stopped", "failing"]
+    if blocking := [gate.detail for gate in failed if gate.level == "blocking"]:
+        state, summary = "failing", " ".join(blocking)
+    elif idle := [one.stage for one in stages if one.stage in _ALWAYS_SHOWN and one.status != "running"]:
+        said = [f"Not running: {', '.join(idle)}. The index is not kept up to date until they are started."]
+        state, summary = "stopped", " ".join(said + [gate.detail for gate in failed if gate.cause])
+    elif failed:
+        state, summary = "warning", " ".join(one.detail if one.cause else f"{one.name}: {one.detail}" for one in failed)
+    else:
+        state, summary = "healthy", "Every stage is running, and every gate passes."
+    return Health(ok=not blocking, gates=gates, stages=stages, coverage=coverage, state=state, summary=summary)
+
+
+def of_findings(findings: Iterable[Finding]) -> Health:
+    return _judged(_gates(findings), [], [])
+
+
+def without_postgres(backend: Backend, error: Exception, seen: Iterable[Finding] = ()) -> Health:
+    """All that can be said while the database gives no answer."""
+    why = redact(str(error).strip().partition("\n")[0], backend.config.secrets)
+    return of_findings([*disk_findings(backend), unreachable("postgres", "Postgres", why), *seen])
+
+
+def health(backend: Backend, db: Database, lags: tables.Lags | None = None, seen: Iterable[Finding] = ()) -> Health:
+    """Without `lags`, it gives those that `maintain` measured within the last minute. `seen` is the caller's own."""
+    limits, dead_seconds = backend.config.get(QualitySettings), backend.config.get(UpkeepSettings).dead_run_seconds
     ages = tables.time_since_checks(db)
     gates = [*_content_gates(db, limits), *_freshness_gates(ages, limits)]
     gates += _release_gates(db, backend.config.get(TrackSettings).track_seconds, limits)
-    ok = all(gate.passed for gate in gates if gate.level == "blocking")
-    stages = _stages(db, ages, lags or {}, backend.config.get(UpkeepSettings).dead_run_seconds)
-    return Health(ok=ok, gates=gates, stages=stages, coverage=_coverage(db))
+    stages = _stages(db, ages, lags or {}, dead_seconds)
+    findings = [*disk_findings(backend), reachable("postgres", "Postgres"), *seen, *tables.findings(db, dead_seconds)]
+    findings.append(_stage_faults(stages, tables.crash_loops(db, dead_seconds)))
+    return _judged(gates + _gates(findings), stages, _coverage(db))

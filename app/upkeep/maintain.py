@@ -15,6 +15,7 @@ from licensestream.runtime.postgres.locks import Lock
 from licensestream.runtime.run import Run
 from licensestream.schema.errors import Fenced, Unavailable
 from licensestream.services.backend import Backend
+from licensestream.services.disk import told_by
 from licensestream.services.settings import UpkeepSettings
 from licensestream.sinks.tables import mirrors
 from licensestream.streams.replay.replayer import Replayer
@@ -69,5 +70,6 @@ def maintain(backend: Backend, run: Run) -> None:
                         if run.stopping.is_set():
                             return
             except (psycopg.OperationalError, Unavailable) as error:
-                log.warning("Upkeep is waiting for a server", error=str(error).partition("\n")[0])
+                cause = str(backend.disk_full(error) or told_by(error) or error)
+                log.warning("Upkeep is waiting for a server", error=cause.partition("\n")[0])
                 run.rest(2)

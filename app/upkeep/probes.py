@@ -28,8 +28,8 @@ def serving(backend: Backend, run: Run, settings: StageSettings) -> Iterator[Non
                 status, body = (200, b"ok\n") if alive else (503, b"The stage is making no progress.\n")
             elif self.path == "/metrics":
                 status, body = 200, metrics.render_run(run)
-                with suppress(psycopg.Error), backend.database() as db:
-                    body += metrics.render(backend, db)
+                with suppress(psycopg.Error):
+                    body += metrics.render_promptly(backend, run.findings(settings.unreachable_seconds))
             self.send_response(status)
             self.send_header("Content-Type", CONTENT_TYPE_LATEST)
             self.end_headers()

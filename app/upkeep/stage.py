@@ -15,6 +15,7 @@ from licensestream.runtime.stage import TICK_SECONDS, Watchdog, on_stop_signal
 from licensestream.runtime.ticking import ticking
 from licensestream.services.backend import Backend
 from licensestream.upkeep.audit import Audit
+from licensestream.upkeep.sentry import Sentry
 
 
 @contextmanager
@@ -36,12 +37,14 @@ def running(name: str, backend: Backend) -> Iterator[Run]:
         )
         audit = stack.enter_context(closing(Audit(backend, run)))
         audit.record()
+        sentry = Sentry(backend, run)
+        stack.enter_context(ticking(sentry.seconds, sentry, patience=0.5))
         try:
             with ticking(TICK_SECONDS, audit.record, patience=5):
                 if name != "serve":  # It can answer without Kafka.
                     verify_topics(backend.kafka)
                 yield run
         except BaseException as error:
-            audit.record("failed", str(error) or type(error).__name__)
+            audit.record("failed", str(backend.disk_full(error) or error) or type(error).__name__)
             raise
         audit.record("finished")

@@ -4,8 +4,10 @@ from collections.abc import Mapping
 from datetime import timedelta
 from typing import Any, NamedTuple
 
+from licensestream.runtime.findings import Finding
 from licensestream.runtime.postgres import Database
 from licensestream.runtime.postgres.progress import UNKNOWN_SHARE
+from licensestream.runtime.postgres.runs import DEAD
 
 Lags = Mapping[str, tuple[int, float]]
 """For each stage, the events that wait and how many seconds the oldest has."""
@@ -14,11 +16,26 @@ _KEEP_LAG = """
 INSERT INTO lags VALUES (%s, %s, %s, now())
 ON CONFLICT (stage) DO UPDATE SET events = excluded.events, seconds = excluded.seconds, measured_at = now()
 """
-_STAGES = """
+_STAGES = f"""
 SELECT DISTINCT ON (stage) stage, CASE WHEN dead THEN 'failed' ELSE status END, heartbeat_at, done, total, watermark,
-       CASE WHEN dead THEN 'Its heartbeat stopped.' ELSE error END
+       CASE WHEN dead THEN '{DEAD}' ELSE error END
 FROM (SELECT *, status = 'running' AND heartbeat_at < now() - make_interval(secs => %s) AS dead FROM runs) r
 ORDER BY stage, status = 'running' AND NOT dead DESC, heartbeat_at DESC
+"""
+_FINDINGS = """
+SELECT jsonb_array_elements(findings) FROM runs
+WHERE status = 'running' AND heartbeat_at >= now() - make_interval(secs => %s) ORDER BY started_at
+"""
+# A run that was killed is not marked at once. It has ended if it fell silent before the stage's newest began.
+_CRASH_LOOPS = """
+SELECT stage, count(*), (array_agg(error ORDER BY heartbeat_at DESC))[1] FROM (
+    SELECT *, max(started_at) OVER same AS newest,
+           bool_or(status = 'running' AND heartbeat_at > now() - span AND heartbeat_at - started_at > span) OVER same
+           AS steady
+    FROM runs, make_interval(secs => %s) span WHERE heartbeat_at > now() - 4 * span WINDOW same AS (PARTITION BY stage)
+) r
+WHERE NOT steady AND (status = 'failed' OR status = 'running' AND heartbeat_at < least(newest, now() - interval '3 s'))
+GROUP BY 1 HAVING count(*) >= 3
 """
 _PRODUCING = """
 SELECT done, total, checked_at IS NOT NULL FROM runs WHERE stage = 'produce-nuget' AND started_at > now() - %s
@@ -63,6 +80,16 @@ def time_since_checks(db: Database) -> dict[str, timedelta]:
 def last_runs(db: Database, dead_seconds: float) -> list[tuple[Any, ...]]:
     """For each stage: its name, status, heartbeat, done, total, watermark and error. A living run comes first."""
     return db.execute(_STAGES, [dead_seconds]).fetchall()
+
+
+def findings(db: Database, dead_seconds: float) -> list[Finding]:
+    """Those of the living runs."""
+    return [Finding(*(one[name] for name in Finding._fields)) for (one,) in db.execute(_FINDINGS, [dead_seconds])]
+
+
+def crash_loops(db: Database, dead_seconds: float) -> dict[str, tuple[int, str | None]]:
+    """The stages that ended several times of late and have not run steadily since: how often, and the last error."""
+    return {stage: (count, error) for stage, count, error in db.execute(_CRASH_LOOPS, [dead_seconds])}
 
 
 def catalog_progress(db: Database, started_within: timedelta) -> tuple[int, int, bool] | None:

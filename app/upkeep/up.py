@@ -16,6 +16,7 @@ from licensestream.runtime.config import Config
 from licensestream.runtime.postgres import tracked
 from licensestream.runtime.run import Run
 from licensestream.schema.errors import Refused
+from licensestream.services import disk
 from licensestream.services.backend import Backend, BackendSettings
 from licensestream.services.pipeline import catch_up, drain, raise_if_failed, supervising
 from licensestream.services.supervisor import Supervisor
@@ -44,13 +45,17 @@ class Up:
         self._home = backend.config.get(BackendSettings).home.expanduser()
         self._started_at = datetime.now(UTC)
         self._caught_up = threading.Event()
-        self._following = True
+        self._following, self._waits_for_room = True, True
 
     def _look_after(self) -> None:
         if (self._home / "services.lock").exists():
             from licensestream.services.embedded import revive
 
-            revive(self._home)
+            try:
+                revive(self._home)
+            except disk.DiskFull:  # The stages say so in the log.
+                if not self._waits_for_room:
+                    raise
         with suppress(psycopg.OperationalError), self._backend.database() as db:
             if progress := tables.catalog_progress(db, datetime.now(UTC) - self._started_at):
                 done, total, checked = progress
@@ -78,6 +83,7 @@ class Up:
                 yield
 
     def once(self) -> None:
+        self._waits_for_room = False
         with self._stages(" --once"):
             self._wait_while(lambda: self._supervisor.working)
             self._following = False
@@ -90,7 +96,8 @@ class Up:
         with self._stages("", "maintain", "serve"):
             if on_ready:
                 self._wait_while(lambda: not self._caught_up.is_set())
-                drain(self._backend, self._run)
+                with suppress(disk.DiskFull):
+                    drain(self._backend, self._run)
                 if not self._run.stopping.is_set():
                     on_ready()
             self._wait_while(lambda: True)

@@ -4,6 +4,7 @@ import asyncio
 import math
 from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 import structlog
 
@@ -12,8 +13,9 @@ from licensestream.producers.nuget.neighbours import Neighbours
 from licensestream.producers.nuget.retries import RetryLane
 from licensestream.producers.nuget.settings import CatalogSettings
 from licensestream.producers.nuget.walk import Walk
-from licensestream.registries.http.client import shown
-from licensestream.registries.nuget.catalog import CatalogPages
+from licensestream.registries.http.client import Http, shown
+from licensestream.registries.nuget.catalog import CatalogPages, await_service
+from licensestream.registries.polling import Polling
 from licensestream.runtime.kafka.cluster import Kafka
 from licensestream.runtime.kafka.transactions import Publisher
 from licensestream.runtime.run import Run
@@ -76,6 +78,9 @@ def _with_catalog(
     patience = settings.outage_seconds if bounded else math.inf
 
     async def connected() -> None:
+        if not bounded:  # Opening the registry would wait as long, but tell health nothing.
+            async with Http(settings, on_wait=run.beat) as http:
+                await await_service(http, settings.nuget_index, run)
         async with harvesting(settings, run.stage, patience, run.beat) as harvester:
             if (catalog := harvester.registry.resources.catalog) is None:
                 raise Refused(
@@ -83,6 +88,8 @@ def _with_catalog(
                     "Set LICENSESTREAM_NUGET_INDEX to nuget.org's index, or to a mirror of it."
                 )
             pages = CatalogPages(harvester.registry.http, catalog, settings, run, patience, settings.max_pages)
+            tell = partial(run.slowed, "catalog")
+            pages.polling = Polling("The catalog's index", settings.poll_seconds, settings.poll_mb_per_day, tell)
             await pages.refresh()
             await work(harvester, pages)
 

@@ -57,6 +57,7 @@ class Walk:
         self._gathered_bytes = self._leaves = 0
         self._last_mark: tuple[Mark, int, int] | None = None
         """With how many of the gathered records, and of the walk's leaves, lie before it."""
+        self._contact = run.contact("catalog", "The server of the NuGet catalog's leaves")
         self._ended = False
         self._due, self._taken = asyncio.Event(), asyncio.Event()
 
@@ -81,6 +82,7 @@ class Walk:
             if not follow or pages.pages_left == 0:
                 break
             await asyncio.sleep(next_poll - clock())
+            await pages.await_turn()
             await pages.refresh()
         yield None
 
@@ -104,7 +106,8 @@ class Walk:
     async def _harvest(self, source: Source, *, large: bool = False) -> Fetched:
         harvester, registry = self._harvester, self._harvester.registry
         try:
-            leaf, raw = await (registry.large_leaf if large else registry.usual_leaf)(source.url)
+            with self._contact.asking():
+                leaf, raw = await (registry.large_leaf if large else registry.usual_leaf)(source.url)
         except TooLarge:
             return source
         except UnusableLeaf as error:

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Literal, NamedTuple
@@ -15,6 +15,7 @@ from licensestream.producers.releases.harvest import Arrival, Harvester, Visit, 
 from licensestream.producers.releases.held import Holding, holdings
 from licensestream.producers.releases.seeking import position_at
 from licensestream.registries.http.insisting import can_pass
+from licensestream.registries.polling import Polled, Polling
 from licensestream.registries.releases.protocol import Changed, ChangeFeed, Listed, Unusable
 from licensestream.runtime.kafka.sending import Outgoing
 from licensestream.runtime.kafka.transactions import Publisher
@@ -76,6 +77,12 @@ class Follower:
         self._troubles: dict[str, _Trouble] = {}
         self._answered_at = self._head_at = float("-inf")
         self._cursor: FeedCursor
+        name, settings = self._ecosystem.name, self._settings
+        self._contact = context.run.contact(name, f"The feed of {name}")
+        self._registry = context.run.contact(name, f"The registry behind the feed of {name}")
+        if isinstance(feed, Polled):
+            title, tell = f"The list of projects of {name}", partial(context.run.slowed, f"{name}_feed")
+            feed.polling = Polling(title, settings.poll_seconds, settings.poll_mb_per_day, tell)
 
     async def run(self, name: str, *, once: bool) -> None:
         """With `once`, returns when the topic holds what the feed had at the start."""
@@ -112,7 +119,8 @@ class Follower:
     async def _page(self, *, once: bool) -> list[Changed]:
         while True:
             try:
-                page = await self._feed.after(self._cursor.position)
+                with self._contact.asking():
+                    page = await self._feed.after(self._cursor.position)
             except Unavailable as error:
                 await self._patiently(error, once=once)
             else:
@@ -124,7 +132,8 @@ class Follower:
         began_at, head, since = now(), None, self._settings.since
         while head is None:
             try:
-                head, self._head_at = await self._feed.head(), time.monotonic()
+                with self._contact.asking():
+                    head, self._head_at = await self._feed.head(), time.monotonic()
             except Unavailable as error:
                 await self._patiently(error, once=once)
         records = []
@@ -238,7 +247,9 @@ class Follower:
         return [event_record(event) for event in visit.events], trouble
 
     async def _look(self, visit: Visit, entry: Waiting) -> _Trouble | None:
-        listing = await visit.list_versions()
+        # One package that keeps failing, while others answer, is no outage.
+        with self._registry.asking() if not entry.tries or self._registry.fault else nullcontext():
+            listing = await visit.list_versions()
         await visit.take_in(partial(arrival, self._cursor, entry.position))
         await visit.restate()
         if listing is None:  # Deleted, or so new that the registry lacks it.

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, nullcontext
 from functools import partial
 
 import structlog
@@ -12,6 +12,7 @@ from licensestream.producers.releases.context import Context
 from licensestream.producers.releases.harvest import Arrival, Harvester, Visit, event_record
 from licensestream.producers.releases.held import Holding, holdings
 from licensestream.registries.local.addresses import MANAGERS
+from licensestream.registries.polling import Budget, is_digest
 from licensestream.registries.releases.protocol import Listed, Unchanged, Unusable
 from licensestream.runtime.kafka.sending import Sender
 from licensestream.runtime.postgres import Database, tracked
@@ -24,7 +25,10 @@ from licensestream.schema.releases import ReleaseEvent
 _AT_ONCE = 16
 _PER_SECOND = 5
 """Packages, unless more are needed to ask for all within half the interval."""
-_LONGEST_PAUSE_SECONDS = 300
+_LONGEST_PAUSE_SECONDS = 30
+"""While the registry is down, so that health soon learns that it is back."""
+_BYTES_A_VERSION = 3000
+"""An estimate of a listing's size."""
 
 log = structlog.get_logger()
 
@@ -47,6 +51,9 @@ class Tracker:
         self._harvester: Harvester | None = None
         self._sender: Sender | None = None
         self._stack = AsyncExitStack()
+        self._contact = context.run.contact(ecosystem.name, f"The registry of the tracked {ecosystem.name} packages")
+        self._budget = Budget(self._settings.poll_mb_per_day, partial(context.run.slowed, ecosystem.name))
+        self._needless_bytes, self._answered = 0, False
 
     async def run(self, *, once: bool) -> None:
         """With `once`, each package is asked about once, whether or not it is due."""
@@ -70,7 +77,14 @@ class Tracker:
                     await context.rest(min(2 ** min(outages, 20), _LONGEST_PAUSE_SECONDS, interval))
                 elif not once:
                     count = await context.in_postgres(partial(tracked.count, ecosystem=self._ecosystem.name))
-                    await context.rest(turn + len(due) / max(_PER_SECOND, 2 * count / interval) - time.monotonic())
+                    pace = turn + len(due) / max(_PER_SECOND, 2 * count / interval) - time.monotonic()
+                    await context.rest(max(pace, self._saving()))
+
+    def _saving(self) -> float:
+        """How long to wait for the listings that were downloaded only to be found unchanged."""
+        size, self._needless_bytes = self._needless_bytes, 0
+        why = f"Tracking {self._ecosystem.name} meets a server or a proxy that ignores conditional requests"
+        return self._budget.spend(size, why)
 
     def _take(self, unchecked_seconds: float, db: Database) -> list[Due] | None:
         """None while the database is being rebuilt, and so does not know what is held."""
@@ -97,6 +111,8 @@ class Tracker:
 
     def _again(self, due: Due, error: Exception | None = None) -> Heard:
         seconds = min(self._settings.later_retry_seconds * 2 ** min(due.tries, 30), self._settings.track_seconds)
+        if self._contact.fault:
+            seconds = min(seconds, _LONGEST_PAUSE_SECONDS)
         return Heard(due.package, None, due.tries + 1, seconds, str(error).replace("\0", "")[:500] if error else None)
 
     def _bar(self, due: Due) -> str | None:
@@ -113,11 +129,19 @@ class Tracker:
         if bar := self._bar(due):
             return Heard(due.package, error=bar), []
         visit = Visit(harvester, name, held)
+        size = _BYTES_A_VERSION * max(len(held), len(due.history or ()))
         try:
-            listing = await visit.list_versions(None if incomplete else due.validator)
+            # One package that keeps failing, while others answer, is no outage.
+            with self._contact.asking() if not (due.tries and self._answered) or self._contact.fault else nullcontext():
+                listing = await visit.list_versions(None if incomplete else due.validator)
+            self._answered = True
+            if listing and due.validator and listing.validator == due.validator and not incomplete:
+                self._needless_bytes += size
             await visit.take_in(_arrival(self._ecosystem, due, held))
             await visit.restate()
         except Unchanged:
+            self._answered = True
+            self._needless_bytes += size * is_digest(due.validator)
             return Heard(due.package, due.validator), []
         except (Unavailable, Unusable) as error:
             return self._again(due, error), visit.events

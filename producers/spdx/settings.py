@@ -2,10 +2,11 @@
 
 from pydantic import Field
 
+from licensestream.producers.following import BudgetSettings
 from licensestream.registries.http.settings import WEB_ADDRESS, HttpSettings
 
 
-class SpdxSettings(HttpSettings):
+class SpdxSettings(BudgetSettings, HttpSettings):
     spdx_url: str = Field(
         "https://spdx.org/licenses/licenses.json",
         pattern=WEB_ADDRESS,

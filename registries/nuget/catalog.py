@@ -1,8 +1,10 @@
 """Reads the catalog's index and pages into one sequence of leaves, marked where a cursor may rest."""
 
 import asyncio
+import math
 import time
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, suppress
 from itertools import groupby
 from operator import attrgetter
 from typing import Annotated, Any, NamedTuple, Protocol, TypeVar
@@ -11,9 +13,10 @@ import httpx
 import structlog
 from pydantic import Field
 
-from licensestream.registries.http.client import Gone, Http, TooLarge, shown
+from licensestream.registries.http.client import Busy, Gone, Http, TooLarge, shown
 from licensestream.registries.nuget.service import MAX_LISTING_BYTES
 from licensestream.registries.nuget.settings import NuGetSettings
+from licensestream.registries.polling import Polling
 from licensestream.schema.cursors import CatalogCursor
 from licensestream.schema.errors import Unavailable
 from licensestream.schema.record import Model, explain, parse
@@ -21,6 +24,7 @@ from licensestream.schema.rejects import EXCERPT_BYTES, Reject
 from licensestream.schema.timestamps import BEGINNING, Timestamp
 
 _COMMIT = attrgetter("commit")
+_LONGEST_PAUSE_SECONDS = 10
 
 log = structlog.get_logger()
 T = TypeVar("T")
@@ -58,6 +62,10 @@ class Mark(NamedTuple):
     pages: int
 
 
+class Contact(Protocol):
+    def asking(self) -> AbstractContextManager[None]: ...
+
+
 class Progress(Protocol):
     """The part of a stage's run that the reader keeps up to date."""
 
@@ -65,6 +73,46 @@ class Progress(Protocol):
     total: int
 
     def beat(self) -> None: ...
+
+    def contact(self, name: str, title: str) -> Contact: ...
+
+
+async def _rest(run: Progress, seconds: float) -> None:
+    end = time.monotonic() + seconds
+    while (left := end - time.monotonic()) > 0:
+        run.beat()
+        await asyncio.sleep(min(left, 1))
+
+
+async def _insist(url: str, ask: Callable[[], Awaitable[T]], run: Progress, patience: float) -> T:
+    """Nothing can take the place of an index or a page, so any fault in one is waited out."""
+    deadline, pause, contact = time.monotonic() + patience, 0.05, run.contact("catalog", "The NuGet catalog")
+    while True:
+        run.beat()
+        wait = pause
+        with suppress(Unavailable), contact.asking():
+            try:
+                return await ask()
+            except (Gone, TooLarge, Unavailable, ValueError) as error:
+                cause = explain(error) if isinstance(error, ValueError) else str(error)
+                wait = max(pause, error.seconds if isinstance(error, Busy) else 0)
+                raise Unavailable(f"{shown(url)} failed ({cause})") from None
+        if time.monotonic() + wait - pause > deadline:
+            raise Unavailable(f"The catalog did not serve {shown(url)} ({cause}). Run again later to resume.")
+        if wait > 1:
+            log.warning("Waiting for the catalog", url=shown(url), cause=cause)
+        await _rest(run, wait)
+        pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
+
+
+async def await_service(http: Http, index: str, run: Progress) -> None:
+    """Returns once the service index, which is small, gives any answer that is no passing fault."""
+
+    async def ask() -> None:
+        with suppress(Gone, TooLarge):
+            await http.read(index, limit=MAX_LISTING_BYTES)
+
+    await _insist(index, ask, run, math.inf)
 
 
 class CatalogPages:
@@ -79,18 +127,31 @@ class CatalogPages:
         self._response: httpx.Response | None = None
         self._pages: list[Summary] = []
         self._spent: Summary | None = None
+        self.polling: Polling | None = None
 
     async def refresh(self) -> None:
         """Reads the index, if it has changed."""
 
         def read(response: httpx.Response) -> None:
+            before = self.head, self._pages
             if response is not self._response:
                 index = parse(_Index, response.content)
                 self._pages = sorted(index.items, key=lambda page: (page.commit, len(page.url), page.url))
                 self.head = max([index.commit, *map(_COMMIT, self._pages[-1:])])
                 self._response = response
+                if self.polling:
+                    self.polling.downloaded(len(response.content), news=(self.head, self._pages) != before)
+            elif self.polling:
+                self.polling.not_modified()
 
         await self._insist(self._url, read, self._response)
+
+    async def await_turn(self) -> None:
+        """Waits while polling is slowed. The service index is asked meanwhile, so that an outage still shows."""
+        while self.polling and (left := self.polling.seconds_left):
+            await _rest(self._run, min(left, _LONGEST_PAUSE_SECONDS))
+            if self.polling.seconds_left:
+                await await_service(self._http, self._settings.nuget_index, self._run)
 
     async def after(self, cursor: CatalogCursor) -> AsyncIterator[Item | Reject | Mark]:
         """What follows `cursor`, in commit order, up to its end or to the head that the index last gave."""
@@ -178,17 +239,7 @@ class CatalogPages:
         return await self._insist(page.url, read)
 
     async def _insist(self, url: str, read: Callable[[httpx.Response], T], known: httpx.Response | None = None) -> T:
-        """Nothing can take the place of an index or a page, so any fault in one is waited out."""
-        deadline, pause = time.monotonic() + self._patience, 0.05
-        while True:
-            self._run.beat()
-            try:
-                return read(await self._http.get_if_changed(url, known, limit=MAX_LISTING_BYTES, patient=True))
-            except (Gone, TooLarge, Unavailable, ValueError) as error:
-                cause = explain(error) if isinstance(error, ValueError) else str(error)
-            if time.monotonic() > deadline:
-                raise Unavailable(f"The catalog did not serve {shown(url)} ({cause}). Run again later to resume.")
-            if pause > 1:
-                log.warning("Waiting for the catalog", url=shown(url), cause=cause)
-            await asyncio.sleep(pause)
-            pause = min(2 * pause, 10)
+        async def ask() -> T:
+            return read(await self._http.get_if_changed(url, known, limit=MAX_LISTING_BYTES))
+
+        return await _insist(url, ask, self._run, self._patience)

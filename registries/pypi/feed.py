@@ -13,6 +13,7 @@ from pydantic import RootModel
 
 from licensestream.registries.http.client import Busy, Denied, Gone, Pace, TooLarge
 from licensestream.registries.http.confined import Own, below, throttled
+from licensestream.registries.polling import Polled, is_digest
 from licensestream.registries.pypi.pages import ACCEPT, Meta
 from licensestream.registries.pypi.registry import root_of
 from licensestream.registries.releases.asking import MAX_LISTING_BYTES, Asker
@@ -47,13 +48,14 @@ class _NoJournal(Exception):
     pass
 
 
-class PyPIFeed(ChangeFeed):
+class PyPIFeed(Polled, ChangeFeed):
     def __init__(self, base: str, asker: Asker) -> None:
         self._base, self._asker = base, asker
         self._pace, self._calls = Pace(CALLS_A_SECOND), deque[float](maxlen=CALLS_A_MINUTE)
         self._has_journal: bool | None = None
         self._validator: str | None = None
         self._changes: list[Changed] = []
+        self._size = 0
 
     async def head(self) -> int:
         with suppress(_NoJournal):
@@ -99,12 +101,18 @@ class PyPIFeed(ChangeFeed):
 
     async def _from_projects(self) -> list[Changed]:
         """Each project's latest change. One that is deleted just leaves the list."""
+        if self.polling and self.polling.seconds_left:
+            return self._changes
         try:
             answer = await self._asker.listing(Own(self._base), "its list of projects", ACCEPT, self._validator)
             listed = parse(_Projects, answer[0].content if answer else b"")
             if answer is None or listed.meta.serial is None:
                 raise ValueError("no serial")
         except Unchanged:
+            if self.polling and is_digest(self._validator):
+                self.polling.downloaded(self._size, news=False)
+            elif self.polling:
+                self.polling.not_modified()
             return self._changes
         except (ValueError, Unusable) as error:
             if self._validator:
@@ -114,8 +122,11 @@ class PyPIFeed(ChangeFeed):
                 f"{self._asker.title} has neither a journal nor serials, as most proxies have not. "
                 "Follow PyPI itself, or rely on tracking."
             ) from None
-        self._validator = answer[1]
-        self._changes = [Changed(PYPI.fold(one.name), one.serial, one.serial) for one in listed.projects if one.serial]
+        changes = [Changed(PYPI.fold(one.name), one.serial, one.serial) for one in listed.projects if one.serial]
+        self._validator, self._size = answer[1], len(answer[0].content)
+        if self.polling:
+            self.polling.downloaded(self._size, news=changes != self._changes)
+        self._changes = changes
         return self._changes
 
 

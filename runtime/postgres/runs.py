@@ -2,23 +2,30 @@
 
 import os
 import socket
+from collections.abc import Iterable
 
 from psycopg.types.json import Jsonb
 
+from licensestream.runtime.findings import Finding
 from licensestream.runtime.postgres import Database
 from licensestream.runtime.run import Run
+
+DEAD = "Its heartbeat stopped. It was killed, is frozen or cannot reach Postgres."
 
 _RECORD = """
 INSERT INTO runs VALUES (
     %(id)s, %(stage)s, %(host)s, %(pid)s, %(status)s, now(), now(), %(checked_at)s,
-    CASE WHEN %(status)s <> 'running' THEN now() END, %(counts)s, %(done)s, %(total)s, %(watermark)s, %(error)s
-) ON CONFLICT (id) DO UPDATE SET (status, heartbeat_at, checked_at, ended_at, counts, done, total, watermark, error) = (
+    CASE WHEN %(status)s <> 'running' THEN now() END, %(counts)s, %(done)s, %(total)s, %(watermark)s, %(error)s,
+    %(findings)s
+) ON CONFLICT (id) DO UPDATE SET (
+    status, heartbeat_at, checked_at, ended_at, counts, done, total, watermark, error, findings
+) = (
     excluded.status, now(), excluded.checked_at, excluded.ended_at, excluded.counts, excluded.done, excluded.total,
-    excluded.watermark, excluded.error
+    excluded.watermark, excluded.error, excluded.findings
 )
 """
-_CLOSE_DEAD = """
-UPDATE runs SET status = 'failed', ended_at = heartbeat_at, error = 'Its heartbeat stopped.' WHERE id IN (
+_CLOSE_DEAD = f"""
+UPDATE runs SET status = 'failed', ended_at = heartbeat_at, error = '{DEAD}' WHERE id IN (
     SELECT id FROM runs WHERE status = 'running' AND heartbeat_at < now() - make_interval(secs => %s)
     FOR UPDATE SKIP LOCKED
 )
@@ -30,7 +37,11 @@ AND id NOT IN (SELECT DISTINCT ON (stage) id FROM runs ORDER BY stage, checked_a
 """
 
 
-def record(db: Database, run: Run, status: str, error: str | None) -> None:
+def _storable(text: str) -> str:
+    return text.replace("\x00", "").encode(errors="replace").decode()[:2000]
+
+
+def record(db: Database, run: Run, status: str, error: str | None, findings: Iterable[Finding] = ()) -> None:
     row = {
         "id": run.id,
         "stage": run.stage,
@@ -42,7 +53,8 @@ def record(db: Database, run: Run, status: str, error: str | None) -> None:
         "done": run.done,
         "total": run.total,
         "watermark": run.watermark,
-        "error": error and error.replace("\x00", "").encode(errors="replace").decode()[:2000],
+        "error": error and _storable(error),
+        "findings": Jsonb([one._replace(detail=_storable(one.detail))._asdict() for one in findings]),
     }
     db.execute(_RECORD, row)
 
