@@ -6,6 +6,11 @@ from typing import NamedTuple
 from licensestream.schema.identity.ecosystems import NUGET
 
 MAX_RECORD_BYTES = 32 * 1024 * 1024
+MIN_RECORD_BYTES = 500_000
+"""A topic that takes less is refused at the start."""
+FRAMING_BYTES = 1024
+"""More than Kafka adds to a record."""
+ALWAYS_FITS = MIN_RECORD_BYTES - FRAMING_BYTES
 
 
 class Topic(StrEnum):
@@ -24,6 +29,7 @@ class Topic(StrEnum):
     TRACKED = "tracked"
     PROJECTS = "projects"
     ALERTS = "alerts"
+    PARTS = "parts"
 
     @property
     def compacted(self) -> bool:
@@ -31,7 +37,7 @@ class Topic(StrEnum):
 
     @property
     def partitioned(self) -> bool:
-        return self not in (*_TABLES, Topic.REJECTS, Topic.ALERTS)
+        return self not in (*_TABLES, Topic.REJECTS, Topic.ALERTS, Topic.PARTS)
 
     @property
     def config(self) -> dict[str, str]:

@@ -11,7 +11,7 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Topic
 
 from licensestream.runtime.kafka.cluster import Kafka
 from licensestream.runtime.kafka.offsets import Offsets
-from licensestream.runtime.kafka.reading import place
+from licensestream.runtime.kafka.reading import Joiner, place
 from licensestream.runtime.postgres import Database
 from licensestream.runtime.rejects import RejectRun
 from licensestream.runtime.run import Run
@@ -57,6 +57,7 @@ class _Sink:
         self._cluster = Offsets(kafka)
         self._rejects = RejectRun(settings)
         self._batch = Batch()
+        self.joiner = Joiner(kafka)
         self._positions: dict[Place, int] = {}
         self._writing: tuple[Future[None], Batch] | None = None
         self.consumer: Consumer = kafka.consumer(GROUP, _FETCHING)
@@ -110,6 +111,7 @@ class _Sink:
         if error or (value is None and topic in (Topic.CURSORS, Topic.TRACKED, Topic.PROJECTS)):
             return 0
         try:
+            value = self.joiner.whole(value)
             batch.entries[topic].append(Entry(partition, offset, _DECODERS[topic](value or b"")))
             self._rejects.end()
         except ValueError as wrong:
@@ -173,4 +175,5 @@ def run_sink(kafka: Kafka, settings: SinkSettings, connect: Callable[[], Databas
             sink.work()
         finally:
             run.stopping.set()
+            sink.joiner.close()
             sink.consumer.close()

@@ -64,8 +64,10 @@ class _Thread(driver.AIOKafkaConsumerThread):
 
     def _create_worker_consumer(self, transport: driver.Transport) -> AIOKafkaConsumer:
         consumer = super()._create_worker_consumer(transport)
-        consumer._isolation_level = "read_committed"  # Both are read by start(), which has not run yet.
-        consumer._fetch_max_wait_ms = 100
+        consumer._isolation_level = "read_committed"  # These are read by start(), which has not run yet.
+        assert isinstance(self.app, App)
+        for name, value in self.app.consumer_attributes.items():
+            setattr(consumer, name, value)
         return consumer
 
     def _table(self, topic: str) -> Any:
@@ -181,6 +183,7 @@ class ExternalTable(faust.GlobalTable):
 
 class App(faust.App):
     on_fetch: Callable[[], None] = staticmethod(lambda: None)
+    consumer_attributes: Mapping[str, Any] = {}
 
     def _new_transport(self) -> _Transport:
         return _Transport(self.conf.broker_consumer, self)

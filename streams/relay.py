@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from licensestream.runtime.kafka.cluster import Kafka
 from licensestream.runtime.kafka.output import Output
+from licensestream.runtime.kafka.reading import Joiner
 from licensestream.runtime.rejects import RejectRun
 from licensestream.runtime.run import Run
 from licensestream.schema.record import BadRecord
@@ -21,6 +22,7 @@ class Relay:
     def __init__(self, kafka: Kafka, run: Run, rejects: RejectRun | None) -> None:
         self._kafka, self._run, self._rejects = kafka, run, rejects
         self._output = Output(kafka, run)
+        self._joiner = Joiner(kafka)
         self.flush = self._output.flush
 
     def send(self, judge: Judge, source: Topic, partition: int, records: Records) -> int:
@@ -28,7 +30,7 @@ class Relay:
         target, send, beat, verdicts = VERDICT_TOPICS[source], self._output.send, self._run.beat, 0
         for offset, value in records:
             try:
-                key, verdict = judge.verdict(source, partition, offset, value)
+                key, verdict = judge.verdict(source, partition, offset, self._joiner.whole(value))
             except BadRecord as error:
                 if self._rejects:
                     origin = f"{self._kafka.name(source)}/{partition}/{offset}"

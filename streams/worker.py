@@ -2,12 +2,10 @@
 
 import asyncio
 import contextlib
-import ssl
 import tempfile
 import time
 from typing import Any
 
-import faust
 import structlog
 
 from licensestream.runtime.kafka.cluster import Kafka
@@ -18,24 +16,11 @@ from licensestream.schema.rules import Rules, decode_rule
 from licensestream.schema.topics import VERDICT_TOPICS, Topic
 from licensestream.streams.faust_fixes import SETTINGS, App, Batch, ExternalTable
 from licensestream.streams.judge import Judge
+from licensestream.streams.properties import translate
 from licensestream.streams.relay import Relay
 from licensestream.streams.settings import GROUP, StreamSettings
 
 log = structlog.get_logger()
-
-
-def _credentials(kafka: Kafka) -> Any:
-    context = ssl.create_default_context(cafile=kafka.kafka_ca_file) if kafka.kafka_tls else None
-    if context and kafka.kafka_cert_file:
-        context.load_cert_chain(kafka.kafka_cert_file, kafka.kafka_key_file)
-    if kafka.kafka_username is None:
-        return context and faust.SSLCredentials(context)
-    return faust.SASLCredentials(
-        username=kafka.kafka_username,
-        password=kafka.kafka_password.get_secret_value() if kafka.kafka_password else None,
-        mechanism=kafka.kafka_sasl_mechanism,
-        ssl_context=context,  # Faust ignores the App's own `ssl_context` beside SASL.
-    )
 
 
 def _keyed_rule(value: bytes) -> tuple[bytes, Any]:
@@ -50,20 +35,21 @@ class _Worker:
         self._judge: Judge | None = None
         self._waiting_since: float | None = None
         self.error: Exception | None = None
+        translated = translate(kafka)
+        if translated.untranslated:
+            log.warning(
+                "Faust's consumer has nothing like these Kafka properties. The stream's other clients take them",
+                properties=", ".join(translated.untranslated),
+            )
         self.app = App(
             kafka.name(GROUP),
-            broker=[f"kafka://{server.strip().rpartition('://')[2]}" for server in (kafka.kafka or "").split(",")],
-            broker_credentials=_credentials(kafka),
-            broker_client_id="licensestream",
-            broker_session_timeout=kafka.session_timeout_seconds,
-            broker_request_timeout=max(40, 2 * kafka.session_timeout_seconds),
             broker_rebalance_timeout=30,
-            broker_heartbeat_interval=1,
             broker_max_poll_records=2000,
-            consumer_max_fetch_size=256 * 1024,  # Compressed bytes. A larger record still arrives, alone.
             datadir=datadir,
+            **translated.app,
             **SETTINGS,
         )
+        self.app.consumer_attributes = translated.consumer
         self.app.on_fetch = self._on_fetch
         self._table = ExternalTable(self.app, "rules", kafka.name(Topic.RULES), _keyed_rule)
         self.app.tables.add(self._table)

@@ -1,28 +1,31 @@
 """Creates the topics, and refuses ones that would lose records."""
 
+import logging
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from itertools import product
 from shlex import quote
 
 from confluent_kafka import KafkaError, KafkaException, TopicCollection
-from confluent_kafka.admin import AdminClient, ClusterMetadata, ConfigResource, ResourceType
+from confluent_kafka.admin import AdminClient, ClusterMetadata
 from confluent_kafka.cimpl import NewTopic
 
 from licensestream.runtime.kafka.admission import admitted
 from licensestream.runtime.kafka.cluster import Kafka
+from licensestream.runtime.kafka.limits import Configs, configs_of, limit_in
 from licensestream.schema.errors import Refused, Unavailable
-from licensestream.schema.topics import CHANGE_TOPICS, VERDICT_TOPICS, Topic
+from licensestream.schema.topics import CHANGE_TOPICS, MAX_RECORD_BYTES, MIN_RECORD_BYTES, VERDICT_TOPICS, Topic
 
 TIMEOUT = 15
 
 _RETENTION = ("cleanup.policy", "retention.ms", "retention.bytes")
-_NOT_ALLOWED = (
-    KafkaError.TOPIC_AUTHORIZATION_FAILED,
-    KafkaError.CLUSTER_AUTHORIZATION_FAILED,
-    KafkaError.POLICY_VIOLATION,
-    KafkaError.INVALID_CONFIG,
-)
+_DISLIKED = (KafkaError.POLICY_VIOLATION, KafkaError.INVALID_CONFIG, KafkaError.INVALID_REQUEST)
+_NOT_ALLOWED = (KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError.CLUSTER_AUTHORIZATION_FAILED, *_DISLIKED)
+_USUAL_LIMITS = (MAX_RECORD_BYTES, 8 * 2**20, 2 * 2**20)
+_LOOPBACK = ("127.0.0.1", "localhost", "::1")
+
+log = logging.getLogger(__name__)
 
 
 def _ours(kafka: Kafka, cluster: ClusterMetadata) -> dict[Topic, int]:
@@ -42,7 +45,8 @@ def _connected(kafka: Kafka) -> Iterator[tuple[AdminClient, dict[Topic, int]]]:
         if cause.code() == KafkaError.INVALID_REPLICATION_FACTOR:
             raise Refused(f"{refused} Change LICENSESTREAM_REPLICATION_FACTOR.") from None
         if cause.code() in _NOT_ALLOWED:
-            raise Refused(f"{refused} An administrator must run these:\n{instructions(kafka)}") from None
+            commands = instructions(kafka, segments=cause.code() not in _DISLIKED)
+            raise Refused(f"{refused} An administrator must run these:\n{commands}") from None
         raise Unavailable(f"Kafka failed: {cause.str().rstrip('.')}.") from error
 
 
@@ -51,8 +55,16 @@ def _partitions(kafka: Kafka, topic: Topic, existing: Mapping[Topic, int]) -> in
     return existing.get(twin, kafka.partitions) if topic.partitioned else 1
 
 
-def instructions(kafka: Kafka) -> str:
-    """The commands that create the topics and grant the rights."""
+def _config(topic: Topic, limit: int | None, *, segments: bool) -> dict[str, str]:
+    """Without a limit, the broker's own applies. Segments only make compaction prompt, and some services fix them."""
+    config = topic.config | {"max.message.bytes": str(limit or "")}
+    return {key: value for key, value in config.items() if value and (segments or not key.startswith("segment."))}
+
+
+def instructions(kafka: Kafka, *, segments: bool = True) -> str:
+    """The commands that create the topics and grant the rights. A cluster with a stated limit is taken as managed."""
+    limit = kafka.kafka_max_record_bytes
+    segments = segments and not limit
     replicas = f" --replication-factor {kafka.replication_factor}" if kafka.replication_factor > 0 else ""
     server = f"--bootstrap-server {quote(kafka.kafka or 'BROKER')}"
     if kafka.kafka_tls or kafka.kafka_username:
@@ -61,7 +73,7 @@ def instructions(kafka: Kafka) -> str:
     creates = [
         f"kafka-topics.sh {server} --create --if-not-exists --topic {kafka.name(topic)} "
         f"--partitions {_partitions(kafka, topic, {})}{replicas} "
-        + " ".join(f"--config {key}={value}" for key, value in topic.config.items())
+        + " ".join(f"--config {key}={value}" for key, value in _config(topic, limit, segments=segments).items())
         for topic in Topic
     ]
     grants = [
@@ -78,21 +90,34 @@ def instructions(kafka: Kafka) -> str:
 
 
 def _create(admin: AdminClient, kafka: Kafka, existing: Mapping[Topic, int]) -> list[str]:
-    """Returns the names of those that this call created."""
-    new = [
-        NewTopic(kafka.name(topic), _partitions(kafka, topic, existing), kafka.replication_factor, config=topic.config)
-        for topic in Topic
-        if topic not in existing
-    ]
-    created = []
-    for name, future in admin.create_topics(new, request_timeout=2 * TIMEOUT).items():
-        try:
-            future.result()
-            created.append(name)
-        except KafkaException as error:
-            if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:  # Another migrate was quicker.
-                raise
-    return created
+    """Returns the names of those that this call created. No broker tells its policy, so it asks for less and less."""
+    limits = [kafka.kafka_max_record_bytes] if kafka.kafka_max_record_bytes else _USUAL_LIMITS
+    due = {kafka.name(topic): topic for topic in Topic if topic not in existing}
+    created, refusals = [], []
+    for limit, segments in product([*limits, None], (True, False)):
+        new = [
+            NewTopic(
+                name,
+                _partitions(kafka, topic, existing),
+                kafka.replication_factor,
+                config=_config(topic, limit, segments=segments),
+            )
+            for name, topic in due.items()
+        ]
+        for name, future in admin.create_topics(new, request_timeout=2 * TIMEOUT).items():
+            try:
+                future.result()
+                created.append(name)
+            except KafkaException as error:
+                if error.args[0].code() in _DISLIKED:
+                    refusals.append(error)
+                    continue
+                if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:  # Another migrate was quicker.
+                    raise
+            del due[name]
+        if not due:
+            return created
+    raise refusals[-1]
 
 
 def _await_all(admin: AdminClient, kafka: Kafka) -> dict[Topic, int]:
@@ -114,9 +139,13 @@ def _verify(admin: AdminClient, kafka: Kafka, partitions: Mapping[Topic, int]) -
                 f"The topic {kafka.name(topic)} has {partitions[topic]} partitions, and must have {wanted}. "
                 "A source and its verdicts have equally many; the other topics but those of changes have one."
             )
-    resources = [ConfigResource(ResourceType.TOPIC, kafka.name(topic)) for topic in Topic]
-    for resource, future in admin.describe_configs(resources, request_timeout=TIMEOUT).items():
-        topic, config = kafka.topic_of(resource.name), future.result()
+    configs = configs_of(admin, kafka, Topic)
+    for topic, config in configs.items():
+        if (limit := limit_in(kafka, config)) < MIN_RECORD_BYTES:
+            raise Refused(
+                f"The topic {kafka.name(topic)} takes records of only {limit:,} bytes. "
+                f"Set max.message.bytes on it to {MIN_RECORD_BYTES} or more."
+            )
         if topic in (*CHANGE_TOPICS, Topic.REJECTS):
             continue  # An operator may let these expire: nothing is rebuilt from them but their own history.
         keys = [key for key in _RETENTION if key in topic.config and key in config]
@@ -124,9 +153,36 @@ def _verify(admin: AdminClient, kafka: Kafka, partitions: Mapping[Topic, int]) -
             has = " and ".join(f"{key}={config[key].value}" for key in wrong)
             needs = " and ".join(f"{key}={topic.config[key]}" for key in wrong)
             raise Refused(
-                f"The topic {resource.name} has {has}, which would delete records that a replay needs. "
+                f"The topic {kafka.name(topic)} has {has}, which would delete records that a replay needs. "
                 f"Set {needs} on it."
             )
+    if warning := _unreplicated(kafka, admin.list_topics(timeout=TIMEOUT), configs):
+        log.warning(warning)
+
+
+def _unreplicated(kafka: Kafka, cluster: ClusterMetadata, configs: Configs) -> str | None:
+    names = [name for name in map(kafka.name, Topic) if name in cluster.topics]
+    lone = [name for name in names if any(len(one.replicas) == 1 for one in cluster.topics[name].partitions.values())]
+    # The embedded broker is alone on this machine, and syncs each write to disk in place of replicas.
+    flush = configs[Topic.LEAVES].get("flush.messages")
+    is_local = len(cluster.brokers) == 1 and all(broker.host in _LOOPBACK for broker in cluster.brokers.values())
+    if not lone or (is_local and flush and flush.value == "1"):
+        return None
+    which = f"{lone[0]} has" if len(lone) == 1 else f"{lone[0]} and {len(lone) - 1} more of our topics have"
+    cure = "Add replicas" if len(cluster.brokers) > 1 else "Add brokers, and then replicas"
+    return (
+        f"{which} a replication factor of 1, so the loss of one broker's disk loses events. "
+        f"{cure} with kafka-reassign-partitions.sh, and set LICENSESTREAM_REPLICATION_FACTOR for new topics."
+    )
+
+
+def replication_warning(kafka: Kafka, seconds: float = TIMEOUT) -> str | None:
+    """A sentence if some topic has a single copy, unless the broker is the embedded one. Raises `Unavailable`."""
+    admin, cluster = admitted(kafka.properties(), seconds)
+    try:
+        return _unreplicated(kafka, cluster, configs_of(admin, kafka, [Topic.LEAVES]))
+    except KafkaException as error:
+        raise Unavailable(f"Kafka cannot describe the topics: {error.args[0].str().rstrip('.')}.") from error
 
 
 def ensure_topics(kafka: Kafka) -> list[str]:

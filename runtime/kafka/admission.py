@@ -22,7 +22,7 @@ def _refusal(error: KafkaError, where: str) -> str | None:
     if error.code() == KafkaError._SSL and "verify failed" in text:
         return (
             f"{where} has a certificate that is not trusted, has expired or is for another host. "
-            "Set LICENSESTREAM_KAFKA_CA_FILE to its CA."
+            "Set LICENSESTREAM_KAFKA_CA_FILE, or else LICENSESTREAM_CA_FILE, to its CA."
         )
     return None
 

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 from pydantic import Field, FilePath, SecretStr, field_validator, model_validator
 
 from licensestream.schema.errors import Unavailable
-from licensestream.schema.record import Model
-from licensestream.schema.topics import MAX_RECORD_BYTES, Topic
+from licensestream.schema.topics import ALWAYS_FITS, MAX_RECORD_BYTES, MIN_RECORD_BYTES, Topic
+from licensestream.schema.trust import TrustSettings
 
 if TYPE_CHECKING:
     from confluent_kafka import Consumer, Producer
@@ -19,13 +19,13 @@ _admitted: set[str] = set()
 """The logins that worked in this process."""
 
 
-class Kafka(Model):
+class Kafka(TrustSettings):
     """A cluster, and our part of it. Clients are imported on first use, which `lookup` never makes."""
 
     kafka: str | None = Field(None, description="Bootstrap servers. Without them, an embedded broker runs.")
     kafka_tls: bool = Field(False, description="Connect with TLS. A CA or certificate file turns it on.")
     kafka_ca_file: FilePath | None = Field(
-        None, description="The brokers' CA, in PEM, if the system does not trust it."
+        None, description="The brokers' CA, in PEM. It takes the place of the usual roots and of `CA_FILE`."
     )
     kafka_cert_file: FilePath | None = Field(None, description="A client certificate, in PEM, for mutual TLS.")
     kafka_key_file: FilePath | None = Field(None, description="That certificate's key, in PEM.")
@@ -37,7 +37,13 @@ class Kafka(Model):
     kafka_properties: dict[str, str | int | bool] = Field(
         {},
         repr=False,
-        description="Further librdkafka properties, as a JSON object. Faust's consumer does not take them.",
+        description="Further librdkafka properties, as a JSON object. The stream names any that Faust cannot take.",
+    )
+    kafka_max_record_bytes: int | None = Field(
+        None,
+        ge=MIN_RECORD_BYTES,
+        le=MAX_RECORD_BYTES,
+        description="The largest record to send, and a new topic's limit. Without it, the broker is asked.",
     )
     topic_prefix: str = Field(
         "licensestream-", pattern=r"^[A-Za-z0-9_.-]*$", description="Begins every topic, group and transactional id."
@@ -56,6 +62,14 @@ class Kafka(Model):
     def _from_json(cls, given: object) -> object:
         return json.loads(given) if isinstance(given, str) else given
 
+    @field_validator("kafka_properties")
+    @classmethod
+    def _takes_a_part(cls, given: dict[str, str | int | bool]) -> dict[str, str | int | bool]:
+        size = str(given.get("message.max.bytes", MIN_RECORD_BYTES))
+        if not size.isdecimal() or int(size) < MIN_RECORD_BYTES:
+            raise ValueError(f"message.max.bytes must be a number of at least {MIN_RECORD_BYTES}")
+        return given
+
     @model_validator(mode="before")
     @classmethod
     def _files_mean_tls(cls, given: dict[str, Any]) -> dict[str, Any]:
@@ -67,6 +81,12 @@ class Kafka(Model):
         if (self.kafka_username is None) != (self.kafka_password is None):
             raise ValueError("LICENSESTREAM_KAFKA_USERNAME and LICENSESTREAM_KAFKA_PASSWORD must be set together")
         return self
+
+    @property
+    def ceiling(self) -> int:
+        """The largest record that the settings allow. A topic may take less."""
+        passed = int(self.kafka_properties.get("message.max.bytes", MAX_RECORD_BYTES))
+        return min(self.kafka_max_record_bytes or MAX_RECORD_BYTES, passed)
 
     def name(self, suffix: str) -> str:
         """The full name of a topic, a consumer group or a transactional id."""
@@ -94,9 +114,11 @@ class Kafka(Model):
         }
         for layer in (*layers, self.kafka_properties):
             config |= layer or {}
+        if self.ca_file and str(config["security.protocol"]).upper().endswith("SSL") and not config["ssl.ca.location"]:
+            config.setdefault("ssl.ca.pem", self.bundle())
         return {key: value for key, value in config.items() if value is not None}
 
-    def _checked(self, *layers: dict[str, Any] | None) -> dict[str, Any]:
+    def _checked(self, config: dict[str, Any]) -> dict[str, Any]:
         """Tries the login first, so that a wrong one is an error in every command, not a wait."""
         if self.kafka_tls or self.kafka_username or self.kafka_properties:
             from licensestream.runtime.kafka.admission import admitted
@@ -105,14 +127,15 @@ class Kafka(Model):
                 with suppress(Unavailable):  # Each client has its own way to wait for a broker.
                     admitted(self.properties(), seconds=5)
                     _admitted.add(login)
-        return self.properties(*layers)
+        return config
 
     def admin(self, extra: dict[str, Any] | None = None) -> "AdminClient":
         from confluent_kafka.admin import AdminClient
 
-        return AdminClient(self._checked(extra))
+        return AdminClient(self._checked(self.properties(extra)))
 
-    def producer(self, extra: dict[str, Any] | None = None) -> "Producer":
+    def producer(self, extra: dict[str, Any] | None = None, batch_bytes: int = ALWAYS_FITS) -> "Producer":
+        """A topic's limit is on a whole batch, so no property raises `batch_bytes`."""
         from confluent_kafka import Producer
 
         base = {
@@ -120,15 +143,19 @@ class Kafka(Model):
             "allow.auto.create.topics": False,  # The broker's own retention would delete leaves.
             "compression.type": "zstd",
             "partitioner": "murmur2_random",  # As Java's and aiokafka's; librdkafka's default differs.
-            "message.max.bytes": MAX_RECORD_BYTES,
+            "message.max.bytes": self.ceiling,
             "queue.buffering.max.kbytes": 2 * MAX_RECORD_BYTES // 1024,
             "linger.ms": 50,
         }
-        return Producer(self._checked(base, extra))
+        config = self._checked(self.properties(base, extra))
+        return Producer(config | {"batch.size": min(int(config.get("batch.size", batch_bytes)), batch_bytes)})
 
     def consumer(self, group: str = "reader", extra: dict[str, Any] | None = None) -> "Consumer":
         from confluent_kafka import Consumer
 
+        return Consumer(self._checked(self.consumer_properties(group, extra)))
+
+    def consumer_properties(self, group: str = "reader", extra: dict[str, Any] | None = None) -> dict[str, Any]:
         base = {
             "group.id": self.name(group),
             "enable.auto.commit": False,
@@ -138,9 +165,9 @@ class Kafka(Model):
             "heartbeat.interval.ms": 1000,
             "fetch.wait.max.ms": 100,
             "fetch.queue.backoff.ms": 10,
-            # Fetch sizes count compressed bytes, and leaves shrink tenfold or more.
+            # Fetch sizes count compressed bytes, and leaves shrink tenfold or more. A larger record still arrives.
             "max.partition.fetch.bytes": 256 * 1024,
             "queued.max.messages.kbytes": 16 * 1024,
             "queued.min.messages": 5000,  # Each small record costs several times its size while it waits.
         }
-        return Consumer(self._checked(base, extra))
+        return self.properties(base, extra)

@@ -10,10 +10,10 @@ from licensestream.runtime.decisions import LogEntry, Removal, Written, copy_of,
 from licensestream.runtime.kafka.cluster import Kafka
 from licensestream.runtime.kafka.reading import TIMEOUT, place, read_all
 from licensestream.runtime.kafka.sending import Outgoing, Sender
-from licensestream.schema.errors import Unavailable
+from licensestream.schema.errors import Refused, Unavailable
 from licensestream.schema.rules import Override
 from licensestream.schema.timestamps import from_datetime
-from licensestream.schema.topics import Topic
+from licensestream.schema.topics import ALWAYS_FITS, FRAMING_BYTES, Topic
 
 
 def _written(kafka: Kafka) -> list[Written]:
@@ -43,6 +43,8 @@ def keep_decisions(kafka: Kafka, superseded: str | None = None) -> None:
 
 def _send_as_one(kafka: Kafka, records: Sequence[tuple[bytes, bytes]]) -> None:
     """A broker appends a batch whole or not at all, and this topic can have no transaction."""
+    if (size := sum(len(key) + len(value) for key, value in records)) > ALWAYS_FITS - FRAMING_BYTES:
+        raise Refused(f"The override and its log entry take {size:,} bytes, too many for one write. Shorten it.")
     waits = {"linger.ms": TIMEOUT * 1000, "message.timeout.ms": 2 * TIMEOUT * 1000}
     producer = kafka.producer(waits | {"batch.num.messages": len(records)})
     outcomes: list[KafkaError | None] = []

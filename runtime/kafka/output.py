@@ -3,9 +3,11 @@
 from confluent_kafka import KafkaError, Message
 
 from licensestream.runtime.kafka.cluster import Kafka
+from licensestream.runtime.kafka.limits import TOO_LARGE
+from licensestream.runtime.kafka.splitting import Splitter
 from licensestream.runtime.run import Run
 from licensestream.schema.errors import Unavailable
-from licensestream.schema.topics import Topic
+from licensestream.schema.topics import ALWAYS_FITS, Topic
 
 DELIVERY_SECONDS = 60
 
@@ -15,7 +17,9 @@ class Output:
 
     def __init__(self, kafka: Kafka, run: Run) -> None:
         self._names = {topic: kafka.name(topic) for topic in Topic}
-        self._run = run
+        self._kafka, self._run = kafka, run
+        self._splitter = Splitter(kafka, run.beat)
+        self._refused: list[Message] = []
         self._failure: str | None = None
         self._producer = kafka.producer(
             {
@@ -26,10 +30,17 @@ class Output:
         )
 
     def _failed(self, error: KafkaError | None, message: Message) -> None:
-        if error:
+        if error and error.code() in TOO_LARGE and len(message.key() or b"") + len(message) > ALWAYS_FITS:
+            self._refused.append(message)  # The broker takes less than it says.
+        elif error:
             self._failure = f"Kafka did not take a record for {message.topic()}: {error.str()}."
 
     def send(self, topic: Topic, key: bytes, value: bytes, partition: int = -1) -> None:
+        if len(key) + len(value) > ALWAYS_FITS:
+            key, value = self._splitter.fit(topic, key, value)
+        self._produce(topic, key, value, partition)
+
+    def _produce(self, topic: Topic, key: bytes, value: bytes, partition: int) -> None:
         while True:
             try:
                 return self._producer.produce(self._names[topic], value, key, partition)
@@ -41,3 +52,9 @@ class Output:
             self._run.beat()
         if self._failure:
             raise Unavailable(self._failure)
+        if self._refused:
+            message = self._refused.pop(0)
+            topic, partition = self._kafka.topic_of(message.topic() or ""), message.partition()
+            key, value = self._splitter.shrink(topic, message.key() or b"", message.value() or b"")
+            self._produce(topic, key, value, -1 if partition is None else partition)
+            self.flush()

@@ -1,5 +1,6 @@
 """Bounded reads of a topic, outside any consumer group."""
 
+import hashlib
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import closing, suppress
@@ -9,9 +10,13 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Topic
 from licensestream.runtime.kafka.cluster import Kafka
 from licensestream.runtime.kafka.offsets import patient
 from licensestream.schema.errors import Unavailable
+from licensestream.schema.parts import MARK, Pointer
+from licensestream.schema.record import BadRecord, decoded
 from licensestream.schema.topics import Topic
 
 TIMEOUT = 30
+
+_JOINED_BYTES = 16 * 2**20
 
 
 def place(message: Message) -> tuple[int, int]:
@@ -21,14 +26,44 @@ def place(message: Message) -> tuple[int, int]:
     return partition, offset
 
 
+class Joiner:
+    """Puts a record that was kept in parts together again. It is not safe to share between threads."""
+
+    def __init__(self, kafka: Kafka) -> None:
+        self._kafka = kafka
+        self._parts: Reader | None = None
+
+    def close(self) -> None:
+        if self._parts:
+            self._parts.close()
+            self._parts = None
+
+    def whole(self, value: bytes | None) -> bytes | None:
+        """Raises `BadRecord` if the parts are gone for good, and `Unavailable` if Kafka is only away."""
+        if not value or not value.startswith(MARK):
+            return value
+        pointer = decoded(Pointer.model_validate_json, value)
+        reader = self._parts = self._parts or Reader(self._kafka, Topic.PARTS)
+        wanted, joined = set(pointer.parts), b""
+        if max(wanted) < reader.ends()[0]:
+            batches = reader.stored({0: min(wanted)}, {0: max(wanted) + 1})
+            joined = b"".join(one.value() or b"" for batch in batches for one in batch if one.offset() in wanted)
+        if hashlib.sha256(joined).hexdigest() != pointer.sha256:
+            name = self._kafka.name(Topic.PARTS)
+            raise BadRecord(f"its {pointer.size:,} bytes were kept in {name}, which no longer holds them")
+        return joined
+
+
 class Reader:
     """Reads committed records of one topic. It is not safe to share between threads."""
 
     def __init__(self, kafka: Kafka, topic: Topic) -> None:
         self._topic = kafka.name(topic)
+        self._joiner = Joiner(kafka)
         self._consumer: Consumer = kafka.consumer(extra={"enable.partition.eof": True, "fetch.wait.max.ms": 10})
 
     def close(self) -> None:
+        self._joiner.close()
         self._consumer.close()
 
     @patient
@@ -46,7 +81,23 @@ class Reader:
             raise Unavailable(f"Kafka cannot serve {self._topic}: {error.args[0].str()}.") from error
 
     def batches(self, starts: Mapping[int, int], ends: Mapping[int, int], size: int = 500) -> Iterator[list[Message]]:
-        """The records from `starts` (0 where absent) to just before `ends`, in order within each partition."""
+        """The records from `starts` (0 where absent) to just before `ends`, in order within each partition.
+
+        Each is whole, but one whose parts are gone stays a pointer, which no decoder takes.
+        """
+        for batch in self.stored(starts, ends, size):
+            first = weight = 0
+            for after, message in enumerate(batch, 1):
+                if (value := message.value()) and value.startswith(MARK):
+                    with suppress(BadRecord):
+                        message.set_value(whole := self._joiner.whole(value) or b"")
+                        weight += len(whole)
+                if weight > _JOINED_BYTES or after == len(batch):
+                    yield batch[first:after]
+                    first, weight = after, 0
+
+    def stored(self, starts: Mapping[int, int], ends: Mapping[int, int], size: int = 500) -> Iterator[list[Message]]:
+        """As `batches`, with each pointer left as it is."""
         unfinished = {number for number, end in ends.items() if starts.get(number, 0) < end}
         self._consumer.assign([TopicPartition(self._topic, number, starts.get(number, 0)) for number in unfinished])
         try:
@@ -74,8 +125,11 @@ class Reader:
 
     def at(self, partition: int, offset: int) -> bytes | None:
         """The value of one record."""
-        batches = list(self.batches({partition: offset}, {partition: offset + 1}, size=1))
-        return batches[0][0].value() if batches and batches[0][0].offset() == offset else None
+        batches = list(self.stored({partition: offset}, {partition: offset + 1}, size=1))
+        try:
+            return self._joiner.whole(batches[0][0].value()) if batches and batches[0][0].offset() == offset else None
+        except BadRecord as error:
+            raise Unavailable(f"The record {self._topic}/{partition}/{offset} is not kept: {error}.") from None
 
 
 def read_all(kafka: Kafka, topic: Topic) -> Iterator[Message]:

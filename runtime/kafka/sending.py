@@ -7,12 +7,12 @@ from typing import NamedTuple, Self
 from confluent_kafka import KafkaError, KafkaException, Message
 
 from licensestream.runtime.kafka.cluster import Kafka
+from licensestream.runtime.kafka.limits import TOO_LARGE
 from licensestream.runtime.kafka.reading import TIMEOUT, place
+from licensestream.runtime.kafka.splitting import Splitter
 from licensestream.schema.errors import Refused, Unavailable
 from licensestream.schema.rejects import Reject
 from licensestream.schema.topics import Topic
-
-TOO_LARGE = (KafkaError.MSG_SIZE_TOO_LARGE, KafkaError.RECORD_LIST_TOO_LARGE)
 
 
 class Outgoing(NamedTuple):
@@ -20,7 +20,7 @@ class Outgoing(NamedTuple):
     key: bytes
     value: bytes | None
     origin: str | None = None
-    """Where it came from, for the reject that replaces it if the broker refuses its size."""
+    """Where it came from, for the reject that replaces it if it neither fits nor can be split."""
     retry: dict[str, str] | None = None
     """That reject's `retry`."""
 
@@ -32,13 +32,19 @@ class Outgoing(NamedTuple):
     def size(self) -> int:
         return len(self.value or b"")
 
-    def too_large(self, stage: str) -> "Outgoing":
-        """The reject that takes the place of a record that Kafka will not hold."""
-        reason = f"Kafka refused a record of {self.size:,} bytes: raise max.message.bytes of the {self.topic} topic"
-        if self.origin is None:
-            raise Refused(f"{reason}.")
-        package = self.key.decode(errors="replace")
-        return self.of_reject(Reject(stage=stage, origin=self.origin, reason=reason, package=package, retry=self.retry))
+    def fitted(self, splitter: Splitter, stage: str, *, refused: bool = False) -> "Outgoing":
+        """Itself, or what takes its place because it is too large, or because the broker has `refused` its size."""
+        if self.value is None and not refused:
+            return self
+        try:
+            key, value = (splitter.shrink if refused else splitter.fit)(self.topic, self.key, self.value or b"")
+        except Refused as error:
+            if self.origin is None:
+                raise
+            package, reason = self.key.decode(errors="replace"), str(error).rstrip(".")
+            reject = Reject(stage=stage, origin=self.origin, reason=reason, package=package, retry=self.retry)
+            return self.of_reject(reject).fitted(splitter, stage)
+        return self if value is self.value else self._replace(key=key, value=value)
 
 
 class Sender:
@@ -47,10 +53,11 @@ class Sender:
     def __init__(self, kafka: Kafka, stage: str) -> None:
         self._kafka, self._stage = kafka, stage
         self._producer = kafka.producer({"message.timeout.ms": TIMEOUT * 1000})
+        self._splitter = Splitter(kafka)
 
     def send(self, records: Iterable[Outgoing]) -> list[int]:
         """Returns once the broker holds the records, with their offsets."""
-        records = list(records)
+        records = [record.fitted(self._splitter, self._stage) for record in records]
         offsets: dict[int, int] = {}
         errors: dict[int, KafkaError] = {}
 
@@ -78,5 +85,7 @@ class Sender:
             if failure.code() not in TOO_LARGE:
                 raise Unavailable(f"Kafka did not take a record for {self._kafka.name(record.topic)}: {failure.str()}.")
             # The broker refuses whole batches, so only a record that was sent alone is known to be the cause.
-            [offsets[number]] = self.send([record.too_large(self._stage) if len(records) == 1 else record])
+            if len(records) == 1:
+                record = record.fitted(self._splitter, self._stage, refused=True)
+            [offsets[number]] = self.send([record])
         return [offsets[number] for number in range(len(records))]

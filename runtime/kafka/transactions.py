@@ -9,18 +9,21 @@ from typing import Self
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 
 from licensestream.runtime.kafka.cluster import Kafka
+from licensestream.runtime.kafka.limits import TOO_LARGE, record_limit
 from licensestream.runtime.kafka.reading import TIMEOUT, Reader
-from licensestream.runtime.kafka.sending import TOO_LARGE, Outgoing
+from licensestream.runtime.kafka.sending import Outgoing
+from licensestream.runtime.kafka.splitting import Splitter
 from licensestream.runtime.run import Run
 from licensestream.schema.errors import Fenced, Refused, Unavailable
 from licensestream.schema.record import Record
-from licensestream.schema.topics import Topic
+from licensestream.schema.topics import ALWAYS_FITS, FRAMING_BYTES, Topic
 
 TRANSACTION_SECONDS = 15
 """Short, because the open transaction of a killed producer holds readers back for this long."""
 _BROKER_SECONDS = 120
 _IDLE_SECONDS = 5
 _ATTEMPTS = 5
+_BATCH_BYTES = 4 * 2**20  # Before compression. Leaves then take a tenth less disk than at 1 MB.
 _FENCED = (KafkaError._FENCED, KafkaError.PRODUCER_FENCED, KafkaError.INVALID_PRODUCER_EPOCH)
 _NO_TOPIC = (KafkaError._UNKNOWN_PARTITION, KafkaError.TOPIC_AUTHORIZATION_FAILED)
 _FORBIDDEN = (
@@ -76,6 +79,13 @@ def read_cursors(kafka: Kafka, run: Run, valid: Callable[[bytes], bool] = bool) 
     return cursors
 
 
+def _batch_bytes(kafka: Kafka) -> int:
+    try:
+        return min(record_limit(kafka.admin(), kafka, Topic) - FRAMING_BYTES, _BATCH_BYTES)
+    except Unavailable:  # A publisher waits longer than this for its broker.
+        return ALWAYS_FITS
+
+
 class Publisher:
     """The only writer under `name`: making one fences the last, and settles its open transaction.
 
@@ -87,13 +97,14 @@ class Publisher:
         self._kafka, self._name, self._run = kafka, name, run
         self._cursor: Outgoing | None = None
         self._committed_at = time.monotonic()
+        self._splitter = Splitter(kafka, run.beat)
         self._producer = kafka.producer(
             {
                 "transactional.id": kafka.name(name),
                 "transaction.timeout.ms": TRANSACTION_SECONDS * 1000,
                 "retry.backoff.ms": 10,  # The broker asks for a retry while it still writes the last commit's markers.
-                "batch.size": 4 * 2**20,  # Before compression. Leaves then take a tenth less disk than at the default.
-            }
+            },
+            _batch_bytes(kafka),
         )
         try:
             self._finish(self._producer.init_transactions, _BROKER_SECONDS)
@@ -116,16 +127,16 @@ class Publisher:
     def publish(self, records: Iterable[Outgoing], cursor: Record | None = None, key: str | None = None) -> int:
         """Commits `records` with `cursor`, whose key is `key` or else our name. Download first: this must be quick.
 
-        Returns how many records became rejects because of their size.
+        Returns how many records became rejects, because they neither fit nor could be split.
         """
-        batch = list(records)
+        given = list(records)
         if cursor is not None:
-            self._cursor = Outgoing(Topic.CURSORS, (key or self._name).encode(), cursor.encode())
-            batch.append(self._cursor)
+            given.append(Outgoing(Topic.CURSORS, (key or self._name).encode(), cursor.encode()))
+        self._await_broker()
+        batch = [record.fitted(self._splitter, self._run.stage) for record in given]
         alone: set[int] = set()
-        rejected = failures = 0
+        failures = 0
         while True:
-            self._await_broker()
             began = time.time()  # Unlike the monotonic clock, it counts the time that a laptop slept.
             refused: set[int] = set()
             try:
@@ -135,11 +146,12 @@ class Publisher:
                 raise self._explain(failure.args[0], expired=time.time() - began > TRANSACTION_SECONDS) from failure
             if not error:
                 self._committed_at = time.monotonic()
-                return rejected
+                self._cursor = self._cursor if cursor is None else batch[-1]
+                return sum(sent.topic != record.topic for sent, record in zip(batch, given, strict=True))
+            self._await_broker()
             # The broker refuses whole batches, so only a record that was sent alone is known to be the cause.
             for number in refused & alone:
-                batch[number] = batch[number].too_large(self._run.stage)
-                rejected += 1
+                batch[number] = batch[number].fitted(self._splitter, self._run.stage, refused=True)
             alone |= refused
             failures += not refused
             if failures == _ATTEMPTS:

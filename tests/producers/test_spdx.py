@@ -42,6 +42,15 @@ def test_a_bad_list_is_refused_and_the_last_good_one_stays(log, nuget):
     assert ["fewer than 100" in reject.reason for reject in log.rejects()] == [True, True, False]
 
 
+def test_a_list_that_kafka_will_not_hold_is_refused_and_another_is_in_force(log, nuget):
+    entries = nuget.spdx["licenses.json"]["licenses"]
+    entries += [entries[0] | {"licenseId": f"Long-{number}", "name": "x" * 200} for number in range(2500)]
+    kafka = log.kafka.model_copy(update={"kafka_max_record_bytes": 500_000})
+    produce_spdx(kafka, log.config.get(SpdxSettings), Run("produce-spdx"), once=True)
+    assert read_rules(kafka).spdx == bundled_list()
+    assert ["cannot be split" in reject.reason for reject in log.rejects()] == [True]
+
+
 def test_a_first_start_without_spdx_uses_the_installed_list_and_says_so(log, nuget):
     with nuget.away(), capture_logs() as lines:
         run, rules = look(log)

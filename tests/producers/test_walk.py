@@ -225,7 +225,7 @@ def test_a_long_wait_for_a_leafs_first_404_does_not_count_against_it(log, nuget)
     assert [name for name, *_ in log.versions()] == ["Late"] and not log.rejects()
 
 
-def test_a_leaf_that_the_broker_will_not_hold_is_rejected_alone(log, nuget):
+def test_a_leaf_that_the_broker_will_not_hold_is_kept_in_parts(log, nuget):
     entry = ConfigEntry("max.message.bytes", "50000", incremental_operation=AlterConfigOpType.SET)
     topic, admin = ConfigResource("topic", log.kafka.name(Topic.LEAVES), incremental_configs=[entry]), log.kafka.admin()
     admin.incremental_alter_configs([topic])[topic].result()
@@ -234,9 +234,8 @@ def test_a_leaf_that_the_broker_will_not_hold_is_rejected_alone(log, nuget):
         nuget.push("Acme.B", "1.0.0", expression="MIT", description=os.urandom(100_000).hex())
         nuget.push("Acme.C", "1.0.0", expression="MIT")
     log.produce()
-    assert [name for name, *_ in log.versions()] == ["Acme.A", "Acme.C"]
-    [reject] = log.rejects()
-    assert reject.package == "acme.b" and "max.message.bytes" in reject.reason and reject.retry
+    assert [name for name, *_ in log.versions()] == ["Acme.A", "Acme.B", "Acme.C"]
+    assert log.values(Topic.PARTS) and not log.rejects()
 
 
 def test_a_long_run_of_rejects_stops_the_walk(log, nuget):

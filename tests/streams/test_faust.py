@@ -79,12 +79,16 @@ def test_an_error_in_the_agent_commits_nothing_of_its_batch(backend, cli):
 
 def test_a_failed_send_commits_nothing(backend, cli):
     put_spdx(backend)
-    put(backend, Topic.LEAVES, [leaf("A", "1.0")])
+    stream = cli.start("stream", stderr=subprocess.PIPE)
+    put(backend, Topic.LEAVES, [leaf("A", "1.0")], partition=0)
+    classified(backend)
+    before = committed(backend)
     limit = ConfigEntry("max.message.bytes", "80", incremental_operation=AlterConfigOpType.SET)
     admin, topic = backend.kafka.admin(), ConfigResource("topic", backend.kafka.name(Topic.VERDICTS))
     topic.add_incremental_config(limit)
     admin.incremental_alter_configs([topic])[topic].result()
 
-    stream = cli.start("stream", stderr=subprocess.PIPE)
+    eventually(lambda: admin.describe_configs([topic])[topic].result()["max.message.bytes"].value == "80")
+    put(backend, Topic.LEAVES, [leaf("B", "1.0")], partition=0)
     assert "Kafka did not take a record" in stream.communicate(timeout=120)[1]
-    assert stream.returncode == 2 and not any(committed(backend).values())
+    assert stream.returncode == 2 and committed(backend) == before

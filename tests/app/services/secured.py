@@ -1,7 +1,10 @@
 """A broker as a company runs it: SASL/SCRAM over TLS, and nothing allowed until an administrator grants it."""
 
 import argparse
+import json
+import os
 import shlex
+import subprocess
 from contextlib import contextmanager
 
 import trustme
@@ -14,9 +17,26 @@ from licensestream.services.kafka import KafkaServer
 
 PASSWORD = "correct horse = battery, staple"
 
+_POLICY = """
+import java.util.Map;
+import org.apache.kafka.common.errors.PolicyViolationException;
+
+public class Managed implements org.apache.kafka.server.policy.CreateTopicPolicy {
+    public void validate(RequestMetadata asked) {
+        Map<String, String> config = asked.configs();
+        long size = Long.parseLong(config.getOrDefault("max.message.bytes", "0"));
+        long most = asked.topic().startsWith("tiny-") ? 0 : 8388608;
+        if (asked.topic().matches("(managed|tiny)-.*") && (size > most || config.containsKey("segment.bytes")))
+            throw new PolicyViolationException("Request parameters do not satisfy the configured policy.");
+    }
+    public void configure(Map<String, ?> config) {}
+    public void close() {}
+}
+"""
+
 
 class SecuredBroker(KafkaServer):
-    """Its plain listener is the administrator's."""
+    """Its plain listener is the administrator's. Topics named `managed-*` and `tiny-*` meet a service's policy."""
 
     _port_count = 3
 
@@ -32,6 +52,10 @@ class SecuredBroker(KafkaServer):
             ),
             "ssl.keystore.type": "PEM",
             "ssl.keystore.location": self.folder / "broker.pem",
+            "ssl.truststore.type": "PEM",
+            "ssl.truststore.location": self.folder / "ca.pem",
+            "listener.name.sasl_ssl.ssl.client.auth": "required",
+            "create.topic.policy.class.name": "Managed",
             "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
             "super.users": "User:ANONYMOUS",
         }
@@ -46,10 +70,23 @@ class SecuredBroker(KafkaServer):
             serialization.NoEncryption(),
         )
         (self.folder / "broker.pem").write_bytes(key + issued.cert_chain_pems[0].bytes())
+        client = authority.issue_cert("pipeline.example")
+        client.cert_chain_pems[0].write_to_path(self.folder / "client.pem")
+        locked = serialization.load_pem_private_key(client.private_key_pem.bytes(), None).private_bytes(
+            serialization.Encoding.PEM,
+            serialization.PrivateFormat.PKCS8,
+            serialization.BestAvailableEncryption(PASSWORD.encode()),
+        )
+        (self.folder / "client.key").write_bytes(locked)
+        java, *_, jars = self._java()
+        (self.folder / "Managed.java").write_text(_POLICY)
+        quick = ("-J-XX:TieredStopAtLevel=1", "-proc:none")
+        subprocess.run([java.with_name("javac"), *quick, "-cp", jars, self.folder / "Managed.java"], check=True)
         return super()._prepare_setup()
 
     def _java(self, *, record=False):
-        return super()._java()  # The classes that the embedded broker records are not ours to choose.
+        *command, jars = super()._java()  # The classes that the embedded broker records are not ours to choose.
+        return [*command, f"{jars}{os.pathsep}{self.folder}"]
 
     def _administrator(self):
         return admin.AdminClient({"bootstrap.servers": self.address, "log_level": 0})
@@ -60,10 +97,17 @@ class SecuredBroker(KafkaServer):
         credential = admin.ScramCredentialInfo(admin.ScramMechanism.SCRAM_SHA_512, 4096)
         upsertion = admin.UserScramCredentialUpsertion(name, credential, PASSWORD.encode())
         client.alter_user_scram_credentials([upsertion])[name].result()
+        properties = {
+            "ssl.certificate.location": str(self.folder / "client.pem"),
+            "ssl.key.location": str(self.folder / "client.key"),
+            "ssl.key.password": PASSWORD,
+            "socket.keepalive.enable": True,
+        }
         return {
+            "LICENSESTREAM_KAFKA_PROPERTIES": json.dumps(properties),
             "LICENSESTREAM_KAFKA": f"127.0.0.1:{self.ports[2]}",
             "LICENSESTREAM_KAFKA_TLS": "true",
-            "LICENSESTREAM_KAFKA_CA_FILE": str(self.folder / "ca.pem"),
+            "LICENSESTREAM_CA_FILE": str(self.folder / "ca.pem"),
             "LICENSESTREAM_KAFKA_USERNAME": name,
             "LICENSESTREAM_KAFKA_PASSWORD": PASSWORD,
         }
