@@ -147,6 +147,10 @@ def _measure(client: httpx.Client, cli: Cli, sizes: list[int], dice: random.Rand
     pages: dict[str, Callable[[], str]] = {
         "Overview": lambda: "/",
         "Search": lambda: f"/search?q=vendor{dice.randrange(100)}",
+        "Search, inside every name": lambda: "/search?q=ponent",
+        "Search, for a rare word": lambda: f"/search?q=ent{dice.randrange(len(sizes) // 2, len(sizes))}",
+        "Search, for an absent word": lambda: "/search?q=zebra",
+        "Search, for one letter": lambda: "/search?q=e",
         "A package": lambda: f"/packages/{some(1)[0][0]}",
         f"A package of {LARGEST:,} versions": lambda: f"/packages/{_name(0)}",
         "A package, with a text not read before": lambda: f"/packages/Texts?version=1.{next(texts)}.0",

@@ -1,6 +1,6 @@
 """Holds an inventory against a policy."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import date
 from glob import escape
@@ -27,8 +27,9 @@ from licensestream.gate.report import (
     today,
 )
 from licensestream.licensing.policy.decisions import Decision, Policy
+from licensestream.registries.sources import Source
 from licensestream.schema.errors import Refused
-from licensestream.schema.identity.ecosystems import NUGET
+from licensestream.schema.identity.ecosystems import NUGET, Ecosystem
 from licensestream.schema.verdicts import FETCH_PENDING, Verdict
 
 MAX_UPLOADED_PACKAGES = 5000
@@ -158,15 +159,23 @@ def check_upload(
 ) -> Report:
     """For a stranger's file: `filename` is only a label, and the disk is never touched."""
     rules = Policy() if policy is None else read_policy("the policy", policy)
-    inventory = uploaded([(filename, content)])
+    inventory = with_source_notes(uploaded([(filename, content)]))
     return check_inventory(answers, inventory, with_private(rules, inventory), wait=waiting(answers, wait_seconds))
 
 
-def with_private(policy: Policy, inventory: Inventory) -> Policy:
-    """For answers that know only the public registries: a name that an SBOM marks as private is kept from them."""
-    marked = (node.dependency for one in inventory.manifests for node in one.nodes if node.is_private)
-    names = sorted({escape(one.key.name) for one in marked if isinstance(one, Package)})
+def with_private(policy: Policy, inventory: Inventory, mirrors: Mapping[Ecosystem, Source] | None = None) -> Policy:
+    """For answers that know only the public registries: a name that a file has from elsewhere is kept from them."""
+    from licensestream.gate.origins import private_packages
+
+    found = private_packages(inventory.manifests, mirrors or {}).values()
+    names = sorted({escape(key.name) for keys in found for key in keys})
     return replace(policy, private=(*policy.private, *names)) if names else policy
+
+
+def with_source_notes(inventory: Inventory, mirrors: Mapping[Ecosystem, Source] | None = None) -> Inventory:
+    from licensestream.gate.origins import source_notes
+
+    return replace(inventory, notes=[*inventory.notes, *source_notes(inventory.manifests, mirrors or {})])
 
 
 def uploaded(files: Sequence[tuple[str, bytes]], *, runtime_only: bool = False) -> Inventory:

@@ -3,12 +3,15 @@
 import threading
 import time
 import tomllib
+from collections import defaultdict
+from datetime import datetime
 from importlib.resources import files
 from typing import Any
 
 from licensestream.demo.catalog import Catalog
 from licensestream.demo.releases import Releases
 from licensestream.schema.identity.ecosystems import ecosystem_of
+from licensestream.schema.identity.nuget import version_order
 from licensestream.schema.identity.purls import Wanted
 
 DATA = files("licensestream.demo") / "data"
@@ -30,6 +33,11 @@ def licence_file(name: str) -> dict[str, Any]:
     return {"file": entry["text"], "licenseFile": entry["path"]}
 
 
+def _dates(months: str, count: int) -> list[str]:
+    first, last = (datetime.fromisoformat(f"{month}-14T12:00Z") for month in months.split())
+    return [f"{first + (last - first) * step / max(1, count - 1):%Y-%m-%dT%H:%M:%SZ}" for step in range(count)]
+
+
 def publish_sample(catalog: Catalog) -> None:
     versions = _table("versions.toml")
     groups = [
@@ -37,13 +45,18 @@ def publish_sample(catalog: Catalog) -> None:
         *(({"url": url}, packages) for url, packages in versions["url"].items()),
         ({}, versions["nothing"]),
         *((licence_file(name), packages) for name, packages in versions["file"].items()),
+        ({"expression": "MIT"}, {"Example.Withdrawn": "1.0.0 1.0.1 1.0.2"}),
     ]
+    declared: dict[str, dict[str, dict[str, Any]]] = defaultdict(dict)
     for declaration, packages in groups:
         for name, numbers in packages.items():
-            for version in numbers.split():
-                catalog.push(name, version, **declaration)
-    for version in ("1.0.0", "1.0.1", "1.0.2"):
-        catalog.push("Example.Withdrawn", version, expression="MIT")
+            declared[name] |= dict.fromkeys(numbers.split(), declaration)
+    months = _table("dates.toml")
+    for name, declarations in declared.items():
+        for version, created in zip(
+            sorted(declarations, key=version_order), _dates(months[name], len(declarations)), strict=True
+        ):
+            catalog.push(name, version, created=created, **declarations[version])
     catalog.unlist("Example.Withdrawn", "1.0.1")
     catalog.delete("Example.Withdrawn", "1.0.2")
 

@@ -30,7 +30,7 @@ class LicenseCount(Model):
 
 class Stats(Model):
     versions: Split
-    packages: Split = Field(description="Each package counts once, as its latest version.")
+    packages: Split = Field(description="Each package counts once, as its highest indexed version.")
     licenses: list[LicenseCount] = Field(description="The commonest, by packages.")
     by_year: dict[int, dict[str, int]] = Field(description="Versions by year of upload and class.")
     sources: list[license_db.SourceStatus] = Field(description="The imported licence databases. No split counts them.")

@@ -18,10 +18,10 @@ from starlette.staticfiles import StaticFiles
 from licensestream.schema.errors import Refused, Unavailable
 from licensestream.services.backend import Backend
 from licensestream.web import api, check, feeds, package, pages, projects
+from licensestream.web.browser.problems import problem_page
 from licensestream.web.guard import Guard
 from licensestream.web.index import Index
 from licensestream.web.load.admission import Admission
-from licensestream.web.rendering import page
 from licensestream.web.settings import WebSettings
 
 _ERRORS = (
@@ -32,7 +32,6 @@ _ERRORS = (
     psycopg.OperationalError,
     psycopg.errors.UndefinedTable,
 )
-_TITLES = {404: "Not found", 413: "Too large", 503: "No answer for now"}
 _logged: TTLCache[str, bool] = TTLCache(100, ttl=10)
 _unlogged: Counter[str] = Counter()
 
@@ -75,9 +74,7 @@ async def _problem(request: Request, error: Exception) -> Response:
     if request.scope["path"].startswith(("/api/", "/healthz", "/metrics")):
         response: Response = JSONResponse({"detail": detail.encode(errors="replace").decode()}, status)
     else:
-        retry = status == 503 and request.method == "GET"
-        title = _TITLES.get(status, "That did not work")
-        response = page(request, "problem.html", status, title=title, detail=detail, retry=retry)
+        response = problem_page(request, status, detail)
     response.headers.update(
         {"Retry-After": getattr(error, "retry_after", "5")} if status == 503 else getattr(error, "headers", None) or {}
     )

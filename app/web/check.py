@@ -1,32 +1,35 @@
 """The Check page: manifests go in, and the report of `licensestream check`, an SBOM or the notices come out."""
 
-from typing import Annotated, Literal, get_args
+from dataclasses import replace
+from typing import Annotated, get_args
 
 from fastapi import APIRouter, File, Form, Request, Response, UploadFile
 
-from licensestream.schema.errors import Refused, Unavailable
+from licensestream.schema.errors import Refused
+from licensestream.web.browser.draft import Draft, unpack
 from licensestream.web.guard import MAX_BODY_BYTES
 from licensestream.web.index import TheIndex
 from licensestream.web.rendering import page
-from licensestream.web.uploads import NoticesFormat, ReportFormat, Upload
+from licensestream.web.uploads import NoticesFormat, ReportFormat, Upload, contents
 
 _SHOWN_ROWS = 2000
 _NOTICES: dict[str, NoticesFormat] = {f"notices-{one}": one for one in get_args(NoticesFormat)}
 _REPORTS: dict[str, ReportFormat] = {one: one for one in get_args(ReportFormat)}
 
-_Output = ReportFormat | Literal["page", "notices-text", "notices-markdown", "notices-html", "notices-json"]
+_Text = Annotated[str, Form()]
+_Texts = Annotated[list[str] | None, Form()]
 
 router = APIRouter()
 
 
-def _page(request: Request, status: int = 200, **values: object) -> Response:
-    defaults = {"report": None, "problem": None, "megabytes": MAX_BODY_BYTES >> 20, "shown": _SHOWN_ROWS}
-    return page(request, "check.html", status, **defaults | values)
+def form_page(request: Request, draft: Draft, status: int = 200, **values: object) -> Response:
+    defaults = {"report": None, "problem": None, "max_bytes": MAX_BODY_BYTES, "shown": _SHOWN_ROWS}
+    return page(request, "check.html", status, draft=draft, **defaults | values)
 
 
 @router.get("/check")
 def form(request: Request) -> Response:
-    return _page(request)
+    return form_page(request, Draft())
 
 
 @router.post("/check")
@@ -35,15 +38,29 @@ def check(
     index: TheIndex,
     manifest: Annotated[list[UploadFile] | None, File()] = None,
     policy: UploadFile | None = None,
-    output: Annotated[_Output, Form()] = "page",
+    policy_text: _Text = "",
+    private: _Text = "",
+    output: _Text = "page",
+    download: _Text = "",
+    carried_manifests: _Texts = None,
+    carried_policy: _Texts = None,
+    keep: _Texts = None,
 ) -> Response:
-    try:
-        upload = Upload.of(index, manifest or (), policy)
-        if output in _NOTICES:
-            return upload.notices_file(_NOTICES[output])
-        if output in _REPORTS:
-            return upload.report_file(_REPORTS[output])
-        report, name = upload.report(), ", ".join(name for name, _ in upload.files)
-        return _page(request, report=report, name=name, waiting=len(report.unanswered), own_policy=upload.policy.sha256)
-    except (Refused, Unavailable) as error:
-        return _page(request, 422 if isinstance(error, Refused) else 503, problem=str(error))
+    """Whatever goes wrong, the error's page shows the form again as `request.state.draft` has it."""
+    ticked = set(keep or ())
+    draft = request.state.draft = Draft(policy_text=policy_text, private=private, output=output)
+    policies = contents([policy] if policy else []) or unpack(carried_policy or () if "policy" in ticked else ())
+    draft = request.state.draft = replace(draft, policy_file=next(iter(policies), None))
+    manifests = contents(manifest or ()) or [
+        file for number, file in enumerate(unpack(carried_manifests or ())) if str(number) in ticked
+    ]
+    draft = request.state.draft = replace(draft, manifests=manifests)
+
+    upload, wanted = Upload(index, manifests, draft.policy()), download or output
+    if wanted in _NOTICES:
+        return upload.notices_file(_NOTICES[wanted])
+    if wanted in _REPORTS:
+        return upload.report_file(_REPORTS[wanted])
+    if wanted != "page":
+        raise Refused("There is no such kind of report. Choose one from the list.")
+    return form_page(request, draft, report=upload.report(), own_policy=upload.policy.sha256)

@@ -1,7 +1,5 @@
 """A package's page: its versions, and what one version's verdict rests on."""
 
-import re
-
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import RedirectResponse
 
@@ -9,9 +7,12 @@ from licensestream.gate.answers import NOT_INDEXED
 from licensestream.portfolio import queries
 from licensestream.portfolio.questions import Question
 from licensestream.queries import browse
+from licensestream.queries.extent import extents
 from licensestream.schema.errors import Refused, Unavailable
 from licensestream.schema.identity.nuget import nuget_purl
 from licensestream.schema.identity.purls import Wanted, parse_purl
+from licensestream.schema.verdicts import Verdict
+from licensestream.web.browser.clause import highlighted
 from licensestream.web.index import TheIndex
 from licensestream.web.rendering import package_address, page
 from licensestream.web.timeline import eras
@@ -22,11 +23,11 @@ _SHOWN_USES = 50
 router = APIRouter()
 
 
-def highlighted(text: str, quote: str | None) -> tuple[str, str, str]:
-    """The text before the clause, the clause, and the rest. A quote has its white space collapsed, and may be cut."""
-    words = (quote or "").strip("…").split()
-    match = re.search(r"\s+".join(map(re.escape, words)), text) if words else None
-    return (text[: match.start()], match[0], text[match.end() :]) if match else (text, "", "")
+def _marked(text: str, verdict: Verdict) -> tuple[str, str, str]:
+    """Only a clause that the reasoning quotes is marked. A long text is cut, but never before it."""
+    quote = verdict.evidence.quote if verdict.evidence else None
+    before, clause, after = highlighted(text, quote if quote and quote in verdict.reasoning else None)
+    return (before, clause, after[:_SHOWN_CHARACTERS]) if clause else (before[:_SHOWN_CHARACTERS], "", "")
 
 
 def _wanted(name: str, version: str) -> Wanted:
@@ -47,6 +48,7 @@ def package(request: Request, index: TheIndex, name: str, version: str = "", eve
     with index.connection() as db:
         releases = browse.releases(db, wanted.key)
         users = queries.users(db, Question(wanted._replace(version=None)), _SHOWN_USES)
+        extent = extents(db, [wanted.key])[wanted.key]
     order = verdict.version and verdict.wanted.order
     chosen = next((one for one in releases if one.verdict.wanted.order == order), None)
     text, trouble = None, None
@@ -55,6 +57,7 @@ def package(request: Request, index: TheIndex, name: str, version: str = "", eve
             text = index.text(verdict.purl, verdict.evidence.sha256)
         except Unavailable as error:
             trouble = str(error)
+    marked = _marked(text, verdict) if text else None
     return page(
         request,
         "package.html",
@@ -64,11 +67,13 @@ def package(request: Request, index: TheIndex, name: str, version: str = "", eve
         ecosystem=wanted.ecosystem,
         chosen=chosen,
         releases=releases,
-        eras=eras(releases),
+        eras=eras(releases, extent),
+        extent=extent,
+        is_default=not wanted.version,
         every=every,
         users=users,
-        text=text and highlighted(text[:_SHOWN_CHARACTERS], verdict.evidence.quote if verdict.evidence else None),
-        cut=len(text or "") > _SHOWN_CHARACTERS,
+        text=marked,
+        cut=bool(marked and len(marked[2] or marked[0]) == _SHOWN_CHARACTERS),
         trouble=trouble,
     )
 
@@ -78,7 +83,7 @@ def fetch(index: TheIndex, name: str, version: str = "") -> Response:
     """Asks the registry for the version, or for all versions. Opening a page never does, so a crawler costs nothing."""
     wanted = _wanted(name, version)
     if index.demand is None:
-        raise Refused(f"This server does not ask {wanted.ecosystem.registry}. Raise its --web-fetches-per-minute.")
+        raise Refused(f"This server does not ask {wanted.ecosystem.registry}. Whoever runs it can allow that.")
     if wanted.version:
         verdict = index.answers().verdicts([wanted.purl])[0]
         if NOT_INDEXED in verdict.flags:

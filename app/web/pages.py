@@ -10,15 +10,21 @@ from fastapi.responses import RedirectResponse
 
 from licensestream.queries import browse, rows, stats
 from licensestream.queries.changes import ChangeFilter, changes_page
+from licensestream.queries.extent import coverage, extents, inexact
+from licensestream.queries.sample import sample_command
+from licensestream.runtime.postgres import Database
 from licensestream.schema.changes import Direction
 from licensestream.schema.identity.ecosystems import INDEXED, MAX_PURL_LENGTH
 from licensestream.schema.identity.purls import Wanted, parse_purl
 from licensestream.upkeep.health import health as measure
+from licensestream.web.browser.commands import command, quoted
 from licensestream.web.index import TheIndex
 from licensestream.web.rendering import package_address, page, render
 
 _ROWS = 50
 _ARRIVALS = 10
+_ENTRIES = 100
+_DECISION = "--license SPDX-ID --reason 'Read the terms'"
 _PART = r"\w[\w.-]{0,127}"
 _NAMES = {"npm": f"(@{_PART}/)?{_PART}", "maven": f"{_PART}[:/]{_PART}"}
 """What is worth offering to ask a registry for."""
@@ -43,15 +49,9 @@ Filter = Annotated[ChangeFilter, Depends(_filter)]
 @router.get("/")
 def overview(request: Request, index: TheIndex, ecosystem: rows.Choice = "all") -> Response:
     with index.connection() as db:
-        found, latest = stats.stats(db, rows.ecosystems(ecosystem)), browse.arrivals(db, _ARRIVALS)
-    return page(request, "overview.html", stats=found, arrivals=latest, ecosystem=ecosystem)
-
-
-@router.get("/arrivals")
-def arrivals(request: Request, index: TheIndex) -> Response:
-    """The part of the overview that refreshes itself."""
-    with index.connection() as db:
-        return page(request, "arrivals.html", arrivals=browse.arrivals(db, _ARRIVALS))
+        chosen = rows.ecosystems(ecosystem)
+        found, latest, caveat = stats.stats(db, chosen), browse.arrivals(db, _ARRIVALS), coverage(db).caveat(chosen)
+    return page(request, "overview.html", stats=found, arrivals=latest, ecosystem=ecosystem, caveat=caveat)
 
 
 @router.get("/search")
@@ -65,17 +65,23 @@ def search(
             return RedirectResponse(package_address(wanted.reference, wanted.version), 303)
         return page(request, "imported.html", q=q, verdict=index.answers(offline=True).verdicts([q])[0])
     with index.connection() as db:
-        found = browse.search(db, q, _ROWS + 1, after)
-    names, held = list(dict.fromkeys(one.wanted.key.name for one in found)), {one.wanted.key for one in found}
+        found, caveat = browse.search(db, q, _ROWS, after), coverage(db).caveat(rows.EVERY)
+        known = extents(db, (one.wanted.key for one in found.verdicts))
     possible = [Wanted(one, q, None) for one in INDEXED if not after and re.fullmatch(_NAMES.get(one.name, _PART), q)]
     return page(
         request,
         "search.html",
         q=q,
-        found=[one for one in found if one.wanted.key.name not in names[_ROWS:]],
-        more=names[_ROWS - 1] if names[_ROWS:] else None,
-        missing=[one for one in possible if one.key not in held],
+        found=found,
+        known=known,
+        most=browse.MOST_MATCHES,
+        caveat=caveat,
+        missing=[one for one in possible if one.key not in known],
     )
+
+
+def _caveat(db: Database, wanted: ChangeFilter) -> str:
+    return coverage(db).caveat(rows.ecosystems(wanted.ecosystem))
 
 
 @router.get("/changes")
@@ -83,17 +89,32 @@ def changes(request: Request, index: TheIndex, wanted: Filter, cursor: str = "")
     wanted = replace(wanted, ecosystem=wanted.ecosystem or "all")
     with index.connection() as db:
         found = changes_page(db, wanted, _ROWS, cursor)
-    return page(request, "changes.html", found=found, wanted=vars(wanted), untracked=wanted.untracked)
+        doubts = {"inexact": inexact(db, found.changes), "caveat": _caveat(db, wanted)}
+    return page(request, "changes.html", 200, found=found, wanted=vars(wanted), untracked=wanted.untracked, **doubts)
 
 
 @router.get("/changes.atom")
-def feed(request: Request, index: TheIndex, wanted: Filter) -> Response:
+def feed(request: Request, index: TheIndex, wanted: Filter, cursor: str = "") -> Response:
+    """In pages, as RFC 5005 has them."""
     with index.connection() as db:
-        found = changes_page(db, wanted, 100).changes
-    updated = max((change.found_at for change in found), default=datetime.fromtimestamp(0, UTC))
-    site = str(request.base_url).rstrip("/")
-    atom = render("changes.atom", changes=found, wanted=vars(wanted), site=site, updated=updated)
+        found = changes_page(db, wanted, _ENTRIES, cursor)
+        doubts = {"inexact": inexact(db, found.changes), "caveat": _caveat(db, wanted)}
+    atom = render(
+        "changes.atom",
+        changes=found.changes,
+        cursor=cursor,
+        next_cursor=found.next_cursor,
+        wanted=vars(wanted),
+        site=str(request.base_url).rstrip("/"),
+        updated=max((change.found_at for change in found.changes), default=datetime.fromtimestamp(0, UTC)),
+        sample=sample_command(index.backend.config),
+        **doubts,
+    )
     return Response(atom, media_type="application/atom+xml; charset=utf-8")
+
+
+def _target(document: stats.UnknownDocument) -> str:
+    return f"{'--url' if document.kind == 'url' else '--sha256'} {quoted(document.target)}"
 
 
 @router.get("/unknowns")
@@ -101,7 +122,10 @@ def unknowns(request: Request, index: TheIndex, ecosystem: rows.Choice = "all") 
     with index.connection() as db:
         chosen = rows.ecosystems(ecosystem)
         documents, packages = stats.unknown_documents(db, _ROWS, chosen), stats.stats(db, chosen).packages
-    return page(request, "unknowns.html", documents=documents, packages=packages, ecosystem=ecosystem)
+    commands = [command(request, "override add", _target(one), _DECISION) for one in documents]
+    return page(
+        request, "unknowns.html", documents=documents, commands=commands, packages=packages, ecosystem=ecosystem
+    )
 
 
 @router.get("/health")

@@ -13,8 +13,10 @@ from markupsafe import Markup
 from licensestream.gate.answers import NOT_INDEXED
 from licensestream.licensing.spdx.flags import FLAGS
 from licensestream.queries.rows import EVERY
+from licensestream.queries.sample import sample_command
 from licensestream.schema.identity.purls import parse_purl
 from licensestream.upkeep.health import duration
+from licensestream.web.browser.advice import for_browser
 
 # Codes that XML forbids, or that would make the text around them read backwards.
 _UNSHOWABLE = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -78,6 +80,7 @@ _templates = Environment(
 )
 _templates.filters |= {
     "label": _label,
+    "for_browser": for_browser,
     "number": "{:,}".format,
     "share": _share,
     "duration": duration,
@@ -100,5 +103,6 @@ def render(template: str, **values: Any) -> str:
 
 
 def page(request: Request, template: str, status: int = 200, **values: Any) -> HTMLResponse:
-    can_fetch = request.app.state.index.demand is not None
-    return HTMLResponse(render(template, path=request.scope["path"], can_fetch=can_fetch, **values), status)
+    index = request.app.state.index
+    frame = {"can_fetch": index.demand is not None, "sample": sample_command(index.backend.config)}
+    return HTMLResponse(render(template, path=request.scope["path"], **frame, **values), status)

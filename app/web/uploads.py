@@ -1,13 +1,14 @@
 """Checks uploaded manifests, and makes the files that the Check page and the API give for them."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import PureWindowsPath
 from typing import Literal
 
 from fastapi import Response, UploadFile
 
-from licensestream.gate.checking import check_inventory, uploaded, waiting, with_private
+from licensestream.gate.checking import check_inventory, uploaded, waiting, with_private, with_source_notes
 from licensestream.gate.formats.render import render
 from licensestream.gate.inventory import Inventory
 from licensestream.gate.notices.collecting import collect, with_credits
@@ -16,8 +17,13 @@ from licensestream.gate.notices.rendering import Renderer
 from licensestream.gate.policies import read_policy
 from licensestream.gate.report import Report
 from licensestream.licensing.policy.decisions import Policy
+from licensestream.producers.nuget.settings import CatalogSettings
 from licensestream.queries.answers.wire import WAIT_SECONDS_A_REQUEST
+from licensestream.registries.local.addresses import MANAGERS, Addresses
+from licensestream.registries.releases.settings import RegistrySettings
+from licensestream.registries.sources import Source
 from licensestream.schema.errors import Refused, Unavailable
+from licensestream.schema.identity.ecosystems import NUGET, Ecosystem
 from licensestream.web.index import Index
 
 ReportFormat = Literal["json", "csv", "markdown", "sarif", "cyclonedx", "spdx"]
@@ -33,25 +39,42 @@ def _attachment(content: bytes, stem: str, format: str, **headers: str) -> Respo
     return Response(content, media_type="application/octet-stream", headers=saved_as | headers)
 
 
+def contents(files: Sequence[UploadFile]) -> list[tuple[str, bytes]]:
+    """A form sends a nameless file for an input that was left empty."""
+    return [(PureWindowsPath(one.filename).name, one.file.read()) for one in files if one.filename]
+
+
 @dataclass(frozen=True)
 class Upload:
     index: Index
     files: Sequence[tuple[str, bytes]]
     policy: Policy
 
+    def __post_init__(self) -> None:
+        if not self.files:
+            raise Refused("No file was sent. Choose a lock file, a project file or an SBOM.")
+        if len(self.files) > MAX_FILES:
+            raise Refused(f"More than {MAX_FILES} files were sent. Use `licensestream check`.")
+
     @classmethod
     def of(cls, index: Index, manifests: Sequence[UploadFile], policy: UploadFile | None) -> "Upload":
-        files = [(PureWindowsPath(one.filename).name, one.file.read()) for one in manifests if one.filename]
-        if not files:
-            raise Refused("No file was sent. Choose a lock file, a project file or an SBOM.")
-        if len(files) > MAX_FILES:
-            raise Refused(f"More than {MAX_FILES} files were sent. Use `licensestream check`.")
         has_policy = policy and policy.filename
-        return cls(index, files, read_policy("the policy", policy.file.read()) if policy and has_policy else Policy())
+        rules = read_policy("the policy", policy.file.read()) if policy and has_policy else Policy()
+        return cls(index, contents(manifests), rules)
+
+    def _mirrors(self) -> dict[Ecosystem, Source]:
+        """The registries that this index reads, which stand for the public ones."""
+        config = self.index.backend.config
+        addresses = Addresses(config.get(RegistrySettings), config.variables)
+        mirrors = {NUGET: Source("", config.get(CatalogSettings).nuget_index)}
+        for ecosystem in MANAGERS:
+            with suppress(Refused):
+                mirrors[ecosystem] = addresses.source(ecosystem)
+        return mirrors
 
     def _read(self, runtime_only: bool) -> tuple[Inventory, Policy]:
-        inventory = uploaded(self.files, runtime_only=runtime_only)
-        return inventory, with_private(self.policy, inventory)
+        inventory, mirrors = uploaded(self.files, runtime_only=runtime_only), self._mirrors()
+        return with_source_notes(inventory, mirrors), with_private(self.policy, inventory, mirrors)
 
     def report(self) -> Report:
         return self._checked(*self._read(runtime_only=False), nearest=True)

@@ -9,10 +9,13 @@ from licensestream.cli.options import BACKEND, settings
 from licensestream.cli.terminal import err, table
 from licensestream.queries import stats as shares
 from licensestream.queries.changes import ChangeFilter, Relicensing, all_changes
+from licensestream.queries.extent import coverage, inexact
 from licensestream.queries.rows import CATALOG, EVERY, Ecosystems, ecosystems
+from licensestream.queries.sample import sample_command
 from licensestream.runtime.config import Config
 from licensestream.runtime.postgres import Database
 from licensestream.schema.changes import Direction
+from licensestream.schema.identity.purls import parse_purl
 from licensestream.schema.verdicts import Verdict
 from licensestream.services.backend import connect
 
@@ -25,6 +28,13 @@ def _hint_at_others(db: Database, ecosystem: str | None) -> None:
     """The default is NuGet, which must not pass for all there is."""
     if not ecosystem and shares.stats(db, set(EVERY) - set(CATALOG)).versions.total:
         err.print("That is NuGet alone. The index has other ecosystems too: add --ecosystem all.")
+
+
+def _tell_extent(config: Config, db: Database, chosen: Ecosystems, consequence: str) -> None:
+    if sample_command(config):
+        err.print("These are of the demo's sample, with invented dates, and of no registry.")
+    elif caveat := coverage(db).caveat(chosen):
+        err.print(f"{consequence} {caveat}")
 
 
 def _terms(verdict: Verdict) -> str:
@@ -69,10 +79,15 @@ def changes(
             for change in found:
                 click.echo(change.model_dump_json().encode())
             return
-        if rows := [(c.published_at.date(), _name(c), _terms(c.before), _terms(c.after), _way(c)) for c in found]:
+        listed = list(found)
+        if rows := [(c.published_at.date(), _name(c), _terms(c.before), _terms(c.after), _way(c)) for c in listed]:
             table(["Uploaded", "Package", "Before", "After", "Terms"], rows)
         else:
             err.print("No relicensing matches.")
+        if count := len(inexact(db, listed)):
+            err.print(f"For {count:,} of these, the change may have come in an earlier version, which the index lacks.")
+        chosen = (parse_purl(package).ecosystem.name,) if package and not ecosystem else ecosystems(ecosystem)
+        _tell_extent(config, db, chosen, "Only indexed versions are compared, so there may be more.")
         _hint_at_others(db, ecosystem or package)
 
 
@@ -121,6 +136,7 @@ def stats(config: Config, unknown: bool, limit: int, ecosystem: str | None, as_j
             if as_json:
                 return click.echo(found.model_dump_json().encode())
             show_stats(found, chosen)
+            _tell_extent(config, db, chosen, "These are the shares of a partial index, not of a registry.")
             return _hint_at_others(db, ecosystem)
         documents = shares.unknown_documents(db, limit, chosen)
     if as_json:
@@ -129,9 +145,8 @@ def stats(config: Config, unknown: bool, limit: int, ecosystem: str | None, as_j
     elif documents:
         rows = [(f"{one.packages:,}", one.target, one.unknown_reason, one.examples[0]) for one in documents]
         table(["Packages", "URL, or SHA-256 of the text", "Unknown because", "Example"], rows)
-        err.print(
-            "Read one with `licensestream lookup --text EXAMPLE`, and settle it with `licensestream override add`."
-        )
+        program = sample_command(config) or "licensestream"
+        err.print(f"Read one with `{program} lookup --text EXAMPLE`, and settle it with `{program} override add`.")
     else:
         err.print("No URL or text leaves a package unknown.")
     return None

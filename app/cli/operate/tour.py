@@ -3,7 +3,6 @@
 import time
 from contextlib import chdir, suppress
 from importlib.resources import as_file
-from pathlib import Path
 
 import click
 
@@ -30,6 +29,11 @@ SHOWN = (
     "pkg:pypi/alibi-detect@0.11.5",
     "pkg:maven/junit/junit@4.13.2",
 )
+TO_TRY = (
+    "stats --ecosystem all",
+    "override add Utf8Json --license MIT --reason 'Its repository says so'",
+    "projects",
+)
 
 
 def _heading(text: str) -> None:
@@ -49,23 +53,23 @@ def show_results(backend: Backend) -> None:
         ],
     )
 
-    _heading("Some verdicts (licensestream lookup)")
+    _heading("Some verdicts (lookup)")
     with open_answers(backend.config.with_settings(offline=True)) as answers:
         verdicts = answers.verdicts(SHOWN)
     rows = [(f"{v.wanted.label} {v.version}", v.classification, v.license, v.reasoning) for v in verdicts]
     table(["Package", "Class", "Licence", "Why"], rows)
 
-    _heading("Relicensings (licensestream changes --ecosystem all)")
+    _heading("Relicensings (changes --ecosystem all)")
     changes.main(["--ecosystem", "all", "--limit", "20"], standalone_mode=False, obj=backend.config)
 
-    _heading("A build gate (licensestream check packages.lock.json)")
+    _heading("A build gate (check packages.lock.json)")
     with as_file(DATA / "packages.lock.json") as lock, chdir(lock.parent), suppress(SystemExit):  # It fails.
         options = ["--policy", "policy.toml", "--nuget-config", "nuget.config", "--offline"]
         check.main([lock.name, *options], standalone_mode=False, obj=backend.config)
 
-    _heading("\nRecorded projects (licensestream projects)")
+    _heading("\nRecorded projects (projects)")
     projects.main([], standalone_mode=False, obj=backend.config)
-    _heading("Their latest alert (licensestream watch --projects)")
+    _heading("Their latest alert (watch --projects)")
     click.echo("\n".join(map(plain, _alert(backend))))
 
 
@@ -78,9 +82,12 @@ def _alert(backend: Backend) -> list[str]:
     return lines_of(found[-1].alert) if found else ["None has come yet."]
 
 
-def show_next_steps(home: Path, *, running: bool) -> None:
+def show_next_steps(program: str, on_sample: str, *, running: bool) -> None:
     if running:
         _heading("\nThe sample keeps publishing until Ctrl-C. To watch its relicensings arrive:")
-        click.echo(f'  licensestream tail changes --home "{home}"')
-    _heading("\nThat was a built-in sample. To start on the real catalog:")
-    click.echo("  licensestream up")
+        click.echo(f"  {on_sample} tail changes")
+    _heading("\nThe sample has a home of its own. Any command reaches it through `demo`:")
+    for words in TO_TRY:
+        click.echo(f"  {on_sample} {words}")
+    _heading("\nThat was a built-in sample, with invented dates, and not nuget.org. To start on the real catalog:")
+    click.echo(f"  {program} up")

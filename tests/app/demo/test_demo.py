@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 import signal
 import time
 
@@ -24,7 +25,7 @@ def test_once_ends_with_the_split_verdicts_a_relicensing_and_a_failed_check(bare
         r"open_source +\d+ +[\d.]+%",
         r"Prism.Core 8.1.97 +open_source +MIT",
         r"QuestPDF 2023.4.0 +proprietary",
-        r"FluentAssertions +7.1.0 +Apache-2.0 +8.0.0 .* tighter",
+        r"2025-01-14 +FluentAssertions +7.1.0 +Apache-2.0 +8.0.0 .* tighter",
         r"lodash \(npm\) 4.17.21 +open_source +MIT",
         r"ua-parser-js \(npm\) +1.0.39 +MIT +2.0.0 +AGPL-3.0-or-later +tighter",
         r"alibi-detect \(pypi\) +0.11.4 +Apache-2.0 +0.11.5 +BUSL-1.1 +tighter",
@@ -42,7 +43,7 @@ def test_once_ends_with_the_split_verdicts_a_relicensing_and_a_failed_check(bare
 def test_without_once_it_keeps_publishing_until_it_is_stopped(bare_cli, tmp_path):
     output = tmp_path / "output"
     with output.open("w") as file:
-        demo = bare_cli.start("demo", "--port", "0", stdout=file)
+        demo = bare_cli.start("demo", "--port", "0", stdout=file, env=THEIRS)
     eventually(lambda: demo.poll() is not None or "licensestream up" in output.read_text(), timeout=180)
     assert "Relicensings" in output.read_text()
 
@@ -50,7 +51,16 @@ def test_without_once_it_keeps_publishing_until_it_is_stopped(bare_cli, tmp_path
         lines = bare_cli("changes", "--json", "--limit", "1", "--home", bare_cli.home / "demo").stdout.splitlines()
         return [change for change in map(json.loads, lines) if change["name"].startswith("Example.Widget")]
 
-    time.sleep(3 * SECONDS_BETWEEN_RELEASES)
+    def pasted(words):
+        [line] = re.findall(rf"^  .* demo .*{words}.*", output.read_text(), re.MULTILINE)
+        done = bare_cli(*shlex.split(line)[3:], env=THEIRS | {"LICENSESTREAM_HOME": None})
+        return done.stdout + done.stderr
+
+    due = time.monotonic() + 3 * SECONDS_BETWEEN_RELEASES
+    assert re.search(r"(?s)\d{3} versions of.*of the demo's sample", pasted("stats"))
+    assert "1 of the 1 version of Utf8Json" in pasted("override")
+    assert "example/storefront" in pasted("projects")
+    time.sleep(max(0, due - time.monotonic()))
     [change] = eventually(invented)
     assert (change["before"]["license"], change["after"]["classification"]) == ("MIT", "proprietary")
     demo.send_signal(signal.SIGINT)

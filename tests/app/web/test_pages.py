@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from licensestream.web.package import highlighted
+from licensestream.web.browser.clause import highlighted
 from tests.support.seed import EULA, MARKUP, MARKUP_NAME, Seed
 from tests.support.site import serving
 
@@ -19,9 +19,9 @@ def packages(page):
     return re.findall(r'class="lead"><a href="/packages/([^"?]+)', page.text)
 
 
-def test_search_matches_a_prefix_in_any_case(site):
+def test_search_matches_a_part_in_any_case(site):
     assert packages(site.get("/search?q=+aCME.gr")) == ["Acme.Grid", "Acme.Grid.Export"]
-    assert packages(site.get("/search?q=%25")) == packages(site.get("/search?q=grid")) == []
+    assert packages(site.get("/search?q=%25")) == packages(site.get("/search?q=acme_grid")) == []
 
 
 def test_search_takes_a_version_or_a_purl(site):
@@ -64,7 +64,7 @@ def test_a_check_takes_a_policy_and_can_be_downloaded(site):
     [
         ({"manifest": ("notes.txt", "hello")}, "Cannot read notes.txt"),
         ({"manifest": ("a.json", LOCK), "policy": ("p.toml", "alow = 1")}, "allow"),
-        ({"policy": ("p.toml", "")}, "No file was sent"),
+        ({"policy": ("p.toml", 'unknown = "warn"')}, "No file was sent"),
     ],
 )
 def test_a_bad_upload_is_explained_beside_the_form(site, files, cause):
@@ -82,8 +82,8 @@ def test_each_ecosystem_has_pages_and_the_apis_listings_stay_nugets(backend):
             seed.release(ecosystem, name, "2.0.0", file=EULA)
         seed.release("pypi", "grid", "1.0", file="Roses are red.")
     with serving(backend) as site:
-        assert packages(site.get("/search?q=Grid")) == ["Grid", "pkg%3Apypi%2Fgrid"]
-        assert (len(packages(site.get("/search?q=grid"))), len(packages(site.get("/search")))) == (3, 5)
+        assert packages(site.get("/search?q=Grid"))[:3] == ["pkg%3Anpm%2Fgrid", "pkg%3Apypi%2Fgrid", "Grid"]
+        assert [len(packages(site.get(f"/search?q={q}"))) for q in ("grid", "", "acme:gr", "npm")] == [5, 5, 1, 0]
         page = site.get("/search?q=@acme/Grid@2.0.0", follow_redirects=True).text
         assert ("<mark" in page, "1 relicensing" in page, 'href="?version=1.0.0%2Ba"' in page) == (True, True, True)
         for path in ("/", "/changes", "/unknowns"):

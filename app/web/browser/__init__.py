@@ -1,0 +1,1 @@
+"""What only a person at a browser needs."""
