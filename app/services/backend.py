@@ -100,7 +100,13 @@ def connect(config: Config) -> Iterator[Backend]:
             yield given
         return
 
+    from licensestream.services import programs
     from licensestream.services.embedded import Addresses, embedded
+
+    if lacking := programs.missing(kafka=not kafka.kafka, postgres=not url):
+        from licensestream.services.install import install
+
+        install(lacking, config)
 
     def backend(addresses: Addresses) -> Backend:
         brokers = kafka.model_copy(update={"kafka": kafka.kafka or addresses.kafka})

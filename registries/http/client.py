@@ -34,7 +34,6 @@ _BACK_OFF = tenacity.wait_exponential(multiplier=0.05, max=30) + tenacity.wait_r
 
 log = structlog.get_logger()
 T = TypeVar("T")
-_retry_after = retry_after
 
 
 class Gone(Exception):

@@ -13,7 +13,7 @@ import httpx
 import structlog
 from pydantic import Field
 
-from licensestream.registries.http.client import Busy, Gone, Http, TooLarge, shown
+from licensestream.registries.http.client import Busy, Gone, Http, Misconfigured, TooLarge, shown
 from licensestream.registries.nuget.service import MAX_LISTING_BYTES
 from licensestream.registries.nuget.settings import NuGetSettings
 from licensestream.registries.polling import Polling
@@ -89,14 +89,17 @@ async def _insist(url: str, ask: Callable[[], Awaitable[T]], run: Progress, pati
     deadline, pause, contact = time.monotonic() + patience, 0.05, run.contact("catalog", "The NuGet catalog")
     while True:
         run.beat()
-        wait = pause
+        wait, lasting = pause, False
         with suppress(Unavailable), contact.asking():
             try:
                 return await ask()
             except (Gone, TooLarge, Unavailable, ValueError) as error:
                 cause = explain(error) if isinstance(error, ValueError) else str(error)
                 wait = max(pause, error.seconds if isinstance(error, Busy) else 0)
+                lasting = isinstance(error, Misconfigured)
                 raise Unavailable(f"{shown(url)} failed ({cause})") from None
+        if lasting and patience < math.inf:
+            raise Misconfigured(f"{shown(url)} cannot be asked: {cause}.")
         if time.monotonic() + wait - pause > deadline:
             raise Unavailable(f"The catalog did not serve {shown(url)} ({cause}). Run again later to resume.")
         if wait > 1:

@@ -57,10 +57,10 @@ def _write(report: Report, form: str, output: Path | None, everything: bool) -> 
 @click.option("--output", "-o", type=PATH, metavar="FILE", help="Write the report there.")
 @click.option("--all", "everything", is_flag=True, help="List allowed and ignored packages in the table too.")
 @click.option("--nearest/--no-nearest", default=True, help="Look for a version that passes, for each that fails.")
-@click.option("--copyrights", is_flag=True, help="Fetch every package's files, for an SBOM's copyright lines.")
-@click.option("--record", metavar="NAME", help="Also store the packages as this project, in the index or on --server.")
-@click.option("--owner", metavar="OWNER", help="Whom the recorded project's alerts are for, such as a team.")
-@click.option("--commit", metavar="ID", help="The recorded project's commit.  [default: git's HEAD]")
+@click.option("--copyrights", is_flag=True, help="Fetch every package for an SBOM's copyrights.")
+@click.option("--record", metavar="NAME", help="Also store the packages as this project.")
+@click.option("--owner", metavar="OWNER", help="Whom that project's alerts are for.")
+@click.option("--commit", metavar="ID", help="That project's commit.  [default: git's HEAD]")
 def check(
     config: Config,
     subject: Subject,

@@ -72,7 +72,7 @@ class Client:
         while _is_busy(response := self._exchange(method, path, **request)):
             if not (asked := response.headers.get("Retry-After")):
                 break
-            from licensestream.registries.http.client import _retry_after as retry_after
+            from licensestream.registries.http.deadlines import retry_after
 
             if time.monotonic() + (pause := max(retry_after(asked), 0.2)) > deadline:
                 break
