@@ -7,23 +7,24 @@
 """
 
 import re
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
 from licensestream.licensing import findings
 from licensestream.licensing.memo import Memo
-from licensestream.licensing.overrides import Overrides
+from licensestream.licensing.overrides import Overrides, spellings
 from licensestream.licensing.paths import is_root_licence
 from licensestream.licensing.reading import OWN_TERMS
 from licensestream.licensing.spdx.index import SpdxIndex, bundled_list
 from licensestream.licensing.statements.files import counts
+from licensestream.licensing.trails import Trail, key_of
 from licensestream.licensing.urls.code_hosts import is_moving
-from licensestream.licensing.urls.table import UrlTable, is_placeholder
+from licensestream.licensing.urls.table import UrlTable, is_placeholder, normalise_url
 from licensestream.schema.identity.ecosystems import NUGET, Ecosystem, ecosystem_of
 from licensestream.schema.identity.nuget import nuget_purl
 from licensestream.schema.leaves import Declaration, Document, MissingDocument, Origin
-from licensestream.schema.rules import Override, Rules, SpdxList
+from licensestream.schema.rules import Override, Rule, Rules, SpdxList
 from licensestream.schema.statements import Statement
 from licensestream.schema.verdicts import Finding, Verdict
 
@@ -41,12 +42,20 @@ _DOMAIN = re.compile(r"^[a-z]{2,3}\.(?=.*/)")  # The `com.` of a Maven group.
 
 def same_effect(old: SpdxList, new: SpdxList) -> bool:
     """Whether two lists give every package the same verdict."""
+    return not changed_lookups(old, [new])
 
-    def effect(spdx: SpdxList) -> object:
-        licenses = {(e.id, e.osi_approved, bool(e.fsf_libre), e.deprecated, frozenset(e.links)) for e in spdx.licenses}
-        return licenses, set(spdx.exceptions)
 
-    return effect(old) == effect(new)
+def changed_lookups(old: SpdxList, later: Iterable[Rule]) -> set[int]:
+    """The keys on a trail that these rules bear on. An override by name is on no trail."""
+    keys: set[int] = set()
+    for rule in later:
+        if isinstance(rule, SpdxList):
+            keys |= UrlTable(SpdxIndex(rule)).changes_from(UrlTable(SpdxIndex(old)))
+        elif rule.url:
+            keys.add(key_of("url", normalise_url(rule.url)))
+        elif rule.sha256:
+            keys.add(key_of("text", rule.sha256))
+    return keys
 
 
 def _awaits(finding: Finding, missing: Sequence[MissingDocument]) -> bool:
@@ -61,14 +70,14 @@ def _awaits(finding: Finding, missing: Sequence[MissingDocument]) -> bool:
 class Classifier:
     """Applies one state of the rules. docs/classification.md gives the steps."""
 
-    def __init__(self, rules: Rules) -> None:
+    def __init__(self, rules: Rules, trail: Trail | None = None) -> None:
         if rules.spdx is None:
             raise ValueError("there is no SPDX list to classify by")
-        self._spdx, self.spdx_version = SpdxIndex(rules.spdx), rules.spdx.version
+        self._spdx, self.spdx_version = SpdxIndex(rules.spdx, trail), rules.spdx.version
         self._urls = UrlTable(self._spdx)
         self._overrides = Overrides(override for override in rules.overrides.values() if not override.removed)
-        self._findings: Memo[Hashable, Finding] = Memo(megabytes=8)
-        self._metadata: Memo[Hashable, Metadata] = Memo(megabytes=4)
+        self._findings: Memo[Hashable, Finding] = self._spdx.trail.memo(megabytes=16)
+        self._metadata: Memo[Hashable, Metadata] = self._spdx.trail.memo(megabytes=4)
 
     @classmethod
     def bundled(cls) -> Self:
@@ -253,6 +262,8 @@ class Classifier:
 
     def _evidence_override(self, urls: Sequence[str], documents: Sequence[Document]) -> Finding | None:
         declared = [document for document in documents if document.origin == "declared_file"]
+        self._spdx.trail.note("text", (document.sha256 for document in declared or documents))
+        self._spdx.trail.note("url", (key for url in urls for key in spellings(url)))
         for document in declared or documents:
             if override := self._overrides.by_hash.get(document.sha256):
                 return findings.from_override(self._spdx, override, findings.evidence_of(document))

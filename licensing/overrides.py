@@ -16,6 +16,11 @@ def _specificity(versions: str) -> int:
     return 3 if len(set(ends)) == 1 and ends[0] else sum(map(bool, ends))
 
 
+def spellings(url: str) -> tuple[str, str]:
+    """Those under which an override can name it: whole, and without its fragment."""
+    return (key := normalise_url(url)), key.partition("#")[0]
+
+
 class Overrides:
     """The most specific wins: a package's versions, then a text, then a URL. Among equals, the newest does."""
 
@@ -39,5 +44,4 @@ class Overrides:
     def for_url(self, url: str) -> Override | None:
         if not self._by_url or is_placeholder(url):
             return None
-        key = normalise_url(url)
-        return self._by_url.get(key) or self._by_url.get(key.partition("#")[0])
+        return next(filter(None, map(self._by_url.get, spellings(url))), None)

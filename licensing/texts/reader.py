@@ -55,8 +55,8 @@ class TextReader:
     def __init__(self, spdx: SpdxIndex, urls: UrlTable) -> None:
         self._licences = Licences(spdx)
         self._mentions = Mentions(urls)
-        self._typed: Typed = Memo(megabytes=6)
-        self._readings: Memo[object, Reading] = Memo(megabytes=8)
+        self._typed: Typed = spdx.trail.memo(megabytes=6)
+        self._readings: Memo[object, Reading] = spdx.trail.memo(megabytes=32)
 
     def read(self, document: Document, package: str) -> Reading:
         """Only an undecided reading depends on the package, whose own name is harmless as a title."""

@@ -8,6 +8,7 @@ from importlib.resources import files
 from urllib.parse import parse_qsl
 
 from licensestream.licensing.spdx.index import SpdxIndex
+from licensestream.licensing.trails import differing
 
 _PARTS = re.compile(r"(?:(?:https?|ftp)://)?(?:www\.)?([^/?#]*)([^?#]*)(\?[^#]*)?(#.*)?", re.IGNORECASE | re.DOTALL)
 _PLACEHOLDER = re.compile(
@@ -51,12 +52,19 @@ def _curated() -> tuple[dict[str, str], list[tuple[re.Pattern[str], str]]]:
 class UrlTable:
     def __init__(self, spdx: SpdxIndex) -> None:
         self._spdx = spdx
-        self._links: dict[str, list[str]] = defaultdict(list)
+        links: dict[str, list[str]] = defaultdict(list)
         for entry in spdx.licenses.values():
             for link in {normalise_url(link) for link in entry.links}:
-                self._links[link].append(entry.id)
+                links[link].append(entry.id)
+        self._links = spdx.trail.table("url", {link: sorted(names) for link, names in links.items()})
         # opensource.org writes `apache-2-0` and `apache2.0` as well as `Apache-2.0`.
-        self._slugs = {re.sub(r"[.-]", "", name): entry.id for name, entry in sorted(spdx.licenses.items())}
+        slugs = {re.sub(r"[.-]", "", name): entry.id for name, entry in sorted(spdx.licenses.items())}
+        self._slugs = spdx.trail.table("slug", slugs)
+
+    def changes_from(self, old: "UrlTable") -> set[int]:
+        """The lookups that it, or its list, answers otherwise."""
+        own = differing("url", old._links, self._links) | differing("slug", old._slugs, self._slugs)
+        return own | self._spdx.changes_from(old._spdx)
 
     def licenses(self, url: str) -> list[str]:
         """What the URL may name: one expression, several licences that share the link, or nothing."""

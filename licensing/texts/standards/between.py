@@ -64,7 +64,7 @@ class Between:
             limit = prose.restriction(sentence.text, sentence.text[:MAX_SENTENCE])
             return [limit or Segment(Kind.UNEXPLAINED, prose.quote(sentence.text))]
         key = sentence, lenient, self._place, self._sources
-        if self._section is _Section.PLAIN and (known := self._typed.get(key)):
+        if (known := self._typed.get(key)) and self._section is _Section.PLAIN:
             return known
         said = self._mentions.read(sentence)
         said = said._replace(marked=without("needs_licence", said.marked)) if lenient else said
