@@ -9,8 +9,8 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Topic
 
 from licensestream.runtime.kafka.cluster import Kafka
 from licensestream.runtime.kafka.offsets import patient
+from licensestream.runtime.kafka.pointers import MARK, Pointer
 from licensestream.schema.errors import Unavailable
-from licensestream.schema.parts import MARK, Pointer
 from licensestream.schema.record import BadRecord, decoded
 from licensestream.schema.topics import Topic
 

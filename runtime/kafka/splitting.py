@@ -13,8 +13,8 @@ from confluent_kafka.admin import AdminClient
 
 from licensestream.runtime.kafka.cluster import Kafka
 from licensestream.runtime.kafka.limits import record_limit
+from licensestream.runtime.kafka.pointers import MARK, PART_BYTES, Pointer
 from licensestream.schema.errors import Refused, Unavailable
-from licensestream.schema.parts import MARK, PART_BYTES, Pointer
 from licensestream.schema.rejects import EXCERPT_BYTES, Reject
 from licensestream.schema.topics import ALWAYS_FITS, FRAMING_BYTES, Topic
 

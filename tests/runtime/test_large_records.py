@@ -12,6 +12,7 @@ from licensestream.queries.answers.sources import raw_record, text_of
 from licensestream.runtime.kafka.admin import ensure_topics
 from licensestream.runtime.kafka.decisions import publish_decision
 from licensestream.runtime.kafka.output import Output
+from licensestream.runtime.kafka.pointers import MARK, Pointer
 from licensestream.runtime.kafka.reading import Reader, read_all
 from licensestream.runtime.kafka.rules import publish_rule, read_rules
 from licensestream.runtime.kafka.sending import Outgoing, Sender
@@ -21,7 +22,6 @@ from licensestream.runtime.run import Run
 from licensestream.schema.errors import Refused, Unavailable
 from licensestream.schema.imports import Checkpoint, Slice
 from licensestream.schema.leaves import Document, LeafEvent, raw_leaf
-from licensestream.schema.parts import MARK, Pointer
 from licensestream.schema.projects import Affected, Alert, Project, Use
 from licensestream.schema.record import BadRecord
 from licensestream.schema.rejects import Reject
