@@ -5,7 +5,7 @@ import typing
 from pathlib import Path
 
 from licensestream.gate.bases import PolicySettings
-from licensestream.producers.following import FollowSettings
+from licensestream.producers.following import BudgetSettings, FollowSettings
 from licensestream.producers.license_db.settings import LicenseDbSettings
 from licensestream.producers.nuget.settings import WalkSettings
 from licensestream.producers.releases.settings import ReleaseSettings, TrackSettings
@@ -30,7 +30,7 @@ DOCS = Path(__file__).parents[2] / "docs"
 SECTIONS = {
     "Servers": (BackendSettings, Kafka),
     "A company's network": (TrustSettings, MirrorSettings),
-    "Catalog and SPDX": (NuGetSettings, WalkSettings, FollowSettings, SpdxSettings),
+    "Catalog and SPDX": (NuGetSettings, WalkSettings, FollowSettings, BudgetSettings, SpdxSettings),
     "npm, PyPI and Maven": (RegistrySettings, TrackSettings, ReleaseSettings),
     "Fetching": (HttpSettings, FetchSettings),
     "Licence database": (LicenseDbSettings,),

@@ -178,6 +178,7 @@ def test_a_frozen_broker_and_a_frozen_database_show_and_clear(own_servers, monke
         eventually(lambda: passes(backend, "kafka_reachable"))
 
     monkeypatch.setattr("licensestream.upkeep.deadline.POSTGRES_SECONDS", 0.3)
+    monkeypatch.setattr("licensestream.cli.operate.status._LAG_SECONDS", 0.3)
     with frozen(backend, "postgres"):
         assert b'fault{cause="unreachable",gate="postgres_reachable"' in metrics.render_promptly(backend)
         answer = ask_status(backend, "--json")
