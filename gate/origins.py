@@ -43,10 +43,10 @@ def private_packages(manifests: Sequence[Manifest], mirrors: Mirrors) -> dict[st
 
 def source_notes(manifests: Sequence[Manifest], mirrors: Mirrors) -> Iterator[str]:
     private = private_packages(manifests, mirrors)
-    for source, keys in private.items():
+    for shown, keys in private.items():
         names = ", ".join(sorted(key.name for key in keys)[:_NAMED]) + (" and more" if len(keys) > _NAMED else "")
         yield (
-            f"Treated as private, being from {source}: {counted(len(keys), 'package')} ({names}). No public registry "
+            f"Treated as private, being from {shown}: {counted(len(keys), 'package')} ({names}). No public registry "
             "was asked, and no public namesake's licence counts. `licensestream check` can read that source."
         )
     for manifest in manifests:

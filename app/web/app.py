@@ -18,10 +18,10 @@ from starlette.staticfiles import StaticFiles
 from licensestream.schema.errors import Refused, Unavailable
 from licensestream.services.backend import Backend
 from licensestream.web import api, check, feeds, package, pages, projects
-from licensestream.web.browser.problems import problem_page
 from licensestream.web.guard import Guard
 from licensestream.web.index import Index
 from licensestream.web.load.admission import Admission
+from licensestream.web.problems import problem_page
 from licensestream.web.settings import WebSettings
 
 _ERRORS = (

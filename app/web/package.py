@@ -13,9 +13,9 @@ from licensestream.schema.identity.nuget import nuget_purl
 from licensestream.schema.identity.purls import Wanted, parse_purl
 from licensestream.schema.verdicts import Verdict
 from licensestream.web.browser.clause import highlighted
+from licensestream.web.browser.timeline import eras
 from licensestream.web.index import TheIndex
 from licensestream.web.rendering import package_address, page
-from licensestream.web.timeline import eras
 
 _SHOWN_CHARACTERS = 200_000
 _SHOWN_USES = 50

@@ -62,7 +62,7 @@ def db(index):
 
 @pytest.fixture
 def open_page(browser):
-    """A page fails the test if a script runs or breaks, the content security policy is hit, or another host is asked."""
+    """It fails the test if a script runs or breaks, the content security policy is hit, or another host is asked."""
     faults = []
 
     def heard(message):

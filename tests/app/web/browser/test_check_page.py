@@ -127,6 +127,7 @@ def test_a_package_from_a_companys_registry_gets_no_namesakes_verdict(page, inde
 
 @given(st.lists(st.tuples(st.text(max_size=9), st.binary(max_size=30)), max_size=4))
 def test_carried_files_come_back_whole_or_are_refused(files):
-    assert unpack(fields := pack(files)) == files
+    fields = pack(files)
+    assert unpack(fields) == files
     with pytest.raises(Refused, match="Choose them again"):
         unpack(["".join(fields)[:-4]])

@@ -26,7 +26,7 @@ def read_catalog(db):
     db.execute("DELETE FROM cursors")
 
 
-def test_latest_and_an_exact_relicensing_are_said_only_of_a_whole_package(page, read_catalog):
+def test_latest_and_an_exact_relicensing_are_said_only_of_a_whole_package(page, db, read_catalog):
     def seen():
         page.goto("/packages/Acme.Grid")
         return [page.inner_text(one).split("\n")[0].strip() for one in ("#verdict .badge", ".relicensed")]
@@ -44,7 +44,14 @@ def test_latest_and_an_exact_relicensing_are_said_only_of_a_whole_package(page, 
     assert seen() == ["Newest indexed", "Relicensed in 2.0.0 Tighter"]
     expect(page.locator("#extent")).to_contain_text("Known up to 2025-01-01")
 
-    read_catalog(BEGINNING, now())
+    db.execute(
+        """
+        INSERT INTO runs (id, stage, host, pid, status, started_at, heartbeat_at, checked_at, counts, done, total,
+                          watermark)
+        VALUES (gen_random_uuid(), 'produce-nuget', '', 0, 'finished', now(), now(), now(), '{}', 1, 1, %s)
+        """,
+        [pad("2025-01-01")],
+    )  # The producer has just found no later commit.
     assert seen() == ["Latest", "Relicensed in 2.0.0 Tighter"]
     for path in ("/?ecosystem=nuget", "/changes?ecosystem=nuget&package=Acme.Grid", "/packages/Silent"):
         page.goto(path)
@@ -77,7 +84,7 @@ def test_a_tracked_package_is_known_by_the_versions_that_its_registry_listed(pag
     expect(page.locator(".relicensed")).to_contain_text("between 1.0.0 and 3.0.0")
 
     db.execute("UPDATE tracked SET versions = '{1.0.0,3.0.0}' WHERE package = %s", row[:1])
-    assert "which is all there are" in page.reload().text()
+    assert "has the whole package" in page.reload().text()
     db.execute("UPDATE tracked SET error = 'HTTP 500' WHERE package = %s", row[:1])
     assert "Known up to" in page.reload().text()
 
@@ -90,7 +97,7 @@ def test_the_rest_is_fetched_at_a_click(open_page, asking_site, index, registry)
     page = open_page(asking_site)
     page.goto("/packages/Old.Only")
     page.get_by_role("button", name="Fetch the rest from nuget.org").click(timeout=120_000)
-    expect(page.locator(".intro")).to_contain_text("3 versions, which is all there are, with 1 relicensing")
+    expect(page.locator(".intro")).to_contain_text("whole package: 3 versions, with 1 relicensing")
     expect(page.locator(".relicensed")).to_have_text("Relicensed in 2.0.0 Tighter")
 
 
