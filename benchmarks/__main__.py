@@ -9,7 +9,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks import baseline, gate, latency, loops, peers, report, stages
+from benchmarks import baseline, gate, latency, loops, peers, report, stages, startup
 from benchmarks.rig import Rig
 from benchmarks.server import Served, serving
 from licensestream.runtime.config import Config
@@ -17,7 +17,7 @@ from licensestream.runtime.kafka.cluster import Kafka
 from licensestream.services.backend import Backend
 from licensestream.services.embedded import embedded
 
-PARTS = ("baseline", "stages", "pipeline", "latency", "gate", "peers")
+PARTS = ("baseline", "stages", "pipeline", "latency", "gate", "peers", "startup")
 Measured = Iterator[tuple[str, float]]
 
 
@@ -68,7 +68,9 @@ def _parts(events: int, delay_ms: int, parts: tuple[str, ...]) -> Measured:
         yield from gate.measure()
     if "peers" in parts:
         yield from peers.measure()
-    if set(parts) - {"gate", "peers"}:
+    if "startup" in parts:
+        yield from startup.measure()
+    if set(parts) - {"gate", "peers", "startup"}:
         with tempfile.TemporaryDirectory() as home, serving(events, delay_ms) as served:
             yield from _measure(served, Path(home), parts)
 

@@ -24,6 +24,10 @@ _CHECKS = (
 _PEERS = (
     ("notices, installed, cold", "notices_cold", "notices_peer", "generate-license-file", 1),
     ("notices, installed, warm", "notices_warm", "notices_peer", "generate-license-file", 1),
+    ("check, node_modules, cold", "modules_cold", "modules_peer", "license-checker-rseidelsohn", 1.5),
+    ("check, node_modules, warm", "modules_warm", "modules_peer", "license-checker-rseidelsohn", 1),
+    ("check, virtual environment, cold", "venv_cold", "venv_peer", "pip-licenses", 1.5),
+    ("check, virtual environment, warm", "venv_warm", "venv_peer", "pip-licenses", 1.5),
 )
 
 
@@ -58,6 +62,8 @@ def _lines(figures: Figures) -> Iterator[_Line]:
             yield key.replace("memory_", "Memory, "), f"{size:,.0f} MB", "", f"{limit:,} MB", _met(size <= limit)
     if seconds := figures.get("lookup"):
         yield "lookup, as a process", f"{seconds:.2f} s", "", "0.50 s", _met(seconds <= 0.5)
+    if seconds := figures.get("lookup_server"):
+        yield "lookup --server, as a process", f"{seconds:.2f} s", "", "0.25 s", _met(seconds <= 0.25)
     if "direct_cold" in figures:
         yield from _gate_lines(figures)
     for title, ours, theirs, peer, most in _PEERS:
