@@ -5,7 +5,6 @@ from typing import Protocol
 
 from pydantic import Field
 
-from licensestream.licensing.classifier import REVISION
 from licensestream.schema.identity.purls import Wanted
 from licensestream.schema.record import Model
 from licensestream.schema.rules import Override
@@ -24,8 +23,16 @@ class SourcedVerdict(Verdict):
     source: str
 
 
+def _revision() -> int:
+    from licensestream.licensing.classifier import REVISION  # A server's client needs no classifier.
+
+    return REVISION
+
+
 class InForce(Model):
-    revision: int | None = Field(REVISION, description="The classifier's. Null if a server does not tell.")
+    revision: int | None = Field(
+        default_factory=_revision, description="The classifier's. Null if a server does not tell."
+    )
     change: int | None = Field(None, description="The number of the index's latest change of overrides or SPDX list.")
     spdx_lists: tuple[str, ...] = Field(description="The version of each SPDX list that was used.")
 

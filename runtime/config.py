@@ -47,6 +47,10 @@ class Config:
             wrong = f"{variable(name.split('.')[0])} is wrong: {reason}" if reason else name
             raise Refused(f"{wrong.rstrip('.')}. Correct the variable or its flag.") from None
 
+    def sets(self, group: type[BaseModel]) -> bool:
+        """Whether any of its settings is given. It is known without building the group's validator."""
+        return any(variable(name) in self.variables for name in group.model_fields)
+
     def with_variables(self, variables: Mapping[str, str]) -> "Config":
         return Config({**self.variables, **variables})
 

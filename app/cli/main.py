@@ -8,7 +8,7 @@ import sys
 
 import click
 
-from licensestream.runtime.config import Config
+from licensestream.cli.startup import lighten
 from licensestream.runtime.exits import EXIT_CRASHED, EXIT_NO_ANSWER, EXIT_UNAVAILABLE
 from licensestream.schema.errors import Refused, Unavailable
 
@@ -100,6 +100,9 @@ def describe(error: BaseException) -> str | None:
 
 
 def main() -> None:
+    lighten("".join(sys.argv[1:2]))
+    from licensestream.runtime.config import Config
+
     supervised = Config.of_process().supervised
     if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
         sys.stdout.reconfigure(errors="backslashreplace")  # A pipe on Windows has a code page, and not UTF-8.

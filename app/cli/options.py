@@ -7,6 +7,7 @@ import click
 from pydantic import BaseModel, SecretStr
 from pydantic.fields import FieldInfo
 
+from licensestream.cli.startup import QUICK
 from licensestream.runtime.config import Config
 from licensestream.runtime.kafka.cluster import Kafka
 from licensestream.runtime.trust import TrustSettings
@@ -14,8 +15,6 @@ from licensestream.services.backend import BackendSettings
 from licensestream.services.programs import MirrorSettings
 
 BACKEND = (BackendSettings, Kafka, TrustSettings, MirrorSettings)
-# They start quickly, and set logs up only if they come to need them.
-_QUIET = ("lookup", "check", "notices", "projects", "who-uses", "init-policy", "policy", "classify")
 
 
 class SettingOption(click.Option):
@@ -76,9 +75,9 @@ def settings(*groups: type[BaseModel], shown: Collection[str] | None = None) -> 
         def configured(**arguments: Any) -> Any:
             flags = {name: arguments.pop(name) for name in fields}
             config = (click.get_current_context().obj or Config.of_process()).with_settings(**flags)
-            for group in groups:
+            for group in filter(config.sets, groups):
                 config.get(group)  # A wrong setting is refused before any work.
-            if command.name not in _QUIET:
+            if command.name not in QUICK:
                 from licensestream.runtime import logs
 
                 logs.configure(config)

@@ -5,7 +5,6 @@ from contextlib import contextmanager
 
 from rich import box
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 from rich.table import Table
 from rich.text import Text
 
@@ -49,6 +48,8 @@ def table(headers: Iterable[str], rows: Iterable[Iterable[object]], title: str |
 @contextmanager
 def progress(description: str) -> Iterator[Callable[[int, int], None]]:
     """A bar with the time left, on standard error. Yields a function of (done, total)."""
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+
     columns = (TextColumn(description), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn())
     with Progress(*columns, console=err, transient=True, disable=not err.is_terminal, redirect_stdout=False) as bar:
         task = bar.add_task(description, total=None)

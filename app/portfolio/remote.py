@@ -3,10 +3,9 @@
 from urllib.parse import quote
 
 from licensestream.portfolio.records import Asked, Detail, Standing, Standings, Usages
-from licensestream.queries.answers.client import Client
+from licensestream.queries.answers.client import Client, tls_for
 from licensestream.queries.answers.settings import ClientSettings
 from licensestream.runtime.config import Config
-from licensestream.runtime.trust import tls_context
 from licensestream.schema.errors import Refused
 from licensestream.schema.projects import Contents, check_name
 
@@ -19,7 +18,7 @@ def _path(name: str) -> str:
 class RemotePortfolio(Client):
     def __init__(self, config: Config) -> None:
         settings = config.get(ClientSettings)
-        super().__init__(settings.server or "", settings.token, tls_context(config))
+        super().__init__(settings.server or "", settings.token, tls_for(config))
         self._write_token = settings.write_token
 
     def _writing(self) -> dict[bytes, bytes]:

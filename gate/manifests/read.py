@@ -14,8 +14,8 @@ from licensestream.gate.manifests.msbuild import programs, solutions
 from licensestream.gate.manifests.msbuild.documents import steps_of
 from licensestream.gate.manifests.msbuild.files import Files
 from licensestream.gate.manifests.msbuild.projects import read_project, unsettled
-from licensestream.gate.manifests.nuget import assets, listing, locks, paket, tools
-from licensestream.gate.manifests.sboms import cyclonedx, spdx, spdx3, tag_value
+from licensestream.gate.manifests.nuget import paket, tools
+from licensestream.gate.manifests.sboms import tag_value
 from licensestream.registries.syntax import children, decode, parse_json, parse_loose_json, parse_xml, tag
 from licensestream.schema.errors import Refused
 from licensestream.schema.identity.ecosystems import NPM, PYPI
@@ -41,6 +41,9 @@ class NotAManifest(Refused):
 
 
 def _read_document(document: dict[str, Any], path: Path | None, files: Files | None) -> Contents | Format | None:
+    from licensestream.gate.manifests.nuget import assets, listing, locks
+    from licensestream.gate.manifests.sboms import cyclonedx, spdx, spdx3
+
     if "bomFormat" in document or {"specVersion", "components"} <= document.keys():
         return cyclonedx.read_cyclonedx_json(document)
     if "spdxVersion" in document or {"SPDXID", "packages"} <= document.keys():
@@ -76,6 +79,9 @@ def _read_json(text: str, path: Path | None, files: Files | None) -> Contents | 
 
 
 def _read_xml(text: str, path: Path | None, files: Files | None) -> Contents | Format | None:
+    from licensestream.gate.manifests.nuget import locks
+    from licensestream.gate.manifests.sboms import cyclonedx
+
     if _POM.search(text):  # Maven is laxer about XML than MSBuild is.
         return "pom.xml"
     root = parse_xml(text)
@@ -101,6 +107,8 @@ def _read_text(name: str, text: str, path: Path | None, files: Files | None) -> 
     if not text:
         return None
     if tag_value.is_tag_value(text):
+        from licensestream.gate.manifests.sboms import spdx
+
         return spdx.read_spdx(tag_value.as_json(text), "spdx-tag-value")
     if _SPDX_YAML.search(text):
         raise ValueError(_OTHER_SPDX.format("YAML"))

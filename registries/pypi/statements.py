@@ -12,6 +12,7 @@ from licensestream.schema.statements import Statement
 
 _KEPT = re.compile(r"metadata-version|name|version|home-page|classifier|license.*", re.IGNORECASE)
 _BAR = re.compile(r"^ {7}\|", re.MULTILINE)  # Metadata 1.2 continues a field in this way.
+_EMPTY_LINE = re.compile(r"\n\r?\n")
 _LONE_RETURN = re.compile(r"\r(?![\n \t])")
 
 
@@ -76,10 +77,16 @@ def _words(text: str) -> list[str]:
     return re.findall("[a-z0-9]+", text.lower())
 
 
+def fields_of(text: str) -> Message:
+    """The parser would go through the description too, which follows the first empty line and is most of the file."""
+    end = _EMPTY_LINE.search(text)
+    return HeaderParser().parsestr(text[: end.end()] if end else text)
+
+
 def _headers(metadata: bytes) -> Message:
     text = metadata.decode("utf-8-sig", errors="replace").lstrip()
     # Build tools indent the line after a line feed, but not that after a carriage return inside a field.
-    headers = HeaderParser().parsestr(_LONE_RETURN.sub("\n ", text) if "\n" in text else text)
+    headers = fields_of(_LONE_RETURN.sub("\n ", text) if "\n" in text else text)
     if "Name" not in headers:
         raise ValueError("it is no core metadata: it has no Name")
     return headers

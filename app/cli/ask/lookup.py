@@ -1,7 +1,5 @@
 """`lookup`: the verdict on a package version, and what it rests on."""
 
-import atexit
-import gc
 import json
 import sys
 from collections.abc import Iterator, Sequence
@@ -114,7 +112,6 @@ def lookup(
     """
     if raw and text and not as_json:
         raise Refused("--raw prints the leaf alone. Add --json to get the text beside it.")
-    atexit.register(gc.freeze)  # Or the interpreter spends a good part of a lookup collecting garbage as it exits.
     with _answered(config, purls, private) as (answers, verdicts):
         for verdict in verdicts:
             if as_json:

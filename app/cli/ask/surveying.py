@@ -1,7 +1,5 @@
 """What `check` and `notices` are given to read, and where they write."""
 
-import atexit
-import gc
 import os
 import sys
 from collections.abc import Callable
@@ -45,8 +43,6 @@ class Subject(NamedTuple):
 
     def read(self, output: Path | None) -> tuple[Policy, Inventory]:
         """`output` is no manifest, even if it lies among them."""
-        gc.set_threshold(50_000)  # Manifests make many objects and few cycles.
-        atexit.register(gc.freeze)
         policy, source = load_policy(self.policy, self.access)
         surveyor = Surveyor(self.exclude, _outputs(output), telling(READING), ecosystems=self.ecosystems)
         survey = surveyor.survey(self.paths)

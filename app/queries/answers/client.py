@@ -10,7 +10,10 @@ from typing import Any, Self, TypeVar
 import httpx
 from pydantic import SecretStr, ValidationError
 
+from licensestream.queries.answers.settings import ClientSettings
 from licensestream.queries.answers.wire import Problem
+from licensestream.runtime.config import Config
+from licensestream.runtime.trust import tls_context
 from licensestream.schema.errors import Refused, Unavailable
 from licensestream.schema.record import Model
 from licensestream.schema.trust import distrust
@@ -19,6 +22,12 @@ PATIENCE_SECONDS = 180
 """For one whole exchange, and for a server to stop being busy."""
 
 M = TypeVar("M", bound=Model)
+
+
+def tls_for(config: Config) -> ssl.SSLContext:
+    """The roots are slow to load. Plain HTTP gets a context that trusts nobody, since no redirect is followed."""
+    is_plain = (config.get(ClientSettings).server or "").lower().startswith("http://")
+    return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if is_plain else tls_context(config)
 
 
 def _is_busy(response: httpx.Response) -> bool:

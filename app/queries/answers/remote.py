@@ -9,7 +9,7 @@ from typing import Self
 from pydantic import SecretStr
 
 from licensestream.gate.answers import NOT_INDEXED, InForce
-from licensestream.queries.answers.client import PATIENCE_SECONDS, Client
+from licensestream.queries.answers.client import PATIENCE_SECONDS, Client, tls_for
 from licensestream.queries.answers.settings import ClientSettings
 from licensestream.queries.answers.wire import (
     MAX_BATCH,
@@ -22,7 +22,6 @@ from licensestream.queries.answers.wire import (
 )
 from licensestream.registries.papers.record import Papers
 from licensestream.runtime.config import Config
-from licensestream.runtime.trust import tls_context
 from licensestream.schema.errors import Refused, Unavailable
 from licensestream.schema.identity.purls import parse_purl
 from licensestream.schema.rules import Override
@@ -39,7 +38,7 @@ class RemoteAnswers(Client):
     @classmethod
     def of(cls, config: Config) -> Self:
         client = config.get(ClientSettings)
-        return cls(client.server or "", client.offline, client.token, tls_context(config))
+        return cls(client.server or "", client.offline, client.token, tls_for(config))
 
     def verdicts(self, purls: Sequence[str], private: Sequence[str] = ()) -> list[Verdict]:
         asked = [parse_purl(purl).purl for purl in purls]

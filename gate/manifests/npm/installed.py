@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from pydantic import Field
@@ -95,12 +96,24 @@ def read_folder(modules: Path, disk: Disk, read: Callable[[Format, Given], Conte
             elif isinstance(node.dependency, Package) and (known := public.get(node.dependency)):
                 node.remote, node.digest = known.remote or node.remote, known.digest
 
-    def found_from(folder: Path, name: str, request: str) -> Node | None:
+    @cache
+    def searched_from(folder: Path) -> tuple[Path, ...]:
+        """The node_modules that Node would look in, nearest first."""
+        above = searched_from(folder.parent) if folder.parent != folder else ()
+        return (folder / "node_modules", *above)
+
+    @cache
+    def held_in(store: Path, name: str) -> Node | None:
         with suppress(ValueError):  # A name that no path can have.
-            for place in (one / "node_modules" / name for one in (folder, *folder.parents)):
-                if place.name.lower() in disk.listing(place.parent) and (node := nodes.get(disk.real(place))):
-                    take_from_place(node, request)
-                    return node
+            if (place := store / name).name.lower() in disk.listing(place.parent):
+                return nodes.get(disk.real(place))
+        return None
+
+    def found_from(folder: Path, name: str, request: str) -> Node | None:
+        for store in searched_from(folder):
+            if disk.listing(store) and (node := held_in(store, name)):
+                take_from_place(node, request)
+                return node
         return None
 
     for folder, one in asking.items():

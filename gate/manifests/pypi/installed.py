@@ -1,10 +1,8 @@
 """What a Python environment holds."""
 
 from collections.abc import Iterator
-from email.parser import HeaderParser
 from pathlib import Path
 from urllib.parse import urlsplit
-from urllib.request import url2pathname
 
 from licensestream.gate.manifests.dependencies import unresolved, unresolved_file
 from licensestream.gate.manifests.disk import Disk
@@ -12,6 +10,7 @@ from licensestream.gate.manifests.graph import Node
 from licensestream.gate.manifests.manifest import Contents, Note, own_projects
 from licensestream.gate.manifests.pypi.documents import table
 from licensestream.gate.manifests.pypi.requests import ask_of, exact, from_place
+from licensestream.registries.pypi.statements import fields_of
 from licensestream.registries.syntax import content_of, decode, parse_json
 from licensestream.schema.identity.ecosystems import PYPI
 
@@ -36,6 +35,12 @@ def _origin(record: Path) -> str:
     return f"{document.get('url')}#{table(document, 'vcs_info').get('commit_id', '')}".rstrip("#")
 
 
+def _folder_at(url: str) -> Path:
+    from urllib.request import url2pathname  # It brings an HTTP client and TLS.
+
+    return Path(url2pathname(urlsplit(url).path))
+
+
 def read_folder(folder: Path, disk: Disk) -> Contents:
     needs: dict[Node, list[str]] = {}
     own, notes = [], []
@@ -46,7 +51,7 @@ def read_folder(folder: Path, disk: Disk) -> Contents:
                 name, version, origin, required = record.stem, "", f"file:{where}", []
             else:
                 file = record / _METADATA[record.suffix] if record.is_dir() else record
-                fields = HeaderParser().parsestr(decode(content_of(file)))
+                fields = fields_of(decode(content_of(file)))
                 name, version = (str(fields.get(key, "")).strip() for key in ("Name", "Version"))
                 origin, required = (
                     _origin(record),
@@ -56,7 +61,7 @@ def read_folder(folder: Path, disk: Disk) -> Contents:
             name = ""
         if not name:
             needs[Node(unresolved(record.name, "", "its metadata cannot be read; install it again", PYPI))] = []
-        elif origin.startswith("file:") and Path(url2pathname(urlsplit(origin).path)) in disk.real(folder).parents:
+        elif origin.startswith("file:") and _folder_at(origin) in disk.real(folder).parents:
             own.append(name)
         else:
             needs[Node(from_place(name, origin) if origin else exact(name, version), installed=record)] = required

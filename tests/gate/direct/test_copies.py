@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from licensestream.gate.direct import judge
+from licensestream.licensing.classifier import Classifier
 from tests.gate.direct.helpers import asked, npm_lock, only
 from tests.support.seed import EULA, MIT
 
@@ -79,6 +81,15 @@ def test_a_changed_file_is_read_again(direct, repository):
     for text, passes in ((MIT, True), (EULA, False)):
         repository(npm_lock() | module(licence="MIT", LICENSE=text))
         assert direct()["passed"] == passes
+
+
+def test_a_new_revision_of_the_classifier_judges_again(direct, repository, monkeypatch):
+    repository(npm_lock() | module(licence="MIT", LICENSE=MIT))
+    assert direct()["passed"]
+    monkeypatch.setattr(Classifier, "of_release", lambda self, *_: self.expression("BUSL-1.1"))
+    assert direct()["passed"]
+    monkeypatch.setattr(judge, "REVISION", judge.REVISION + 1)
+    assert not direct()["passed"]
 
 
 def with_integrity(lock, digest):

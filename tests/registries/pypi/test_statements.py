@@ -1,9 +1,11 @@
+from email.parser import HeaderParser
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from licensestream.registries.pypi.pages import File, best_first, page_of, version_in
-from licensestream.registries.pypi.statements import declared, record_of, statement_of
+from licensestream.registries.pypi.statements import declared, fields_of, record_of, statement_of
 
 HEAD = "Metadata-Version: 2.1\nName: Acme.Grid\nVersion: 1.0\n"
 PAGE = "https://registry.example/simple/acme-grid/"
@@ -112,3 +114,9 @@ def test_another_page_is_not_taken_for_a_project_without_files(page):
 def test_the_choice_of_file_does_not_depend_on_the_pages_order(names):
     chosen = [file.name for file in best_first(File(name, "") for name in names)]
     assert chosen == ["a-1-py3-none-any.whl", "a-1-cp3-abi3-win32.whl", "a-1.tar.gz", "a-1-py2.7.egg"]
+
+
+@given(st.lists(st.sampled_from(["License: A", "Name: b", "From c", "d", ":", " ", "\t", "\n", "\r", "\r\n", "\x0c"])))
+def test_leaving_the_description_out_changes_no_field(parts):
+    whole, cut = HeaderParser().parsestr("".join(parts)), fields_of("".join(parts))
+    assert (cut.items(), list(map(type, cut.defects))) == (whole.items(), list(map(type, whole.defects)))
