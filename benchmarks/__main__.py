@@ -2,14 +2,13 @@
 
 import json
 import signal
-import statistics
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 import click
 
-from benchmarks import baseline, gate, latency, loops, peers, report, stages, startup
+from benchmarks import backfills, baseline, gate, latency, loops, peers, replays, report, stages, startup
 from benchmarks.rig import Rig
 from benchmarks.server import Served, serving
 from licensestream.runtime.config import Config
@@ -17,7 +16,7 @@ from licensestream.runtime.kafka.cluster import Kafka
 from licensestream.services.backend import Backend
 from licensestream.services.embedded import embedded
 
-PARTS = ("baseline", "stages", "pipeline", "latency", "gate", "peers", "startup")
+PARTS = ("baseline", "stages", "pipeline", "latency", "backfills", "gate", "peers", "startup")
 Measured = Iterator[tuple[str, float]]
 
 
@@ -26,9 +25,7 @@ def _stages(rig: Rig) -> Measured:
     yield "stream", stages.stream(rig)
     yield "bare_upsert", loops.upsert(rig.backend)
     yield "sink", stages.sink(rig)
-    # These two take seconds, in which a shared machine's speed varies by a third. So they take turns.
-    rounds = [(loops.consume(rig.backend, rig.served.events), stages.replay(rig)) for _ in range(3)]
-    yield from zip(("bare_consume", "replay"), map(statistics.median, zip(*rounds, strict=True)), strict=True)
+    yield from replays.measure(rig)
     rig.verify()
 
 
@@ -59,6 +56,8 @@ def _measure(served: Served, home: Path, parts: tuple[str, ...]) -> Measured:
         if "pipeline" in parts or "latency" in parts:
             whole.migrate()
             yield from _pipeline(rigs[1], with_latency="latency" in parts)
+        if "backfills" in parts:
+            yield from backfills.measure(whole, home, served.events)
         for name in sorted(rigs[0].peaks | rigs[1].peaks):
             yield f"memory_{name}", max(rig.peaks.get(name, 0) for rig in rigs)
 

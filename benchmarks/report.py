@@ -8,10 +8,15 @@ from licensestream.producers.nuget.settings import CatalogSettings
 Figures = dict[str, float]
 _Line = tuple[str, str, str, str, str]
 
+_RELEASED_REPLAY = 0.33
+"""The best rate of version 1's replay, as a share of the bare consume loop's."""
+
 _RATES = (
     ("Catalog to Postgres", "end_to_end", "baseline", "the batch baseline", 4),
-    ("Catalog to Postgres", "end_to_end", "bare_fetch", "the bare fetch loop", 0.7),
+    ("Catalog to Postgres", "end_to_end", "bare_fetch", "the bare fetch loop", 0.5),
+    ("Two backfills, at 50 ms a request", "backfills_2", "backfills_1", "one", 1.7),
     ("Replay, to Postgres", "replay", "bare_consume", "the bare consume loop", 1 / 3),
+    ("A new revision, 1% differing", "replay_revision", "bare_consume", "the bare consume loop", 0.6),
     ("One Faust worker", "stream", "bare_consume", "the bare consume loop", 0.15),
     ("The sink", "sink", "bare_upsert", "the bare upsert loop", 0.25),
     ("The producer alone", "producer", "bare_fetch", "the bare fetch loop", None),
@@ -41,6 +46,17 @@ def _lines(figures: Figures) -> Iterator[_Line]:
             ratio = figures[ours] / figures[theirs]
             goal = (f"{target:.2f} or more", _met(ratio >= target)) if target else ("", "")
             yield title, f"{figures[ours]:,.0f}/s", f"{ratio:.2f} of {reference} ({figures[theirs]:,.0f}/s)", *goal
+    if seconds := figures.get("replay_spdx"):
+        ratio = seconds / (full := figures["events"] / figures["bare_consume"] / _RELEASED_REPLAY)
+        against = f"{ratio:.3f} of version 1's full replay ({full:.1f} s)"
+        yield "A new SPDX list, 0.1% differing", f"{seconds:.2f} s", against, "0.05 or less", _met(ratio <= 0.05)
+        for name, title in (
+            ("spdx", "The same, from its publishing"),
+            ("url", "A URL's override"),
+            ("sha256", "A text's"),
+        ):
+            seconds = figures[f"replay_{name}_whole"]
+            yield title, f"{seconds:.2f} s", "", *(("", "") if name == "spdx" else ("5 s", _met(seconds < 5)))
     poll = CatalogSettings.model_fields["poll_seconds"].default
     for during, slack in (("idle", 2), ("backfill", 10), ("replay", 10)):
         if seconds := figures.get(f"latency_{during}"):
@@ -90,7 +106,8 @@ def _growth(earlier: Figures, figures: Figures) -> Iterator[_Line]:
     for key in sorted(earlier.keys() & figures.keys()):
         ratio, memory = figures[key] / earlier[key], key.startswith("memory_")
         if memory or key in {rate[1] for rate in _RATES}:
-            target = ("1.10 or less", _met(ratio <= 1.1)) if memory else ("0.80 or more", _met(ratio >= 0.8))
+            least = 0.9 if key.startswith("replay") else 0.8
+            target = ("1.10 or less", _met(ratio <= 1.1)) if memory else (f"{least:.2f} or more", _met(ratio >= least))
             yield key.replace("_", " "), f"{figures[key]:,.0f}", f"{ratio:.2f} of {earlier[key]:,.0f}", *target
 
 

@@ -1,4 +1,4 @@
-"""The catalog producer and the backfill: where each starts, and what runs beside its walk."""
+"""The catalog producer: where it starts, and what runs beside its walk."""
 
 import asyncio
 import math
@@ -51,28 +51,10 @@ def produce_nuget(kafka: Kafka, settings: CatalogSettings, run: Run, *, once: bo
 
             await first_of(walk(), lane.run())
 
-        _with_catalog(settings, run, work, bounded=once or settings.max_pages is not None)
+        with_catalog(settings, run, work, bounded=once or settings.max_pages is not None)
 
 
-def backfill(kafka: Kafka, settings: CatalogSettings, run: Run, start: str = BEGINNING, end: str | None = None) -> None:
-    """Publishes the commits after `start` and up to `end` as history. The same range resumes where it stopped.
-
-    Without an `end`, it stops where the live cursor began, or else at the head.
-    """
-    name = f"nuget/backfill/{start}/{end or 'open'}"
-    with Publisher(kafka, name, run) as publisher:
-        stored = _stored(publisher)
-
-        async def work(harvester: Harvester, pages: CatalogPages) -> None:
-            last = end or (stored[LIVE_CURSOR].start if LIVE_CURSOR in stored else pages.head)
-            cursor = stored.get(name) or CatalogCursor(name=name, start=start, position=start)
-            cursor = cursor.model_copy(update={"end": max(last, cursor.position)})
-            await Walk(harvester, publisher, cursor, run).run(pages, follow=False)
-
-        _with_catalog(settings, run, work, bounded=True)
-
-
-def _with_catalog(
+def with_catalog(
     settings: CatalogSettings, run: Run, work: Callable[[Harvester, CatalogPages], Awaitable[None]], *, bounded: bool
 ) -> None:
     patience = settings.outage_seconds if bounded else math.inf
@@ -96,7 +78,7 @@ def _with_catalog(
     run_until_stopped(run, connected())
 
 
-def _is_cursor(value: bytes) -> bool:
+def is_cursor(value: bytes) -> bool:
     try:
         CatalogCursor.model_validate_json(value)
     except ValueError:
@@ -105,7 +87,7 @@ def _is_cursor(value: bytes) -> bool:
 
 
 def _stored(publisher: Publisher) -> dict[str, CatalogCursor]:
-    return {name: CatalogCursor.model_validate_json(value) for name, value in publisher.cursors(_is_cursor).items()}
+    return {name: CatalogCursor.model_validate_json(value) for name, value in publisher.cursors(is_cursor).items()}
 
 
 def _first_cursor(since: str | None, head: str) -> CatalogCursor:

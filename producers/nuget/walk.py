@@ -1,7 +1,7 @@
 """Walks the catalog from a cursor, and commits what it fetched together with the cursor's new position."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from functools import partial
 
@@ -39,7 +39,10 @@ def _weigh(fetched: Fetched) -> int:
 
 
 class Walk:
-    """Four tasks, each ahead of the next: list, fetch, gather in order, commit."""
+    """Four tasks, each ahead of the next: list, fetch, gather in order, commit.
+
+    It keeps the run's progress and watermark, unless it is a part of some larger work, whose `on_commit` does.
+    """
 
     def __init__(
         self,
@@ -48,8 +51,9 @@ class Walk:
         cursor: CatalogCursor,
         run: Run,
         neighbours: Neighbours | None = None,
+        on_commit: Callable[[CatalogCursor], None] | None = None,
     ) -> None:
-        self.cursor = cursor
+        self.cursor, self._on_commit = cursor, on_commit
         self._harvester, self._publisher, self._run, self._neighbours = harvester, publisher, run, neighbours
         self._listed: asyncio.Queue[Listed] = asyncio.Queue(_LISTED_AHEAD)
         self._pool = OrderedPool(harvester.settings.concurrency, _weigh)
@@ -65,7 +69,8 @@ class Walk:
         """Ends at the head that `pages` last saw or, with `follow`, never."""
         try:
             await first_of(self._list(pages, follow), self._fetch(), self._gather(), self._commit())
-            self._run.total = self._run.done
+            if not self._on_commit:
+                self._run.total = self._run.done
         finally:
             await self._pool.close()
 
@@ -74,7 +79,7 @@ class Walk:
         while True:
             next_poll = clock() + self._harvester.settings.poll_seconds
             entry = None
-            async for entry in pages.after(listed):
+            async for entry in pages.after(listed, counting=not self._on_commit):
                 yield entry
             self._run.checked()
             if isinstance(entry, Mark):
@@ -159,7 +164,8 @@ class Walk:
             if self._last_mark:
                 (mark, count, leaves), self._last_mark = self._last_mark, None
                 await self._publish(self._take(count), self.cursor.model_copy(update=mark._asdict()))
-                self._run.done = leaves
+                if not self._on_commit:
+                    self._run.done = leaves
                 self._run.checked()
             elif self._gathered_bytes > _BATCH_BYTES:  # A commit too large to hold. A crash repeats this part of it.
                 await self._publish(self._take(len(self._gathered)), self.cursor)
@@ -174,7 +180,11 @@ class Walk:
 
     async def _publish(self, records: list[Outgoing], cursor: CatalogCursor) -> None:
         too_large = await asyncio.to_thread(self._publisher.publish, records, cursor)
-        self.cursor, self._run.watermark = cursor, cursor.position
+        self.cursor = cursor
+        if self._on_commit:
+            self._on_commit(cursor)
+        else:
+            self._run.watermark = cursor.position
         topics = [record.topic for record in records]
         self._run.counts["leaves"] += topics.count(Topic.LEAVES) - too_large
         self._run.counts["rejects"] += topics.count(Topic.REJECTS) + too_large

@@ -3,7 +3,7 @@
 import asyncio
 import math
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, suppress
 from itertools import groupby
 from operator import attrgetter
@@ -129,8 +129,14 @@ class CatalogPages:
         self._http, self._url, self._settings, self._run, self._patience = http, url, settings, run, patience
         self._response: httpx.Response | None = None
         self._pages: list[Summary] = []
-        self._spent: Summary | None = None
+        self._spent: tuple[Summary, str] | None = None
+        """A page, and a position after which it has nothing."""
         self.polling: Polling | None = None
+
+    @property
+    def summaries(self) -> Sequence[Summary]:
+        """In the order of their last commits."""
+        return self._pages
 
     async def refresh(self) -> None:
         """Reads the index, if it has changed."""
@@ -156,8 +162,11 @@ class CatalogPages:
             if self.polling.seconds_left:
                 await await_service(self._http, self._settings.nuget_index, self._run)
 
-    async def after(self, cursor: CatalogCursor) -> AsyncIterator[Item | Reject | Mark]:
-        """What follows `cursor`, in commit order, up to its end or to the head that the index last gave."""
+    async def after(self, cursor: CatalogCursor, *, counting: bool = True) -> AsyncIterator[Item | Reject | Mark]:
+        """What follows `cursor`, in commit order, up to its end or to the head that the index last gave.
+
+        With `counting`, the leaves are added to the run's total.
+        """
         # A page can be newer than the index, and then the rest of its last commit may be on a page not yet listed.
         end = min(cursor.end or self.head, self.head)
         known = len(self._pages) if cursor.pages is None else cursor.pages
@@ -167,7 +176,8 @@ class CatalogPages:
         pages = self._from(cursor.position, newcomer)
         # The first two pages may lie mostly behind the cursor, so they count only once they are read.
         estimates = {page.url: page.count for page in pages[2:] if page.commit <= end}
-        self._run.total += sum(estimates.values())
+        if counting:
+            self._run.total += sum(estimates.values())
         held: dict[str, Item] = {}
         # The order of pages that end in the same commit is unknown, so they are read together.
         for _, together in groupby(pages, _COMMIT):
@@ -177,13 +187,14 @@ class CatalogPages:
                 items, rejects = await self._read(page)
                 after = cursor.start if page is newcomer else cursor.position
                 fresh = {item.url: item for item in items if after < item.commit <= end}
-                self._run.total += len(fresh.keys() - held.keys()) - estimates.get(page.url, 0)
+                if counting:
+                    self._run.total += len(fresh.keys() - held.keys()) - estimates.get(page.url, 0)
                 listed += items
                 wanted |= fresh
                 for reject in rejects if fresh or page.commit > cursor.position else ():
                     yield reject
                 if page is not self._pages[-1] and all(item.commit <= cursor.position for item in items):
-                    self._spent = page
+                    self._spent = page, cursor.position
                 if fresh and self.pages_left:
                     self.pages_left -= 1
                     if not self.pages_left:
@@ -208,7 +219,8 @@ class CatalogPages:
         """The pages that end after `position`, and the one before them, in case it ends later than the index says."""
         pages = self._pages
         first = next((n for n, page in enumerate(pages) if page.commit > position or page is newcomer), len(pages))
-        return pages[first:] if not first or pages[first - 1] == self._spent else pages[first - 1 :]
+        spent = self._spent[0] if self._spent and self._spent[1] <= position else None
+        return pages[first:] if not first or pages[first - 1] == spent else pages[first - 1 :]
 
     def _marked(self, items: Iterable[Item], cursor: CatalogCursor) -> Iterator[Item | Mark]:
         for commit, together in groupby(sorted(items, key=attrgetter("commit", "url")), _COMMIT):

@@ -1,5 +1,6 @@
 """Writes records and the cursor that accounts for them in one Kafka transaction."""
 
+import threading
 import time
 from collections.abc import Callable, Iterable
 from contextlib import closing
@@ -63,20 +64,47 @@ def _end(consumer: Consumer, topic: str) -> int:
     return end
 
 
-def read_cursors(kafka: Kafka, run: Run, valid: Callable[[bytes], bool] = bool) -> dict[str, bytes]:
-    """The last committed value of every cursor, passing over records that are not `valid`."""
-    end = settled_end(kafka, Topic.CURSORS, run)
-    cursors: dict[str, bytes] = {}
-    with closing(Reader(kafka, Topic.CURSORS)) as reader:
-        for batch in reader.batches({}, {0: end}):
-            run.beat()
+class CursorTable:
+    """The last committed value of every cursor, passing over records that are not `valid`. It reads each only once."""
+
+    def __init__(self, kafka: Kafka, run: Run, valid: Callable[[bytes], bool] = bool) -> None:
+        self._kafka, self._run, self._valid = kafka, run, valid
+        self._reader, self._turn = Reader(kafka, Topic.CURSORS), threading.Lock()
+        self._cursors: dict[str, bytes] = {}
+        self._next = 0
+
+    def close(self) -> None:
+        if self._turn.acquire(timeout=1):  # Or another thread still waits for the broker.
+            self._reader.close()
+            self._turn.release()
+
+    def settled(self) -> dict[str, bytes]:
+        """With all that was committed before this call."""
+        end = settled_end(self._kafka, Topic.CURSORS, self._run)
+        with self._turn:
+            return self._read(end, self._run.beat)
+
+    def latest(self) -> dict[str, bytes]:
+        """It waits for no open transaction, and so can be behind."""
+        with self._turn:
+            return self._read(self._reader.ends()[0], lambda: None)
+
+    def _read(self, end: int, beat: Callable[[], None]) -> dict[str, bytes]:
+        for batch in self._reader.batches({0: self._next}, {0: end}) if self._next < end else ():
+            beat()
             for message in batch:
                 name, value = (message.key() or b"").decode(errors="replace"), message.value()
                 if value is None:
-                    cursors.pop(name, None)
-                elif valid(value):
-                    cursors[name] = value
-    return cursors
+                    self._cursors.pop(name, None)
+                elif self._valid(value):
+                    self._cursors[name] = value
+        self._next = max(self._next, end)
+        return dict(self._cursors)
+
+
+def read_cursors(kafka: Kafka, run: Run, valid: Callable[[bytes], bool] = bool) -> dict[str, bytes]:
+    with closing(CursorTable(kafka, run, valid)) as table:
+        return table.settled()
 
 
 def _batch_bytes(kafka: Kafka) -> int:

@@ -10,7 +10,6 @@ from aiohttp import web
 from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 
 from licensestream.producers.nuget import walk
-from licensestream.producers.nuget.catalog import backfill
 from licensestream.producers.nuget.refetch import retry_rejects
 from licensestream.runtime.run import Run
 from licensestream.schema.errors import Fenced, Refused, Unavailable
@@ -150,26 +149,6 @@ def test_an_edit_to_an_old_version_is_history(log, nuget):
     nuget.push("Odd", "1.0.0", lastEdited=["0001-01-01T00:00:00Z"])
     log.produce()
     assert log.versions() == [("Deprecated", "1.0.0", False), ("New", "1.0.0", True), ("Odd", "1.0.0", True)]
-
-
-def test_a_backfill_is_history_resumes_and_stops_where_the_live_walk_began(log, nuget):
-    stamps = push_days_ago(nuget, *range(13, 0, -1))
-    with log.following(since=stamps[-2]) as live:
-        eventually(lambda: live.counts["leaves"])
-        log.configure(max_pages=1)
-        backfill(log.kafka, log.settings, first := Run("backfill"))
-        log.configure(max_pages="")
-        backfill(log.kafka, log.settings, second := Run("backfill"))
-        nuget.push("Acme.New", "1.0.0", expression="MIT")
-        eventually(lambda: live.counts["leaves"] == 2)  # It was not fenced.
-    assert (first.counts["leaves"], second.counts["leaves"]) == (5, 7)
-    assert [name for name, _, live in log.versions() if not live] == [f"Days{ago}" for ago in range(13, 1, -1)]
-
-
-def test_a_backfill_takes_what_is_after_its_start_and_up_to_its_end(log, nuget):
-    stamps = push_days_ago(nuget, *range(13, 0, -1))
-    backfill(log.kafka, log.settings, Run("backfill"), stamps[3], stamps[6])
-    assert [name for name, *_ in log.versions()] == ["Days9", "Days8", "Days7"]
 
 
 def test_a_second_producer_fences_the_first(log, nuget):

@@ -119,15 +119,18 @@ def spdx(config: Config, once: bool) -> None:
 @click.option("--from", "start", type=Moment(), default="all", help="Start strictly after this.  [default: all]")
 @click.option("--to", "end", type=Moment(), help="Stop at this.  [default: where the live walk began]")
 def backfill(config: Config, start: str, end: str | None) -> None:
-    """Walks a past range of the catalog with a cursor of its own. The same range resumes where it stopped."""
-    from licensestream.producers.nuget import catalog
+    """Walks a past range of the catalog with cursors of its own. The same range resumes where it stopped.
+
+    Processes that are given the same range share it, and take over from one that dies.
+    """
+    from licensestream.producers.nuget.backfill import backfill as walk_range
 
     if end == BEGINNING:
         raise click.BadParameter("give a date or a time, or leave it out.", param_hint="--to")
     if end and end <= start:
         raise click.BadParameter("it must be later than --from.", param_hint="--to")
     with connect(config) as backend, _job("backfill", backend, "Backfill") as run:
-        catalog.backfill(backend.kafka, config.get(CatalogSettings), run, start, end)
+        walk_range(backend.kafka, backend.database, config.get(CatalogSettings), run, start, end)
     err.print(f"Published {run.counts['leaves']:,} leaves and rejected {run.counts['rejects']:,}, to {run.watermark}.")
     if run.counts["leaves"]:
         err.print("A running `licensestream up`, or the next `up --once`, classifies them.")
