@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 
 import click
 
-from licensestream.cli.ask.options import asking_settings
+from licensestream.cli.flags import settings, sparing
 from licensestream.gate.answers import NOT_INDEXED, Answers, SourcedVerdict
 from licensestream.queries.answers.opening import open_answers, open_routed
 from licensestream.queries.answers.settings import ClientSettings, DirectSettings
@@ -15,6 +15,7 @@ from licensestream.runtime.config import Config
 from licensestream.runtime.plain import plain
 from licensestream.schema.errors import Refused, Unavailable
 from licensestream.schema.identity.purls import parse_purl
+from licensestream.schema.trust import TrustSettings
 from licensestream.schema.verdicts import Verdict
 
 _COLOURS = {"open_source": "green", "proprietary": "red", "unknown": "yellow"}
@@ -95,7 +96,13 @@ def _answered(config: Config, purls: Sequence[str], private: Sequence[str]) -> I
         yield answers, verdicts
 
 
-@asking_settings
+def _every_setting(command: click.Command) -> click.Command:
+    from licensestream.cli.ask.options import asking_settings
+
+    return asking_settings(command)
+
+
+@sparing(settings(DirectSettings, ClientSettings, TrustSettings), _every_setting, given="server")
 @click.command()
 @click.argument("purls", metavar="PURL...", nargs=-1, required=True)
 @click.option("--json", "as_json", is_flag=True, help="One verdict a line.")

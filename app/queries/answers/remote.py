@@ -57,7 +57,7 @@ class RemoteAnswers(Client):
             response = self._ask("POST", "/verdicts", json=body)
             found |= zip(purls, self._read(Verdicts, response).verdicts, strict=True)
             purls = [purl for purl in purls if NOT_INDEXED in found[purl].flags]
-            wait = response.headers.get("Retry-After", "")
+            wait = response.retry_after
             if not purls or not wait.isdecimal() or time.monotonic() + int(wait) > deadline:
                 return found
             time.sleep(int(wait))
@@ -73,7 +73,7 @@ class RemoteAnswers(Client):
                 logging.getLogger(__name__).warning("Could not wait for pending documents. %s", error)
                 break
             found |= zip(asked, self._read(Verdicts, response).verdicts, strict=True)
-            pause = response.headers.get("Retry-After", "")
+            pause = response.retry_after
             again = [purl for purl in asked if FETCH_PENDING in found[purl].flags and pause.isdecimal()]
             waiting = again + waiting[MAX_BATCH:]
             on_progress(len(purls) - len(waiting))
@@ -110,7 +110,7 @@ class RemoteAnswers(Client):
             if not response.is_success:
                 return [Papers.lacking("The server is of an earlier release, which gives no files.")] * len(purls)
             found |= zip(asked, self._read(ManyPapers, response).papers, strict=True)
-            pause = response.headers.get("Retry-After", "")
+            pause = response.retry_after
             again = [purl for purl in asked if found[purl].can_pass and pause.isdecimal()]
             if len(again) < len(asked):
                 deadline = time.monotonic() + PATIENCE_SECONDS

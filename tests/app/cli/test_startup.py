@@ -38,13 +38,14 @@ INSTALLED = {
 
 @pytest.fixture
 def run(nuget, tmp_path):
-    variables = {**config().variables, **nuget.environ(), "LICENSESTREAM_HOME": str(tmp_path / "home")}
+    variables = {name: value for name, value in config().variables.items() if not name.lower().endswith("_proxy")}
+    variables |= nuget.environ() | {"LICENSESTREAM_HOME": str(tmp_path / "home")}
 
     def run(*arguments, without):
         command = [sys.executable, "-c", LISTING_MODULES, *arguments]
         ended = subprocess.run(command, cwd=tmp_path, env=variables, capture_output=True, text=True)
         loaded = set(ended.stderr.splitlines()[-1].split())
-        assert "licensestream.cli.options" in loaded
+        assert "licensestream.cli.flags" in loaded
         assert loaded & set(without.split()) == set()
         return json.loads(ended.stdout)
 
@@ -54,6 +55,7 @@ def run(nuget, tmp_path):
 def test_a_lookup_on_a_server_loads_no_classifier_and_no_client_but_its_own(run):
     body = json.dumps({"verdicts": [verdict("MIT").model_dump(mode="json")]}).encode()
     unused = f"{NEVER} {FOR_FETCHING} rich licensestream.licensing.classifier licensestream.gate.manifests"
+    unused += " httpx licensestream.cli.options licensestream.registries.http.settings"
     with loopback.serving(lambda *_: (200, body, {})) as url:
         assert run("lookup", "Acme.Grid@2.0.0", "--json", "--server", url, without=unused)["license"] == "MIT"
 

@@ -22,6 +22,7 @@ import trustme
 
 from licensestream.gate.bases import Access, Fetcher, PolicySettings
 from licensestream.producers.license_db import bucket, open_source
+from licensestream.queries.answers.remote import RemoteAnswers
 from licensestream.queries.answers.settings import ClientSettings
 from licensestream.registries.http.client import Busy, Denied, Gone, Http
 from licensestream.registries.http.confined import ConfinedHttp, Own
@@ -104,6 +105,11 @@ async def _link(base, given):
         raise Unavailable(found.detail)
 
 
+def _server(base, given):
+    with RemoteAnswers.of(given.with_settings(server=base)) as server:
+        server.text("pkg:npm/a@1.0.0")
+
+
 def _install(program, name, base, given):
     programs.receipt(program).unlink(missing_ok=True)
     install.install([program], given.with_settings(**{name: base}))
@@ -123,6 +129,7 @@ CLIENTS = {
     "watch": lambda base, given, _: list(
         remote.Server(ClientSettings(server=base), given.get(TrustSettings)).changes(["pkg:npm/a"])
     ),
+    "server": lambda base, given, _: _server(base, given),
     "jars": lambda base, given, _: _install(programs.KAFKA, "maven_mirror", base, given),
     "conda": lambda base, given, _: _install(programs.POSTGRES, "conda_mirror", base, given),
 }
@@ -159,6 +166,7 @@ def test_one_ca_serves_through_a_proxy_and_past_it(client, front, monkeypatch):
 @pytest.mark.parametrize("start", [b"X-Slow: ", b"Content-Length: 20000\r\n\r\n"], ids=["header", "body"])
 def test_a_drip_stalls_no_client(client, start, front, impatient, monkeypatch):
     monkeypatch.setattr(remote, "_SECONDS", 0.1)
+    monkeypatch.setattr("licensestream.queries.answers.client.PATIENCE_SECONDS", 0.1)
     monkeypatch.setattr(install, "_INDEX_SILENCES", 2)
     monkeypatch.setattr(install, "_jars", lambda: [install._Jar("a:b:1", 20_000, "")])
     front.answers = {"": dripping(b"HTTP/1.1 200 OK\r\n" + start)}
