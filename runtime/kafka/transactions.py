@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Callable, Iterable
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
 from typing import Self
 
@@ -134,6 +134,8 @@ class Publisher:
             },
             _batch_bytes(kafka),
         )
+        with suppress(KafkaException):  # With no connection yet, the next step would sleep for half a second.
+            self._producer.list_topics(kafka.name(Topic.CURSORS), timeout=1)
         try:
             self._finish(self._producer.init_transactions, _BROKER_SECONDS)
         except KafkaException as error:
