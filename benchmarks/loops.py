@@ -16,12 +16,12 @@ from licensestream.runtime.kafka.reading import read_all
 from licensestream.schema.leaves import LeafEvent
 from licensestream.schema.topics import Topic
 from licensestream.services.backend import Backend
-from licensestream.sinks.rows import Row, decode, one_per_version
+from licensestream.sinks.rows import COLUMNS, decode, one_per_version
 from licensestream.sinks.tables.verdicts import INCOMING_TYPES, TEMP_TABLES
 
 _UPSERT = f"""
 INSERT INTO bare AS b SELECT * FROM incoming ON CONFLICT (package, version_order) DO UPDATE
-SET ({", ".join(Row._fields)}) = ROW(excluded.*) WHERE excluded.state_commit > b.state_commit
+SET ({", ".join(COLUMNS)}) = ROW(excluded.*) WHERE excluded.state_commit > b.state_commit
 """
 
 
@@ -75,7 +75,7 @@ def upsert(backend: Backend) -> float:
                 with db.cursor().copy("COPY incoming FROM STDIN (FORMAT BINARY)") as copy:
                     copy.set_types(INCOMING_TYPES)
                     for row in rows:
-                        copy.write_row(row)
+                        copy.write_row(row[:-1])
                 db.execute(_UPSERT)
             seconds, count = seconds + time.perf_counter() - began, count + len(batch)
         db.execute("DROP TABLE bare")

@@ -9,10 +9,7 @@ from collections.abc import Callable
 from benchmarks import catalog
 from benchmarks.rig import Rig, wait_until
 from licensestream.runtime.kafka.offsets import Offsets
-from licensestream.runtime.kafka.rules import publish_rule
 from licensestream.runtime.postgres.progress import Positions, behind, sink_positions
-from licensestream.schema.rules import Override
-from licensestream.schema.timestamps import now
 from licensestream.schema.topics import Topic
 from licensestream.services.pipeline import drain
 
@@ -42,22 +39,6 @@ def stream(rig: Rig) -> float:
 def sink(rig: Rig) -> float:
     with rig.backend.database() as db:
         return _on_a_backlog(rig, "sink", Topic.VERDICTS, lambda: sink_positions(db))
-
-
-def replay(rig: Rig) -> float:
-    """Under a new generation of the rules, so that every row is rewritten."""
-    rule = Override(id="bench", package="Absent", license="MIT", author="bench", reason="bench", created_at=now())
-    offset = publish_rule(rig.backend.kafka, rule)
-    with rig.running("stream"), rig.running("sink"), rig.backend.database() as db:
-        drain(rig.backend)
-        time.sleep(5)  # For the stream to finish starting.
-        rig.run("replay")
-        [(took,)] = db.execute(
-            "SELECT finished_at - started_at FROM replays WHERE scope = 'all' ORDER BY id DESC LIMIT 1"
-        )
-        if db.execute("SELECT FROM versions WHERE rules_offset < %s LIMIT 1", [offset]).rowcount:
-            raise SystemExit("The replay left a row out.")
-    return float(rig.served.events / took.total_seconds())
 
 
 def end_to_end(rig: Rig) -> dict[str, float]:

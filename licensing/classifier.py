@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 
 __all__ = ["REVISION", "Classifier", "Declaration", "Document", "Finding", "Statement", "Verdict", "same_effect"]
 
-REVISION = 3
+REVISION = 4
 """Raise it with any change that can alter a verdict, so that stored verdicts are replayed."""
 
 _DOMAIN = re.compile(r"^[a-z]{2,3}\.(?=.*/)")  # The `com.` of a Maven group.

@@ -58,6 +58,10 @@ class Slice(Record):
     """Name, version and licence. A version's licences add up."""
     packages: tuple[PackageLicenses, ...] = ()
 
+    @property
+    def named_terms(self) -> set[str]:
+        return {term for _, _, term in self.versions}.union(*(package.terms for package in self.packages))
+
 
 class TermVerdict(Model):
     """The class of one licence, which every row that names it shares."""

@@ -1,6 +1,6 @@
 """What we say about a package version, and the record that tells subscribers."""
 
-from typing import Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
 from pydantic import Field
 
@@ -99,6 +99,10 @@ class VerdictRecord(Verdict, Record):
     version: str
     event: SourceEvent
     generation: Generation
+    rests_on: tuple[Annotated[int, Field(ge=0, lt=2**31)], ...] | None = None
+    """A key for each SPDX entry, URL and text that was looked up on the way. It tells which replays bear on this."""
+    digest: int = Field(0, ge=0, lt=2**53)
+    """Of the finding and `rests_on`."""
 
 
 class ReleaseVerdictRecord(VerdictRecord):

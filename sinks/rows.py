@@ -4,6 +4,8 @@ sinks/tables/verdicts.py has the same rule in SQL, for a row that is already sto
 """
 
 from collections.abc import Iterable
+from functools import lru_cache
+from hashlib import blake2b
 from typing import Any, NamedTuple
 
 from pydantic_core import to_json
@@ -36,6 +38,8 @@ class Row(NamedTuple):
     source_offset: int
     revision: int
     rules_offset: int
+    basis: int
+    digest: int
     name: str
     version: str
     classification: str
@@ -47,8 +51,17 @@ class Row(NamedTuple):
     unknown_reason: str | None
     evidence: str | None
 
+    rests_on: tuple[int, ...] | None
+    """No column: `bases` has it under `basis`."""
 
+
+COLUMNS = Row._fields[:-1]
 _NEVER = 2**63 - 1
+
+
+@lru_cache(maxsize=4096)
+def _basis(keys: tuple[int, ...] | None) -> int:
+    return 0 if keys is None else int.from_bytes(blake2b(repr(keys).encode(), digest_size=8).digest(), signed=True)
 
 
 def row_of(record: VerdictRecord) -> Row:
@@ -76,6 +89,8 @@ def row_of(record: VerdictRecord) -> Row:
         event.offset,
         generation[0],
         generation[1],
+        _basis(record.rests_on),
+        record.digest,
         record.name,
         record.version,
         record.classification,
@@ -85,6 +100,7 @@ def row_of(record: VerdictRecord) -> Row:
         to_json(record.flags).decode() if record.flags else "[]",
         record.unknown_reason,
         record.evidence.model_dump_json() if record.evidence else None,
+        record.rests_on,
     )
 
 

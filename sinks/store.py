@@ -78,18 +78,22 @@ class Store:
         return self._db
 
     def patiently(self, work: Callable[[Database], T]) -> T:
-        pause = 0.1
+        pause, contact = 0.1, self._run.contact("postgres", "Postgres")
         while True:
             try:
-                return work(self._connection())
+                done = work(self._connection())
             except (psycopg.OperationalError, psycopg.InternalError, psycopg.InterfaceError) as error:
                 if isinstance(error, psycopg.InternalError) and not (error.sqlstate or "").startswith("25"):
                     raise
                 self.close()
+                contact.failed(cause := str(error).partition("\n")[0])
                 if pause < 2:
-                    log.warning("Waiting for Postgres", error=str(error).partition("\n")[0])
+                    log.warning("Waiting for Postgres", error=cause)
                 if not self._run.rest(pause := min(pause * 2, 2)):
                     raise Stopped from error
+            else:
+                contact.answered()
+                return done
 
     def write(self, batch: Batch) -> None:
         """Also does what an earlier batch, or an earlier sink, left to be done."""
@@ -138,7 +142,7 @@ class Store:
         self, db: Database, topic: Topic, entries: Sequence[Entry], before: dict[Place, offsets.Position]
     ) -> None:
         if topic in VERSION_VERDICTS:
-            staleness.check_verdicts(db, entries)
+            staleness.check_verdicts(db, topic, entries)
             rebuilding = any(p.next_offset < p.rebuilt_at for p in before.values())
             rebuilding |= is_rebuilding(db)
             limits = {partition: position.announced for (t, partition), position in before.items() if t is topic}

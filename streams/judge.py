@@ -1,9 +1,14 @@
 """Turns a source record into its verdict record. The Faust agent and a replay both call this."""
 
+from hashlib import blake2b
+from typing import Any
+
 from pydantic_core import to_json
 
 from licensestream.licensing.classifier import REVISION, Classifier
 from licensestream.licensing.imports import judge_slice
+from licensestream.licensing.memo import Memo
+from licensestream.licensing.trails import KeptTrail
 from licensestream.schema.identity.ecosystems import NUGET
 from licensestream.schema.identity.nuget import fold, nuget_purl
 from licensestream.schema.identity.purls import Wanted
@@ -54,17 +59,21 @@ class Judge:
 
     def __init__(self, rules: Rules) -> None:
         self.rules, self.generation = rules, generation_of(rules)
-        self.classifier = Classifier(rules)
+        self._trail = KeptTrail()
+        self.classifier = Classifier(rules, self._trail)
+        self._fields: Memo[tuple[int, tuple[int, ...]], tuple[Finding, dict[str, Any]]] = Memo(megabytes=8)
 
     def verdict(self, source: Topic, partition: int, offset: int, value: bytes | None) -> tuple[bytes, bytes]:
         """A key and a value. Raises `BadRecord` if `value` is no record of the source topic."""
         if source is Topic.IMPORTS:
+            self._trail.take()
             return judge_slice(value or b"", self.classifier, self.generation, partition, offset)
         if source is Topic.RELEASES:
             return self.on_release(decoded(ReleaseEvent.model_validate_json, value or b""), partition, offset)
         return self.on_event(decoded(LeafEvent.decode, value or b""), partition, offset)
 
     def finding(self, event: Event) -> Finding:
+        self._trail.take()  # What others who use the classifier have left on it.
         if isinstance(event, ReleaseEvent):
             if event.kind == "state":
                 return _STATE_ONLY
@@ -72,6 +81,20 @@ class Judge:
         if event.facts.is_delete:
             return _DELETED
         return self.classifier.classify(event.facts, event.documents, event.missing)
+
+    def _judged(self, event: Event) -> dict[str, Any]:
+        """The fields of a verdict record that the rules decide."""
+        finding = self.finding(event)
+        key = id(finding), tuple(self._trail.keys)
+        if (held := self._fields.get(key)) is None:  # It keeps the finding, so that no other takes its id.
+            fields = finding.__dict__ | {"rests_on": sorted(set(key[1]))}
+            fields["digest"] = int.from_bytes(blake2b(said := to_json(fields), digest_size=8).digest()) >> 11
+            held = self._fields.keep(key, (finding, fields), len(said))
+        return held[1]
+
+    def digest(self, event: Event) -> int:
+        digest: int = self._judged(event)["digest"]
+        return digest
 
     def on_event(self, event: LeafEvent, partition: int, offset: int) -> tuple[bytes, bytes]:
         facts = event.facts
@@ -83,7 +106,7 @@ class Judge:
             "ecosystem": NUGET.name,
             "name": facts.id,
             "version": facts.version,
-            **self.finding(event).__dict__,
+            **self._judged(event),
             "listed": facts.is_listed,
             "deleted": deleted,
             "event": {
@@ -107,7 +130,7 @@ class Judge:
             "ecosystem": wanted.ecosystem.name,
             "name": wanted.name,
             "version": wanted.version,
-            **self.finding(event).__dict__,
+            **self._judged(event),
             "listed": event.listed,
             "deleted": event.deleted,
             "event": {

@@ -1,6 +1,9 @@
 """Postgres's advisory locks. Two releases can share a database, so a number never changes its meaning."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from enum import IntEnum
+from zlib import crc32
 
 from licensestream.runtime.postgres import Database
 
@@ -15,7 +18,7 @@ class Lock(IntEnum):
     REPLAY_START = 0x6C73_0002
     """A row is added to `replays` under it. A sink shares it for each batch."""
     OUTBOX = 0x6C73_0003
-    REPLAY_STEP = 0x6C73_0004
+    REPLAY_SHARE = 0x6C73_0004
     IMPORTS = 0x6C73_0005
     MAINTAIN = 0x6C73_0006
     PROJECTS = 0x6C73_0007
@@ -41,3 +44,18 @@ class Lock(IntEnum):
 
     def release(self, db: Database) -> None:
         self._call(db, "pg_advisory_unlock")
+
+    @contextmanager
+    def lease(self, db: Database, name: str) -> Iterator[bool]:
+        """Says whether the part of that name was free. Postgres ends a holder that is silent for two minutes."""
+        key = [self.value, crc32(name.encode()) >> 1]
+        if db.execute("SELECT pg_try_advisory_lock(%s::integer, %s::integer)", key).fetchone() != (True,):
+            yield False
+            return
+        try:
+            db.execute("SET idle_session_timeout = '2min'")
+            yield True
+        finally:
+            if not db.closed:
+                db.execute("RESET idle_session_timeout")
+                db.execute("SELECT pg_advisory_unlock(%s::integer, %s::integer)", key)

@@ -65,7 +65,7 @@ def any_stale(db: Database) -> bool:
     return _holds(db, _STALE)
 
 
-def take_stale(db: Database, most: int) -> list[str] | None:
-    """Empties the table. None if it had more than `most`."""
-    taken = db.execute("DELETE FROM stale_packages RETURNING package")
-    return None if taken.rowcount > most else [package for (package,) in taken]
+def take_stale(db: Database, most: int) -> list[str]:
+    first = "SELECT package FROM stale_packages ORDER BY 1 LIMIT %s"
+    taken = db.execute(f"DELETE FROM stale_packages WHERE package IN ({first}) RETURNING package", [most])
+    return [package for (package,) in taken]

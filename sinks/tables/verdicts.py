@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from licensestream.runtime.postgres import Database
 from licensestream.schema.verdicts import VerdictRecord
-from licensestream.sinks.rows import Row, one_per_version, row_of
+from licensestream.sinks.rows import COLUMNS, Row, one_per_version, row_of
 from licensestream.sinks.tables import changes, packages, projects
 
 _ARRIVALS_KEPT = 100
@@ -13,14 +13,17 @@ TEMP_TABLES = """
 CREATE TEMP TABLE incoming (
     package text COLLATE "C", version_order bytea, state_commit bigint, deleted boolean, listed boolean,
     first_commit bigint, live boolean, created bigint, documents smallint, read_rank bigint, verdict_commit bigint,
-    source_partition integer, source_offset bigint, revision integer, rules_offset bigint, name text, version text,
-    classification text, license text, signal text, reasoning text, flags text, unknown_reason text, evidence text
+    source_partition integer, source_offset bigint, revision integer, rules_offset bigint, basis bigint, digest bigint,
+    name text, version text, classification text, license text, signal text, reasoning text, flags text,
+    unknown_reason text, evidence text
 ) ON COMMIT DELETE ROWS;
 
 -- The rows that are new, or differ in more than their rank. `was` is the row before.
 CREATE TEMP TABLE moved (LIKE versions, was jsonb, by_rules boolean) ON COMMIT DELETE ROWS;
 """
-INCOMING_TYPES = ("text bytea int8 bool bool int8 bool int8 int2 int8 int8 int4 int8 int4 int8" + " text" * 9).split()
+INCOMING_TYPES = (
+    "text bytea int8 bool bool int8 bool int8 int2 int8 int8 int4 int8 int4 int8 int8 int8" + " text" * 9
+).split()
 
 _STATE = ("state_commit", "deleted", "listed")
 _ARRIVAL = ("first_commit", "live")
@@ -38,6 +41,7 @@ _FINDING = (
 )
 _GENERATION = ("revision", "rules_offset")
 _RANK = (*_EVENT, *_GENERATION)
+_VERDICT = ("basis", "digest", *_FINDING)
 
 
 def _of(table: str, columns: Iterable[str]) -> str:
@@ -48,9 +52,9 @@ _NEWER_STATE = "(excluded.state_commit, excluded.deleted, v.listed) > (v.state_c
 _EARLIER = "(excluded.first_commit, v.live) < (v.first_commit, excluded.live)"
 # At equal rank the later record stands, so that a replay repairs a row that was edited by hand.
 _BETTER_VERDICT = f"""CASE WHEN {_of("excluded", _RANK)} = {_of("v", _RANK)}
-    THEN {_of("excluded", _FINDING)} IS DISTINCT FROM {_of("v", _FINDING)}
+    THEN {_of("excluded", _VERDICT)} IS DISTINCT FROM {_of("v", _VERDICT)}
     ELSE {_of("excluded", _RANK)} > {_of("v", _RANK)} END"""
-_GROUPS = {_NEWER_STATE: _STATE, _EARLIER: _ARRIVAL, _BETTER_VERDICT: _RANK + _FINDING}
+_GROUPS = {_NEWER_STATE: _STATE, _EARLIER: _ARRIVAL, _BETTER_VERDICT: _RANK + _VERDICT}
 _SET = ", ".join(
     f"({', '.join(columns)}) = (SELECT {_of('excluded', columns)[1:-1]} WHERE {wins} "
     f"UNION ALL SELECT {_of('v', columns)[1:-1]} LIMIT 1)"
@@ -63,20 +67,25 @@ _REPLAYED = f"""(o.source_partition = w.source_partition AND (o.source_offset = 
 
 _UPSERT = f"""
 WITH written AS (
-    INSERT INTO versions AS v ({", ".join(Row._fields)})
-    SELECT {", ".join(Row._fields[:-3])},
+    INSERT INTO versions AS v ({", ".join(COLUMNS)})
+    SELECT {", ".join(COLUMNS[:-3])},
            CASE flags WHEN '[]' THEN '{{}}' ELSE ARRAY(SELECT jsonb_array_elements_text(flags::jsonb)) END,
            unknown_reason, evidence::jsonb
     FROM incoming ORDER BY package, version_order
     ON CONFLICT (package, version_order) DO UPDATE SET {_SET} WHERE {" OR ".join(_GROUPS)}
     RETURNING v.*, v.xmax = 0 AS added
 )
-INSERT INTO moved ({", ".join(Row._fields)}, was, by_rules)
-SELECT {_of("w", Row._fields)[1:-1]}, old.was, coalesce(old.by_rules, false) FROM written w LEFT JOIN LATERAL (
+INSERT INTO moved ({", ".join(COLUMNS)}, was, by_rules)
+SELECT {_of("w", COLUMNS)[1:-1]}, old.was, coalesce(old.by_rules, false) FROM written w LEFT JOIN LATERAL (
     SELECT to_jsonb(o) AS was, {_REPLAYED} AND {_of("o", _FINDING)} IS DISTINCT FROM {_of("w", _FINDING)} AS by_rules
     FROM versions o WHERE NOT w.added AND (o.package, o.version_order) = (w.package, w.version_order)
     AND {_of("o", _SHOWN)} IS DISTINCT FROM {_of("w", _SHOWN)} LIMIT 1
 ) old ON true WHERE w.added OR old.was IS NOT NULL
+"""
+
+_BASES = """
+INSERT INTO bases SELECT basis, keys::integer[] FROM unnest(%b::bigint[], %b::text[]) new (basis, keys)
+ORDER BY basis ON CONFLICT DO NOTHING
 """
 
 _MOVES = """
@@ -106,8 +115,10 @@ def write_rows(db: Database, rows: Sequence[Row], *, rebuilding: bool, announced
     db.execute("DELETE FROM incoming; DELETE FROM moved")
     with db.cursor().copy("COPY incoming FROM STDIN (FORMAT BINARY)") as copy:
         copy.set_types(INCOMING_TYPES)
-        for row in one_per_version(rows):
-            copy.write_row(row)
+        for row in (rows := one_per_version(rows)):
+            copy.write_row(row[:-1])
+    if bases := {row.basis: row.rests_on for row in rows if row.rests_on}:
+        db.execute(_BASES, [list(bases), [f"{{{str(list(keys))[1:-1]}}}" for keys in bases.values()]])
     moved = db.execute(_UPSERT).rowcount
     if moved:
         packages.update(db)

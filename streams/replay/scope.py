@@ -1,62 +1,34 @@
-"""Which events a change of rules can affect."""
+"""Which verdicts a change of rules can affect."""
 
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from licensestream.licensing.classifier import REVISION, Classifier, same_effect
-from licensestream.licensing.overrides import Overrides
+from licensestream.licensing.classifier import REVISION, changed_lookups
 from licensestream.runtime.kafka.rules import RulesLog
-from licensestream.schema.leaves import Document, LeafEvent
 from licensestream.schema.rules import Override, SpdxList
-from licensestream.schema.topics import Topic
 from licensestream.schema.verdicts import Generation
-from licensestream.streams.judge import Event, decode_event, subject_of
-from licensestream.streams.replay.sources import Chunk
 
 
 @dataclass(frozen=True)
 class Scope:
-    """The events to classify again. The `replays` table explains the kinds."""
+    """docs/architecture.md explains the kinds."""
 
-    kind: Literal["packages", "matches", "all"]
+    kind: Literal["packages", "matches", "differing", "all"]
     packages: tuple[str, ...] = ()
     """As they are stored."""
-    overrides: tuple[Override, ...] = ()
+    keys: tuple[int, ...] = ()
+    """Of the lookups that have another answer now."""
+    terms: tuple[str, ...] = ()
+    """Those of the licence database that have another verdict now."""
 
 
-def scope_since(log: RulesLog, generation: Generation, spdx: SpdxList) -> Scope:
-    """What may have another verdict now than under `generation`, whose list was `spdx`, or under any in between."""
+def scope_since(log: RulesLog, generation: Generation, spdx: SpdxList | None) -> Scope:
+    """What may have another verdict now than under `generation`, or under any in between. `spdx` was its list."""
     rules = log.since(generation.rules_offset) if generation.revision == REVISION else None
-    if rules is None or any(isinstance(rule, SpdxList) and not same_effect(spdx, rule) for rule in rules):
-        return Scope("all")
-    overrides = [rule for rule in rules if isinstance(rule, Override)]
-    packages = tuple(sorted({key.stored for override in overrides if (key := override.package_key)}))
-    others = tuple(override for override in overrides if not override.package)
-    return Scope("matches" if others else "packages", packages, others)
-
-
-def _evidence(event: Event, classifier: Classifier) -> tuple[list[str | None], list[Document]]:
-    own: tuple[Sequence[str | None], Sequence[Document]]
-    own = ([event.facts.license_url], []) if isinstance(event, LeafEvent) else classifier.evidence_in(event.statement)
-    return [*own[0], *(document.final_url for document in event.documents)], [*own[1], *event.documents]
-
-
-def matching(chunks: Iterator[Chunk], scope: Scope, classifier: Classifier) -> Iterator[Chunk]:
-    """Leaves only the events of the scope's packages, and those that its overrides apply or applied to."""
-    overrides, packages = Overrides(scope.overrides), set(scope.packages)
-
-    def matches(source: Topic, value: bytes | None) -> bool:
-        try:
-            event = decode_event(source, value or b"")
-        except ValueError:
-            return False
-        urls, documents = _evidence(event, classifier)
-        return (
-            subject_of(event).key.stored in packages
-            or any(overrides.for_url(url) for url in urls if url)
-            or any(document.sha256 in overrides.by_hash for document in documents)
-        )
-
-    for chunk in chunks:
-        yield chunk._replace(records=[record for record in chunk.records if matches(chunk.source, record[1])])
+    if rules is not None and not any(isinstance(rule, SpdxList) for rule in rules):
+        spdx = log.rules.spdx
+    if rules is None or spdx is None:
+        return Scope("differing")
+    packages = {key.stored for rule in rules if isinstance(rule, Override) and (key := rule.package_key)}
+    keys = changed_lookups(spdx, rules)
+    return Scope("matches" if keys else "packages", tuple(sorted(packages)), tuple(sorted(keys)))

@@ -1,6 +1,6 @@
 """Reads the source topics again, with plain consumers."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from licensestream.runtime.kafka.cluster import Kafka
@@ -32,13 +32,13 @@ class Sources:
         for batch in self._readers[source].batches({partition: start}, {partition: end}, size):
             records = [(message.offset() or 0, message.value()) for message in batch]
             yield Chunk(source, partition, records, records[-1][0] + 1)
-        yield Chunk(source, partition, [], end)
 
-    def at(self, source: Topic, partition: int, offsets: Sequence[int]) -> Iterator[Chunk]:
+    def at(self, source: Topic, partition: int, wanted: Collection[int]) -> Iterator[Chunk]:
         """The events at these offsets, which are in order."""
-        wanted, first = set(offsets), 0
+        offsets, first = list(wanted), 0
         for last, offset in enumerate(offsets):
             if last + 1 == len(offsets) or offsets[last + 1] - offset > _WORTH_A_SEEK:
-                for chunk in self.between(source, partition, offsets[first], offset + 1):
-                    yield chunk._replace(records=[record for record in chunk.records if record[0] in wanted])
+                for batch in self._readers[source].batches({partition: offsets[first]}, {partition: offset + 1}, 1000):
+                    records = [(at, message.value()) for message in batch if (at := message.offset() or 0) in wanted]
+                    yield Chunk(source, partition, records, (batch[-1].offset() or 0) + 1)
                 first = last + 1

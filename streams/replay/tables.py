@@ -1,4 +1,4 @@
-"""A replay's side of Postgres: what is due, where its events lie, how far it has come, and what it moved."""
+"""A replay's side of Postgres: what is due, who works on it, how far it has come, and what it moved."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -9,23 +9,16 @@ from psycopg.types.json import Jsonb
 
 from licensestream.runtime.postgres import Database
 from licensestream.runtime.postgres.locks import Lock
-from licensestream.runtime.postgres.progress import (
-    UNKNOWN_SHARE,
-)
-from licensestream.schema.identity.ecosystems import PackageKey
-from licensestream.schema.rules import Override, Rules, SpdxList
-from licensestream.schema.topics import LANES, Topic, lane_of
+from licensestream.runtime.postgres.progress import UNKNOWN_SHARE
+from licensestream.schema.rules import Rules, SpdxList
 from licensestream.schema.verdicts import Generation
 from licensestream.streams.judge import generation_of
 from licensestream.streams.replay.scope import Scope
 
+_WHOLE = ("differing", "all")
 _OUTDATED = """
 SELECT EXISTS (SELECT FROM versions WHERE (revision, rules_offset) < (%(revision)s, %(rules_offset)s))
     OR EXISTS (SELECT FROM license_db_terms WHERE generation < ARRAY[%(revision)s, %(rules_offset)s]::numeric[])
-"""
-_EVENTS = """
-SELECT source_partition, array_agg(source_offset ORDER BY source_offset)
-FROM versions WHERE package = ANY(%s) GROUP BY 1
 """
 _WOULD_MOVE = """
 SELECT v.classification, e.classification, count(*)
@@ -45,7 +38,12 @@ class Replay:
     id: int
     scope: Scope
     ends: dict[str, int]
+    """For each share, which is one partition of a source, as 'topic/partition'."""
     positions: dict[str, int]
+
+    @property
+    def open_shares(self) -> list[str]:
+        return [share for share, end in self.ends.items() if self.positions.get(share, 0) < end]
 
 
 @contextmanager
@@ -69,44 +67,60 @@ def spdx_of(db: Database, replay: int) -> SpdxList:
     return SpdxList.model_validate_json(spdx)
 
 
-def add(db: Database, scope: Scope, rules: Rules, ends: dict[str, int], *, complete: bool) -> None:
+def add(
+    db: Database, scope: Scope, rules: Rules, ends: dict[str, int], published: dict[str, int], *, complete: bool
+) -> None:
     """Call it under `starting`."""
     if complete:
         db.execute("UPDATE replays SET spdx = NULL WHERE spdx IS NOT NULL")
-    if complete and scope.kind == "all":
-        db.execute("UPDATE replays SET finished_at = now() WHERE finished_at IS NULL")  # This one covers them.
+    if complete and ends and scope.kind in _WHOLE:
+        covered = "UPDATE replays SET finished_at = now() WHERE finished_at IS NULL AND %s IN (scope, 'all')"
+        db.execute(covered, [scope.kind])
     db.execute(
-        "INSERT INTO replays (scope, packages, overrides, complete, revision, rules_offset, spdx, ends, moves_before, "
-        f"unknown_share) VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, CASE WHEN %s THEN {UNKNOWN_SHARE} END)",
+        "INSERT INTO replays (scope, packages, keys, terms, complete, revision, rules_offset, spdx, ends, published, "
+        f"moves_before, unknown_share) VALUES ({'%s, ' * 11} CASE WHEN %s THEN {UNKNOWN_SHARE} END)",
         [
-            *(scope.kind, list(scope.packages), Jsonb([override.model_dump() for override in scope.overrides])),
-            *(complete, *generation_of(rules), rules.spdx.encode() if complete and rules.spdx else None, Jsonb(ends)),
-            *(Jsonb([[*pair, count] for pair, count in moves(db).items()]), scope.kind == "all"),
+            *(scope.kind, list(scope.packages), list(scope.keys), list(scope.terms), complete, *generation_of(rules)),
+            *(rules.spdx.encode() if complete and rules.spdx else None, Jsonb(ends), Jsonb(published)),
+            *(Jsonb([[*pair, count] for pair, count in moves(db).items()]), scope.kind in _WHOLE),
         ],
     )
 
 
 def unfinished(db: Database) -> list[Replay]:
-    """The quick ones first."""
+    """The quick ones first, and of those the newest."""
     rows = db.execute(
-        "SELECT id, scope, packages, overrides, ends, positions FROM replays WHERE finished_at IS NULL "
-        "ORDER BY scope <> 'packages', id"
+        "SELECT id, scope, packages, keys, terms, ends, positions FROM replays WHERE finished_at IS NULL "
+        "ORDER BY scope = ANY(%s), id DESC",
+        [list(_WHOLE)],
     )
     return [
-        Replay(number, Scope(kind, tuple(packages), tuple(map(Override.model_validate, overrides))), ends, positions)
-        for number, kind, packages, overrides, ends, positions in rows
+        Replay(number, Scope(kind, tuple(packages), tuple(keys), tuple(terms)), ends, positions)
+        for number, kind, packages, keys, terms, ends, positions in rows
     ]
 
 
-def save(db: Database, replay: Replay) -> None:
-    db.execute("UPDATE replays SET positions = %s WHERE id = %s", [Jsonb(replay.positions), replay.id])
+@contextmanager
+def leased(db: Database, replay: Replay, share: str) -> Iterator[bool]:
+    """Whether this share is still open, and ours meanwhile. It brings `replay.positions` up to date."""
+    with Lock.REPLAY_SHARE.lease(db, f"{replay.id}/{share}") as ours:
+        if ours:
+            [(positions,)] = db.execute("SELECT positions FROM replays WHERE id = %s", [replay.id])
+            replay.positions.update(positions)
+        yield ours and share in replay.open_shares
+
+
+def save(db: Database, replay: Replay, share: str) -> None:
+    moved = Jsonb({share: replay.positions.get(share, 0)})
+    db.execute("UPDATE replays SET positions = positions || %s WHERE id = %s", [moved, replay.id])
 
 
 def finish(db: Database, replay: Replay) -> None:
     db.execute(
         "UPDATE replays SET finished_at = now(), "
-        f"unknown_share = CASE WHEN scope = 'all' THEN least(unknown_share, {UNKNOWN_SHARE}) END WHERE id = %s",
-        [replay.id],
+        f"unknown_share = CASE WHEN scope = ANY(%s) THEN least(unknown_share, {UNKNOWN_SHARE}) END "
+        "WHERE id = %s AND finished_at IS NULL",
+        [list(_WHOLE), replay.id],
     )
 
 
@@ -124,14 +138,6 @@ def moves_before_unfinished(db: Database) -> Moves:
 
 def has_older_verdicts(db: Database, generation: Generation) -> bool:
     return db.execute(_OUTDATED, generation._asdict()).fetchone() == (True,)
-
-
-def events_of(db: Database, packages: Sequence[str]) -> Iterator[tuple[Topic, int, list[int]]]:
-    """Each topic and partition, with the sorted offsets of the events behind these packages' verdicts."""
-    for lane in LANES:
-        own = [package for package in packages if lane_of(PackageKey.of_stored(package).ecosystem) is lane]
-        for partition, offsets in db.execute(_EVENTS, [own]).fetchall():
-            yield lane.events, partition, offsets
 
 
 def would_move(db: Database, partition: int, judged: Sequence[tuple[str, bytes, int, str]]) -> Moves:

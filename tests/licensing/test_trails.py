@@ -7,12 +7,12 @@ from licensestream.licensing.spdx.index import bundled_list
 from licensestream.licensing.trails import KeptTrail
 from licensestream.schema.leaves import Declaration, Document
 from licensestream.schema.rules import Rules
-from tests.licensing.case_files import FOLDER
+from tests.licensing.case_files import CASES, text_of
 
 
 @cache
 def texts():
-    return [path.read_bytes() for path in sorted(FOLDER.glob("*.txt"))[::3]]
+    return [text_of(case).encode() for case in CASES[::3]]
 
 
 def judged(spdx, order):

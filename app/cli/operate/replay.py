@@ -43,7 +43,7 @@ def _rehearse(backend: Backend, package: str | None) -> Moves:
         return replayer.rehearse(db, package)
 
 
-def _replay(backend: Backend, package: str | None) -> Moves:
+def _replay(backend: Backend, package: str | None, *, due: bool) -> Moves:
     with (
         stream_and_sink(backend),
         running("replay", backend) as run,
@@ -57,7 +57,8 @@ def _replay(backend: Backend, package: str | None) -> Moves:
             if package:
                 drain(backend, run)
                 _require(backend, package)
-            replayer.request(db, package)
+            if not due:
+                replayer.request(db, package)
         catch_up(backend, run)
         if run.stopping.is_set():
             raise Refused("The replay was interrupted. Run it again, or let `maintain` run, to resume it.")
@@ -68,12 +69,15 @@ def _replay(backend: Backend, package: str | None) -> Moves:
 @settings(UpkeepSettings, StageSettings, *BACKEND)
 @click.command()
 @click.option("--package", metavar="NAME", help="Only this package: a NuGet name, or a purl.")
+@click.option("--due", is_flag=True, help="Force nothing: only take a share of the replays that are due.")
 @click.option("--dry-run", is_flag=True, help="Show what would move, and write nothing.")
 @click.option("--json", "as_json", is_flag=True, help="One JSON object a line.")
-def replay(config: Config, package: str | None, dry_run: bool, as_json: bool) -> None:
+def replay(config: Config, package: str | None, due: bool, dry_run: bool, as_json: bool) -> None:
     """Reclassify from the topics, with no network."""
+    if due and (package or dry_run):
+        raise click.UsageError("--due goes with neither --package nor --dry-run.")
     with connect(config) as backend:
-        moves = (_rehearse if dry_run else _replay)(backend, package)
+        moves = _rehearse(backend, package) if dry_run else _replay(backend, package, due=due)
     rows = sorted((before, after, count) for (before, after), count in moves.items())
     if as_json:
         for row in rows:
