@@ -9,6 +9,8 @@ import psycopg
 import structlog
 
 from licensestream.portfolio.judge import Judge
+from licensestream.runtime.findings import Finding
+from licensestream.runtime.kafka.admin import replication_warning
 from licensestream.runtime.kafka.decisions import keep_decisions
 from licensestream.runtime.postgres import Database, runs
 from licensestream.runtime.postgres.locks import Lock
@@ -28,6 +30,11 @@ def purge(db: Database, settings: UpkeepSettings) -> None:
     seconds = settings.keep_runs_days * 86400
     runs.purge(db, seconds)
     mirrors.purge_rejects(db, seconds)
+
+
+def _note_replication(backend: Backend, run: Run) -> None:
+    warning = replication_warning(backend.kafka)
+    run.note("kafka_replicated", Finding("kafka_replicated", "warning", warning, "single copy") if warning else None)
 
 
 @dataclass
@@ -52,6 +59,7 @@ def maintain(backend: Backend, run: Run) -> None:
             _Chore(60, judge.sweep),
             _Chore(5, meter.record),
             _Chore(5, lambda db: runs.close_dead(db, settings.dead_run_seconds)),
+            _Chore(600, lambda _: _note_replication(backend, run)),
             _Chore(3600, lambda db: purge(db, settings)),
         ]
         first = True

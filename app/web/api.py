@@ -222,5 +222,4 @@ async def readyz(index: TheIndex) -> Response:
 @router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
 def metrics(index: TheIndex) -> Response:
     """Rates, lag, verdicts and gates, for Prometheus."""
-    with index.connection() as db:
-        return Response(prometheus.render(index.backend, db), media_type=CONTENT_TYPE_LATEST)
+    return Response(prometheus.render_promptly(index.backend), media_type=CONTENT_TYPE_LATEST)

@@ -17,6 +17,7 @@ from starlette.staticfiles import StaticFiles
 
 from licensestream.schema.errors import Refused, Unavailable
 from licensestream.services.backend import Backend
+from licensestream.services.disk import told_by
 from licensestream.web import api, check, feeds, package, pages, projects
 from licensestream.web.guard import Guard
 from licensestream.web.index import Index
@@ -70,6 +71,7 @@ def _log(detail: str) -> None:
 async def _problem(request: Request, error: Exception) -> Response:
     status, detail = _explain(error)
     if status == 503:
+        detail = str(request.app.state.index.backend.disk_full(error) or told_by(error) or detail)
         _log(detail)
     if request.scope["path"].startswith(("/api/", "/healthz", "/metrics")):
         response: Response = JSONResponse({"detail": detail.encode(errors="replace").decode()}, status)

@@ -14,7 +14,9 @@ from licensestream.queries.answers.demand import Allowance, Demand
 from licensestream.queries.answers.local import LocalAnswers
 from licensestream.queries.answers.papers import PublicPapers
 from licensestream.runtime.postgres import Database
+from licensestream.runtime.postgres.trust import trusting
 from licensestream.schema.errors import Unavailable
+from licensestream.schema.trust import TrustSettings
 from licensestream.services.backend import Backend
 from licensestream.web.load.pool import WAIT_SECONDS, Connections
 
@@ -28,7 +30,7 @@ class Index:
         self._readers = ThreadPoolExecutor(4, "text")
         self._texts: LRUCache[str, str] = LRUCache(8_000_000, getsizeof=len)
         self._lock = threading.Lock()
-        self.connections = Connections(backend.database_url)
+        self.connections = Connections(trusting(backend.database_url, backend.config.get(TrustSettings)))
 
     def close(self) -> None:
         self._readers.shutdown(wait=False, cancel_futures=True)

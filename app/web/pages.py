@@ -5,6 +5,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Annotated, Literal
 
+import psycopg
 from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.responses import RedirectResponse
 
@@ -16,7 +17,9 @@ from licensestream.runtime.postgres import Database
 from licensestream.schema.changes import Direction
 from licensestream.schema.identity.ecosystems import INDEXED, MAX_PURL_LENGTH
 from licensestream.schema.identity.purls import Wanted, parse_purl
+from licensestream.upkeep.deadline import in_postgres
 from licensestream.upkeep.health import health as measure
+from licensestream.upkeep.health import without_postgres
 from licensestream.web.browser.commands import command, quoted
 from licensestream.web.index import TheIndex
 from licensestream.web.rendering import package_address, page, render
@@ -130,6 +133,11 @@ def unknowns(request: Request, index: TheIndex, ecosystem: rows.Choice = "all") 
 
 @router.get("/health")
 def health(request: Request, index: TheIndex) -> Response:
-    with index.connection() as db:
+    def read(db: Database) -> Response:
         runs, rejects = browse.recent_runs(db, 20), browse.recent_rejects(db, 20)
         return page(request, "health.html", health=measure(index.backend, db), runs=runs, rejects=rejects)
+
+    try:
+        return in_postgres(index.backend, read)
+    except psycopg.OperationalError as error:
+        return page(request, "health.html", 503, health=without_postgres(index.backend, error))

@@ -68,10 +68,12 @@ def test_pages_say_that_postgres_is_down_and_recover(site, servers, module_backe
         try:
             admin.execute("SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE datname = %s", [name])
             page, probe = site.get("/"), site.get("/healthz")
+            health, metrics = site.get("/health"), site.get("/metrics")
         finally:
             admin.execute(f"ALTER DATABASE {name} ALLOW_CONNECTIONS true")
     assert (page.status_code, probe.status_code) == (503, 503)
-    assert "Postgres is not answering" in page.text
+    assert "Postgres is not answering" in page.text and "Postgres is unreachable" in health.text
+    assert 'fault{cause="unreachable",gate="postgres_reachable"' in metrics.text
     eventually(lambda: site.get("/healthz").is_success)
     assert "14 versions" in site.get("/").text
 
