@@ -17,6 +17,8 @@ from licensestream.schema.topics import Topic
 TIMEOUT = 30
 
 _JOINED_BYTES = 16 * 2**20
+_READING = {"enable.partition.eof": True, "fetch.wait.max.ms": 10}
+_SPARSE = {"max.partition.fetch.bytes": 1, "queued.min.messages": 1, "fetch.queue.backoff.ms": 1}
 
 
 def place(message: Message) -> tuple[int, int]:
@@ -55,12 +57,15 @@ class Joiner:
 
 
 class Reader:
-    """Reads committed records of one topic. It is not safe to share between threads."""
+    """Reads committed records of one topic. It is not safe to share between threads.
 
-    def __init__(self, kafka: Kafka, topic: Topic) -> None:
+    A `sparse` one fetches a batch at a time, which is quicker for a few records and slower for many.
+    """
+
+    def __init__(self, kafka: Kafka, topic: Topic, *, sparse: bool = False) -> None:
         self._topic = kafka.name(topic)
         self._joiner = Joiner(kafka)
-        self._consumer: Consumer = kafka.consumer(extra={"enable.partition.eof": True, "fetch.wait.max.ms": 10})
+        self._consumer: Consumer = kafka.consumer(extra=_READING | (_SPARSE if sparse else {}))
 
     def close(self) -> None:
         self._joiner.close()

@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 from licensestream.runtime.kafka.cluster import Kafka
 from licensestream.runtime.kafka.reading import Reader
-from licensestream.schema.topics import VERDICT_TOPICS, Topic
+from licensestream.schema.topics import LANES, VERDICT_TOPICS, Topic
 
-_WORTH_A_SEEK = 500
+_WORTH_A_SEEK = 200
 """Reading past fewer records than this is quicker than asking the broker again."""
+_SHORT_RUN = 1000
 
 
 class Chunk(NamedTuple):
@@ -22,9 +23,10 @@ class Chunk(NamedTuple):
 class Sources:
     def __init__(self, kafka: Kafka) -> None:
         self._readers = {source: Reader(kafka, source) for source in VERDICT_TOPICS}
+        self._sparse = {lane.events: Reader(kafka, lane.events, sparse=True) for lane in LANES}
 
     def close(self) -> None:
-        for reader in self._readers.values():
+        for reader in (*self._readers.values(), *self._sparse.values()):
             reader.close()
 
     def between(self, source: Topic, partition: int, start: int, end: int) -> Iterator[Chunk]:
@@ -38,7 +40,9 @@ class Sources:
         offsets, first = list(wanted), 0
         for last, offset in enumerate(offsets):
             if last + 1 == len(offsets) or offsets[last + 1] - offset > _WORTH_A_SEEK:
-                for batch in self._readers[source].batches({partition: offsets[first]}, {partition: offset + 1}, 1000):
+                start, count = offsets[first], offset - offsets[first] + 1
+                reader = (self._sparse if count < _SHORT_RUN else self._readers)[source]
+                for batch in reader.batches({partition: start}, {partition: offset + 1}, min(count - 1, 1000)):
                     records = [(at, message.value()) for message in batch if (at := message.offset() or 0) in wanted]
                     yield Chunk(source, partition, records, (batch[-1].offset() or 0) + 1)
                 first = last + 1
