@@ -12,7 +12,7 @@ import httpx
 from yarl import URL
 
 from licensestream.registries.http.addresses import Guard
-from licensestream.registries.http.deadlines import Deadline, TooSlow
+from licensestream.registries.http.deadlines import Deadline, TooSlow, Watch
 from licensestream.registries.http.settings import HttpSettings
 from licensestream.schema.trust import TrustSettings, distrust
 
@@ -49,7 +49,8 @@ class Exchange(NamedTuple):
 class Transport(httpx.AsyncBaseTransport):
     """Reads each body whole, decompressed, up to the request's `limit` extension. Keeps no cookies.
 
-    With `paced`, each exchange has a `Deadline`. No error quotes an address, which may hold a secret.
+    With `paced`, each exchange has a `Deadline` in place of `timeout`.
+    No error quotes an address, which may hold a secret.
     """
 
     def __init__(
@@ -59,14 +60,14 @@ class Transport(httpx.AsyncBaseTransport):
         guard: Guard | None = None,
         paced: HttpSettings | None = None,
     ) -> None:
-        self._paced = paced
+        self._paced, self._watch = paced, Watch(paced) if paced else None
         sockets = guard.open_socket if guard else None
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(
                 limit=0, ssl=trust.context(_CA_FILES), ttl_dns_cache=60, resolver=guard, socket_factory=sockets
             ),
             cookie_jar=aiohttp.DummyCookieJar(),
-            timeout=timeout,
+            timeout=aiohttp.ClientTimeout(total=None) if paced else timeout,
             max_field_size=2**16,  # Content security policies outgrow the default.
         )
         self._proxies = urllib.request.getproxies()
@@ -90,7 +91,7 @@ class Transport(httpx.AsyncBaseTransport):
         proxy = self.proxy_for(target.scheme, target.raw_authority) if self._proxies else None
         try:
             async with (
-                Deadline(self._paced) if self._paced else nullcontext() as deadline,
+                Deadline(self._paced, self._watch) if self._paced else nullcontext() as deadline,
                 self._session.request(
                     "GET" if post is None else "POST",
                     target,
@@ -141,6 +142,8 @@ async def _read(
     size, keep = 0, into.write if into and response.status < 300 else chunks.append
     if response.status < 300 and (response.content_length or 0) > limit:
         raise TooLarge(limit)
+    if deadline:
+        deadline.received(0)
     while chunk := await response.content.readany():
         size += len(chunk)
         if size > limit:
