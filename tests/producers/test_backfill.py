@@ -25,6 +25,7 @@ from licensestream.schema.topics import Topic
 from tests.producers.test_walk import push_days_ago
 from tests.support.config import config
 from tests.support.settled import read_settled
+from tests.support.topics import classes, put_verdicts, records, sink_all
 from tests.support.waiting import eventually
 
 
@@ -89,7 +90,8 @@ def test_a_range_with_one_cursor_resumes_and_shares_what_is_left(log, nuget, dat
 
 @pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGSTOP])
 def test_the_share_of_a_killed_or_frozen_process_is_taken_over(cli, backend, nuget, blow):
-    events = [nuget.push(f"Acme.P{number % 4}", f"1.{number}.0", expression="MIT") for number in range(20)]
+    licences = ["MIT"] * 10 + ["BUSL-1.1"] * 10  # The change lies between the two shares, and the later ends first.
+    events = [nuget.push(f"Acme.P{n % 4}", f"1.{n}.0", expression=licence) for n, licence in enumerate(licences)]
     go = hold_back(nuget, events[3])
     victim = cli.start("backfill", env=nuget.environ() | {"LICENSESTREAM_SESSION_TIMEOUT_SECONDS": 2})
     eventually(lambda: len(read_settled(backend.kafka, Topic.LEAVES)) == 3)
@@ -116,6 +118,16 @@ def test_the_share_of_a_killed_or_frozen_process_is_taken_over(cli, backend, nug
     assert [(event.live, json.loads(raw)) for event, raw in published] == [
         (False, nuget.documents.leaf(event)) for event in events
     ]
+    if blow == signal.SIGKILL:
+        put_verdicts(backend, [(None, value) for value in values])
+        sink_all(backend)
+        assert classes(backend) == {
+            f"Acme.P{n % 4}@1.{n}.0": "open_source" if n < 10 else "proprietary" for n in range(20)
+        }
+        changes = records(backend, Topic.CHANGES)
+        assert not any(one["live"] for one in changes)
+        last = {one["id"]: (one["before"]["version"], one["after"]["version"]) for one in changes}
+        assert sorted(last.values()) == [(f"1.{n}.0", f"1.{n + 4}.0") for n in range(6, 10)]
 
 
 @given(st.lists(st.tuples(st.integers(1, 300), st.integers(0, 3000)), max_size=200), st.integers(0, 299), st.data())
