@@ -24,8 +24,8 @@ from licensestream.licensing.urls.table import UrlTable, is_placeholder, normali
 from licensestream.schema.identity.ecosystems import NUGET, Ecosystem, ecosystem_of
 from licensestream.schema.identity.nuget import nuget_purl
 from licensestream.schema.leaves import Declaration, Document, MissingDocument, Origin
+from licensestream.schema.releases import Statement
 from licensestream.schema.rules import Override, Rule, Rules, SpdxList
-from licensestream.schema.statements import Statement
 from licensestream.schema.verdicts import Finding, Verdict
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ from licensestream.schema.identity.nuget import MAX_ID_LENGTH
 from licensestream.schema.identity.purls import Wanted
 from licensestream.schema.leaves import Origin
 from licensestream.schema.record import Model, Record
-from licensestream.schema.statements import MAX_NAME_LENGTH, ReleaseEcosystem
+from licensestream.schema.releases import MAX_NAME_LENGTH, ReleaseEcosystem
 from licensestream.schema.timestamps import Timestamp
 
 Classification = Literal["open_source", "proprietary", "unknown"]

@@ -9,7 +9,7 @@ from pydantic import Field
 from licensestream.queries import rows
 from licensestream.queries.answers.fallbacks import with_license_db
 from licensestream.runtime.postgres import Database
-from licensestream.schema.statements import MAX_NAME_LENGTH
+from licensestream.schema.releases import MAX_NAME_LENGTH
 from licensestream.schema.timestamps import Timestamp, from_ticks
 from licensestream.schema.topics import Topic
 from licensestream.schema.verdicts import Generation, SourceEvent, Verdict, VerdictRecord

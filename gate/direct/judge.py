@@ -16,8 +16,8 @@ from licensestream.registries.releases.protocol import Fetched
 from licensestream.registries.sources import Source
 from licensestream.schema.identity.purls import Wanted
 from licensestream.schema.record import explain
+from licensestream.schema.releases import Statement
 from licensestream.schema.rules import Override
-from licensestream.schema.statements import Statement
 from licensestream.schema.verdicts import Verdict
 
 if TYPE_CHECKING:

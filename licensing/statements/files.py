@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from licensestream.licensing.paths import is_about_others, is_root_licence, normalise_path
 from licensestream.schema.leaves import Document, Origin
-from licensestream.schema.statements import Statement
+from licensestream.schema.releases import Statement
 
 MAX_NAME = 300
 """A longer value is a text, and no name."""

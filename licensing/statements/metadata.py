@@ -19,7 +19,7 @@ from licensestream.licensing.statements.names import Name, read_name
 from licensestream.licensing.texts.wording.titles import ADDRESS, by_grammar, by_list
 from licensestream.licensing.urls.code_hosts import raw_url
 from licensestream.schema.leaves import Document
-from licensestream.schema.statements import Statement
+from licensestream.schema.releases import Statement
 from licensestream.schema.verdicts import Finding, UnknownReason
 
 FIELD = "The license field"

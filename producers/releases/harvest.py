@@ -21,8 +21,7 @@ from licensestream.schema.errors import Unavailable
 from licensestream.schema.identity.ecosystems import Ecosystem
 from licensestream.schema.identity.orders import MAX_VERSION_LENGTH
 from licensestream.schema.leaves import MissingDocument
-from licensestream.schema.releases import ReleaseEvent
-from licensestream.schema.statements import MAX_NAME_LENGTH, Statement
+from licensestream.schema.releases import MAX_NAME_LENGTH, ReleaseEvent, Statement
 from licensestream.schema.timestamps import from_datetime, now
 from licensestream.schema.topics import Topic
 

@@ -18,7 +18,7 @@ from licensestream.registries.syntax import content_of, decode
 from licensestream.registries.unpacking import DAMAGE, all_or_none, cause_of, expand, listed, read_file, towards
 from licensestream.schema.identity.ecosystems import MAVEN, NPM, PYPI
 from licensestream.schema.identity.purls import Wanted
-from licensestream.schema.statements import Statement
+from licensestream.schema.releases import Statement
 
 MAX_FILES = 100
 

@@ -9,7 +9,7 @@ from xml.etree.ElementTree import Element
 from licensestream.registries.origins import About, about
 from licensestream.registries.syntax import decode, parse_loose_xml
 from licensestream.schema.identity.ecosystems import MAVEN
-from licensestream.schema.statements import NamedLicense, Statement
+from licensestream.schema.releases import NamedLicense, Statement
 
 MAX_PARENTS = 32
 MAX_RELOCATIONS = 8

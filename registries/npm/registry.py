@@ -18,7 +18,7 @@ from licensestream.registries.releases.protocol import Fetched, Listed, Listing,
 from licensestream.registries.releases.registry import Registry
 from licensestream.schema.identity.ecosystems import NPM
 from licensestream.schema.record import Model, explain, parse
-from licensestream.schema.statements import Statement
+from licensestream.schema.releases import Statement
 
 _ACCEPT = "application/json"  # With anything more, the registry may send the short form, which has no licence.
 _NAME = re.compile(r"(?:@([^/]+)/|(?![_@]))([^/]+)")

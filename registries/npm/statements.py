@@ -8,7 +8,7 @@ from pydantic import RootModel
 
 from licensestream.registries.syntax import decode
 from licensestream.schema.record import parse
-from licensestream.schema.statements import NamedLicense, Statement
+from licensestream.schema.releases import NamedLicense, Statement
 
 
 def manifest_of(content: bytes) -> dict[str, Any]:

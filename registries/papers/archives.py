@@ -17,7 +17,7 @@ from licensestream.registries.releases.asking import MAX_RECORD_BYTES
 from licensestream.registries.releases.documents import Documents, adding, miss
 from licensestream.registries.releases.protocol import Fetched
 from licensestream.schema.leaves import Document, MissingDocument, Origin
-from licensestream.schema.statements import Statement
+from licensestream.schema.releases import Statement
 
 
 async def _taken(

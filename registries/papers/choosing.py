@@ -7,7 +7,7 @@ from licensestream.licensing.paths import find_path
 from licensestream.licensing.statements.files import is_named, licence_files
 from licensestream.registries.nuget.contents import undeclared
 from licensestream.schema.leaves import Declaration, Origin
-from licensestream.schema.statements import Statement
+from licensestream.schema.releases import Statement
 
 BUNDLED = "node_modules"
 """An npm lock file lists the packages in there by themselves."""

@@ -23,7 +23,7 @@ from licensestream.licensing.urls.table import is_placeholder
 from licensestream.registries.origins import About
 from licensestream.registries.papers.record import Paper, Papers
 from licensestream.schema.leaves import Declaration, Document, MissingDocument, Origin
-from licensestream.schema.statements import Statement
+from licensestream.schema.releases import Statement
 from licensestream.schema.verdicts import Finding
 
 MAX_FILES = 2000

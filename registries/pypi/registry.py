@@ -18,7 +18,7 @@ from licensestream.registries.releases.registry import Registry
 from licensestream.registries.releases.settings import RegistrySettings
 from licensestream.schema.identity.ecosystems import PYPI
 from licensestream.schema.record import Model, parse
-from licensestream.schema.statements import Statement
+from licensestream.schema.releases import Statement
 
 _NAME = re.compile(r"[a-z0-9-]+")
 

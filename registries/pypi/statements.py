@@ -8,7 +8,7 @@ from email.message import Message
 from email.parser import HeaderParser
 
 from licensestream.schema.identity.ecosystems import PYPI
-from licensestream.schema.statements import Statement
+from licensestream.schema.releases import Statement
 
 _KEPT = re.compile(r"metadata-version|name|version|home-page|classifier|license.*", re.IGNORECASE)
 _BAR = re.compile(r"^ {7}\|", re.MULTILINE)  # Metadata 1.2 continues a field in this way.

@@ -19,7 +19,7 @@ from licensestream.registries.http.tarballs import MAX_DOWNLOAD_BYTES, Tarball
 from licensestream.registries.releases.protocol import Fetched
 from licensestream.registries.releases.settings import RegistrySettings
 from licensestream.schema.leaves import Document, MissingDocument, Origin
-from licensestream.schema.statements import Statement
+from licensestream.schema.releases import Statement
 from licensestream.schema.timestamps import from_datetime
 
 MAX_FILE_BYTES = 2 * 2**20

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol
 
 from licensestream.registries.origins import About
 from licensestream.schema.leaves import Document, MissingDocument
-from licensestream.schema.statements import Statement
+from licensestream.schema.releases import Statement
 
 
 @dataclass(frozen=True)

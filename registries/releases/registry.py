@@ -10,7 +10,7 @@ from licensestream.registries.releases.documents import Documents
 from licensestream.registries.releases.protocol import Fetched, Listed, Listing, ReleaseRegistry
 from licensestream.registries.releases.settings import RegistrySettings
 from licensestream.schema.identity.ecosystems import Ecosystem
-from licensestream.schema.statements import MAX_NAME_LENGTH
+from licensestream.schema.releases import MAX_NAME_LENGTH
 
 
 class Registry(ReleaseRegistry, ABC):

@@ -25,9 +25,8 @@ from licensestream.schema.leaves import Document, LeafEvent, raw_leaf
 from licensestream.schema.projects import Affected, Alert, Project, Use
 from licensestream.schema.record import BadRecord
 from licensestream.schema.rejects import Reject
-from licensestream.schema.releases import ReleaseEvent
+from licensestream.schema.releases import ReleaseEvent, Statement
 from licensestream.schema.rules import Override
-from licensestream.schema.statements import Statement
 from licensestream.schema.timestamps import now
 from licensestream.schema.topics import FRAMING_BYTES, MIN_RECORD_BYTES, VERDICT_TOPICS, Topic
 from licensestream.schema.verdicts import VerdictRecord

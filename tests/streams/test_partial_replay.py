@@ -7,8 +7,7 @@ from licensestream.licensing.spdx.index import bundled_list
 from licensestream.runtime.kafka.reading import read_all
 from licensestream.runtime.kafka.rules import read_rules
 from licensestream.schema.leaves import Document
-from licensestream.schema.releases import ReleaseEvent
-from licensestream.schema.statements import NamedLicense, Statement
+from licensestream.schema.releases import NamedLicense, ReleaseEvent, Statement
 from licensestream.schema.timestamps import now
 from licensestream.schema.topics import LANES, Topic
 from licensestream.schema.verdicts import Finding

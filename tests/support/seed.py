@@ -6,9 +6,8 @@ from licensestream.demo.sample import licence_file
 from licensestream.licensing.spdx.index import bundled_list
 from licensestream.runtime.kafka.reading import place
 from licensestream.schema.leaves import Document, Leaf, LeafEvent
-from licensestream.schema.releases import ReleaseEvent
+from licensestream.schema.releases import ReleaseEvent, Statement
 from licensestream.schema.rules import Rules
-from licensestream.schema.statements import Statement
 from licensestream.schema.timestamps import now, pad
 from licensestream.schema.topics import Topic
 from licensestream.schema.verdicts import ReleaseVerdictRecord, VerdictRecord

@@ -16,7 +16,7 @@ from licensestream.schema.identity.ecosystems import NUGET
 from licensestream.schema.identity.purls import Wanted
 from licensestream.schema.leaves import Declaration, Document, MissingDocument
 from licensestream.schema.record import Model, explain, parse
-from licensestream.schema.statements import Statement
+from licensestream.schema.releases import Statement
 from licensestream.schema.verdicts import Verdict
 
 MAX_LINE_CHARACTERS = 32 * 2**20

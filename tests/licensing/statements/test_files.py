@@ -1,7 +1,7 @@
 import pytest
 
 from licensestream.licensing.statements.files import licence_files, may_be_licence
-from licensestream.schema.statements import Statement
+from licensestream.schema.releases import Statement
 
 
 @pytest.mark.parametrize(
