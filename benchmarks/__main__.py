@@ -8,7 +8,8 @@ from pathlib import Path
 
 import click
 
-from benchmarks import backfills, baseline, gate, latency, loops, peers, replays, report, stages, startup
+from benchmarks import gate, peers, report, startup
+from benchmarks.pipeline import backfills, baseline, latency, loops, replays, stages
 from benchmarks.rig import Rig
 from benchmarks.server import Served, serving
 from licensestream.runtime.config import Config

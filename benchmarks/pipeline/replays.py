@@ -4,7 +4,7 @@ import statistics
 import time
 from collections.abc import Iterator
 
-from benchmarks import loops
+from benchmarks.pipeline import loops
 from benchmarks.rig import Rig, wait_until
 from licensestream.runtime.kafka.rules import publish_rule, read_rules
 from licensestream.runtime.postgres import Database
