@@ -9,6 +9,7 @@ import socket
 import subprocess
 import sys
 import time
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -128,9 +129,13 @@ class _Connection(asyncio.Protocol):
     def data_received(self, data: bytes) -> None:
         *requests, self._unread = (self._unread + data).split(b"\r\n\r\n")
         for request in requests:
-            found = self._site.at(request.split(b" ", 2)[1].decode())
+            found = self._site.at(path := request.split(b" ", 2)[1].decode())
             body = found if isinstance(found, bytes) else json.dumps(found).encode()
             status = b"404 Not Found" if found is None else b"200 OK"
+            if path == "/v3/catalog/index.json":  # As nuget.org does. Without it, polling would be slowed.
+                if (tag := b'"%d"' % zlib.crc32(body)) in request:
+                    status, body = b"304 Not Modified", b""
+                status += b"\r\nETag: " + tag
             self._write(b"HTTP/1.1 %s\r\nContent-Length: %d\r\n\r\n%s" % (status, len(body), body))
 
 

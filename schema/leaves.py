@@ -126,6 +126,26 @@ class MissingDocument(Model):
     detail: str
 
 
+def _without_leaf(value: bytes) -> bytes:
+    end = value.find(_LEAF_FIELD)  # Quotes inside strings are escaped, so the first match is the field.
+    if end < 0:
+        raise ValueError("not a leaf event: it has no leaf field")
+    return value[:end] + b"}"
+
+
+class LeafEvidence(Model):
+    """The part of a `LeafEvent` that the classifier is given, which is quicker to read."""
+
+    facts: Declaration
+    documents: tuple[Document, ...] = ()
+    missing: tuple[MissingDocument, ...] = ()
+
+    @classmethod
+    def decode(cls, value: bytes) -> Self:
+        evidence: Self = cls.__pydantic_validator__.validate_json(_without_leaf(value))
+        return evidence
+
+
 class LeafEvent(Record):
     """A record of the leaves topic. Its last field, `leaf`, is the catalog's document byte for byte.
 
@@ -160,10 +180,7 @@ class LeafEvent(Record):
 
     @classmethod
     def decode(cls, value: bytes) -> Self:
-        end = value.find(_LEAF_FIELD)  # Quotes inside strings are escaped, so the first match is the field.
-        if end < 0:
-            raise ValueError("not a leaf event: it has no leaf field")
-        return cls.model_validate_json(value[:end] + b"}")
+        return cls.model_validate_json(_without_leaf(value))
 
 
 def raw_leaf(value: bytes) -> bytes:

@@ -12,7 +12,7 @@ from licensestream.licensing.trails import KeptTrail
 from licensestream.schema.identity.ecosystems import NUGET
 from licensestream.schema.identity.nuget import fold, nuget_purl
 from licensestream.schema.identity.purls import Wanted
-from licensestream.schema.leaves import LeafEvent
+from licensestream.schema.leaves import LeafEvent, LeafEvidence
 from licensestream.schema.record import decoded
 from licensestream.schema.releases import ReleaseEvent
 from licensestream.schema.rules import Rules
@@ -72,7 +72,7 @@ class Judge:
             return self.on_release(decoded(ReleaseEvent.model_validate_json, value or b""), partition, offset)
         return self.on_event(decoded(LeafEvent.decode, value or b""), partition, offset)
 
-    def finding(self, event: Event) -> Finding:
+    def finding(self, event: Event | LeafEvidence) -> Finding:
         self._trail.take()  # What others who use the classifier have left on it.
         if isinstance(event, ReleaseEvent):
             if event.kind == "state":
@@ -82,7 +82,7 @@ class Judge:
             return _DELETED
         return self.classifier.classify(event.facts, event.documents, event.missing)
 
-    def _judged(self, event: Event) -> dict[str, Any]:
+    def _judged(self, event: Event | LeafEvidence) -> dict[str, Any]:
         """The fields of a verdict record that the rules decide."""
         finding = self.finding(event)
         key = id(finding), tuple(self._trail.keys)
@@ -92,9 +92,13 @@ class Judge:
             held = self._fields.keep(key, (finding, fields), len(said))
         return held[1]
 
-    def digest(self, event: Event) -> int:
-        digest: int = self._judged(event)["digest"]
-        return digest
+    def differs(self, source: Topic, value: bytes | None, digest: int) -> bool:
+        """Whether the event's verdict has another digest now."""
+        try:
+            event = LeafEvidence.decode(value or b"") if source is Topic.LEAVES else decode_event(source, value or b"")
+        except ValueError:
+            return False
+        return bool(self._judged(event)["digest"] != digest)
 
     def on_event(self, event: LeafEvent, partition: int, offset: int) -> tuple[bytes, bytes]:
         facts = event.facts

@@ -109,8 +109,12 @@ class Reader:
             deadline = time.monotonic() + TIMEOUT
             while unfinished:
                 first = self._consumer.poll(0.5)
-                batch = []
-                for message in [first, *self._consumer.consume(size, 0)] if first is not None else []:
+                batch, fetched = [], [first, *self._consumer.consume(size, 0)] if first is not None else []
+                if len(ends) == 1 and len(fetched) > 1 and not any(map(Message.error, fetched)):
+                    number, offset = place(fetched[-1])
+                    if offset + 1 < ends[number]:  # The usual case in a replay, which needs no look at each.
+                        batch, fetched = fetched, []
+                for message in fetched:
                     error = message.error()
                     if error and error.code() != KafkaError._PARTITION_EOF:
                         continue  # The client retries; the deadline catches a fault that lasts.

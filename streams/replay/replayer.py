@@ -42,14 +42,6 @@ def _has_any(value: bytes | None, terms: tuple[str, ...]) -> bool:
     return False
 
 
-def _differs(judge: Judge, source: Topic, value: bytes | None, digest: int) -> bool:
-    try:
-        event = decode_event(source, value or b"")
-    except ValueError:
-        return False
-    return judge.digest(event) != digest
-
-
 class Replayer:
     def __init__(self, kafka: Kafka, settings: ReplaySettings, run: Run) -> None:
         self._run, self._backlog = run, settings.replay_backlog
@@ -57,6 +49,7 @@ class Replayer:
         self._planner = Planner(kafka, self._cluster, self._rules)
         self._relay = Relay(kafka, run, None)
         self._judge: Judge | None = None
+        self._unpaced = 0
         self._selections: dict[tuple[int, str], Selection] = {}
 
     def close(self) -> None:
@@ -99,7 +92,7 @@ class Replayer:
             for digests in selection.pages(start):
                 for chunk in self._sources.at(source, partition, digests):
                     if scope.kind == "differing":
-                        chunk.records[:] = [r for r in chunk.records if _differs(judge, source, r[1], digests[r[0]])]
+                        chunk.records[:] = [r for r in chunk.records if judge.differs(source, r[1], digests[r[0]])]
                     yield chunk
         yield Chunk(source, partition, [], end)
 
@@ -117,15 +110,14 @@ class Replayer:
 
     def _send(self, db: Database, replay: Replay, share: str, judge: Judge, deadline: float) -> bool:
         """Says whether there is time for more."""
-        unpaced = 0
         with closing(self._chunks(db, replay, share, judge)) as chunks:
             for chunk in chunks:
                 sent = self._relay.send(judge, chunk.source, chunk.partition, chunk.records)
                 self._note(replay, share, chunk.position)
                 self._run.beat()
-                unpaced += sent * (1000 if chunk.source is Topic.IMPORTS else 1)
-                if unpaced > self._backlog // 4:
-                    unpaced = 0
+                self._unpaced += sent * (1000 if chunk.source is Topic.IMPORTS else 1)
+                if self._unpaced > self._backlog // 4:
+                    self._unpaced = 0
                     self._sink_is_within(db, self._backlog, deadline)
                 if time.monotonic() > deadline or self._run.stopping.is_set():
                     return False
@@ -138,7 +130,7 @@ class Replayer:
             with tables.leased(db, replay, share) as ours:
                 if not ours:
                     continue
-                if not self._sink_is_within(db, self._backlog, deadline):
+                if not worked and not self._sink_is_within(db, self._backlog, deadline):
                     return True
                 try:
                     worked, in_time = True, self._send(db, replay, share, judge, deadline)
