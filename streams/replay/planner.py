@@ -66,12 +66,13 @@ class Planner:
         return newest is None or newest[1] < judge.generation
 
     def _add_first(self, db: Database, judge: Judge) -> bool:
-        """For a database that is new or rebuilt. False while the sink has yet to bring what was checked before."""
+        """For a database that is new or rebuilt. False while the sink has yet to bring the earlier verdicts."""
         positions, ends = sink_positions(db), self._cluster.ends(VERSION_VERDICTS)
         known = checkpoint.read(self._kafka, ends)
         if known and (known.generation > judge.generation or behind(ends, known.positions)):
             known = None  # It is of other rules or topics than these.
-        if known and behind(positions, known.positions):
+        unbegun = any(ends.values()) and not any(map(positions.get, ends))
+        if unbegun or (known and behind(positions, known.positions)):
             return False
         scope = Scope("differing") if tables.has_older_verdicts(db, judge.generation) else None
         if scope and any_without_basis(db):

@@ -2,10 +2,11 @@
 
 import json
 import random
+from contextlib import closing
 
 from licensestream.licensing.spdx.index import bundled_list
 from licensestream.runtime.kafka.reading import read_all
-from licensestream.runtime.kafka.rules import read_rules
+from licensestream.runtime.kafka.rules import RulesLog
 from licensestream.schema.leaves import Document
 from licensestream.schema.releases import NamedLicense, ReleaseEvent, Statement
 from licensestream.schema.timestamps import now
@@ -69,8 +70,7 @@ def another_list(spdx, dice):
     return spdx.model_copy(update={"licenses": tuple(entries.values()), "exceptions": tuple(sorted(exceptions))})
 
 
-def change_rules(backend, dice):
-    rules = read_rules(backend.kafka)
+def change_rules(backend, rules, dice):
     if dice.random() < 0.5:
         put_spdx(backend, another_list(rules.spdx, dice))
         return
@@ -91,13 +91,13 @@ def test_postgres_and_a_subscriber_end_with_the_verdicts_of_a_full_replay(backen
     classify_all(backend)
     events = [(lane.events, one) for lane in LANES for one in read_all(backend.kafka, lane.events)]
     published = []
-    with upkeep(backend) as work:
+    with upkeep(backend) as work, closing(RulesLog(backend.kafka)) as log:
         work()
         for _ in range(10):
             for _ in range(dice.randint(1, 3)):
-                change_rules(backend, dice)
+                change_rules(backend, log.refresh(), dice)
             published.append(work())
-            judge = Judge(read_rules(backend.kafka))
+            judge = Judge(log.refresh())
             full = [json.loads(judge.verdict(source, 0, 0, one.value())[1]) for source, one in events]
             assert findings(row for (row,) in query(backend, "SELECT to_jsonb(v) FROM versions v")) == findings(full)
     heard = sorted(
