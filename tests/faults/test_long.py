@@ -148,7 +148,7 @@ def test_a_backfill_a_replay_and_live_events_while_the_rules_change(idle):
     with arena.under_load(0.1):
         pass
     arena.cli.env["LICENSESTREAM_SINCE"], arena.load = arena.nuget.events[-1].commit, 600
-    arena.begin(*COMMANDS)
+    arena.begin(*(name for name in COMMANDS if name != "feeds"))  # A backfill would not bring what the feeds skip.
     eventually(lambda: query(arena.victim, "SELECT 1 FROM cursors"))
     changes = [
         lambda backend: put_spdx(backend, spdx_with(ISC=False)),
