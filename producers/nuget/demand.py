@@ -38,6 +38,7 @@ class Outcome(NamedTuple):
     versions: tuple[str, ...] = ()
     """Those that the leaves topic now holds, normalised."""
     detail: str = ""
+    """Why it failed, or what is missing from those found."""
     restated: tuple[tuple[str, str], ...] = ()
     """The package's versions at hand that were listed or unlisted since, each with the commit of its new event."""
 
@@ -119,7 +120,10 @@ class _Demand:
             for one in filter(partial(self._contradicts, want.name), registration.seen()):
                 with suppress(UnusableLeaf):
                     await self._once(want.name, one)
-            self._outcomes[want] = Outcome("found" if found else "not_found", tuple(one.version for one in found))
+            unread = len(await registration.every()) - len(found) if want.every else 0
+            detail = f"{unread:,} of its versions could not be read" if unread else ""
+            versions = tuple(one.version for one in found)
+            self._outcomes[want] = Outcome("found" if found else "not_found", versions, detail)
         except (Unavailable, UnusableLeaf) as error:
             self._outcomes[want] = Outcome("failed", detail=str(error).rstrip("."))
 

@@ -8,6 +8,8 @@ import json
 import pytest
 from aiohttp import web
 
+from licensestream.queries.extent import extents
+from licensestream.schema.identity.ecosystems import NUGET
 from tests.pipeline.github import NO_NAME_RESOLVES, RAW, fake_github
 from tests.support.gate import lock_file
 from tests.support.seed import EULA, MIT
@@ -169,6 +171,19 @@ def test_a_fetch_on_demand_refreshes_listed(answers, nuget, db, registration_say
     nuget.push(name, "1.0.0", expression="MIT", created=first.commit)
     db.execute("DELETE FROM listings")
     assert [one.listed for one in answers.histories([name])[0]] == [True, True, False]
+
+
+def test_a_package_with_an_unreadable_leaf_is_not_whole_until_that_is_read(answers, nuget, db):
+    package = NUGET.key("Torn")
+    nuget.push("Torn", "1.0.0", expression="MIT")
+    second = nuget.push("Torn", "2.0.0", expression="BUSL-1.1")
+    nuget.override(nuget.leaf_path(second), b"{")
+    assert [one.version for one in answers.histories(["Torn"])[0]] == ["1.0.0"]
+    assert not extents(db, [package])[package].was_whole
+
+    nuget.restore(nuget.leaf_path(second))
+    assert [one.version for one in answers.histories(["Torn"])[0]] == ["1.0.0", "2.0.0"]
+    assert extents(db, [package])[package].is_whole
 
 
 def test_labels_that_overflow_a_32_bit_number_are_in_nugets_order(answers, nuget):

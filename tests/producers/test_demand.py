@@ -40,7 +40,8 @@ def test_every_version_is_fetched_but_those_at_hand_and_those_unreadable(log, nu
     nuget.push_raw("Acme.A", "7.0.0", b"{")
     every, broken = Want("Acme.A", every=True), Want("Acme.A", "7.0.0")
     outcomes = fetch_packages(log.kafka, log.settings, [every, broken], have={"acme.a/1.0.0", "acme.a/4.0.0"})
-    assert outcomes[every] == Outcome("found", tuple(f"{major}.0.0" for major in range(1, 7)))
+    readable = tuple(f"{major}.0.0" for major in range(1, 7))
+    assert outcomes[every] == Outcome("found", readable, "1 of its versions could not be read")
     assert outcomes[broken].status == "failed"
     assert sorted(version for _, version, _ in log.versions()) == ["2.0.0", "3.0.0", "5.0.0", "6.0.0"]
     assert len(log.rejects()) == 1

@@ -71,9 +71,9 @@ class CatalogDemand:
             awaited |= {v: awaited.get(v, Awaited())._replace(from_commit=at) for v, at in restated.items()}
         late = self._arrivals.wait(db, awaited)
         unanswered = {
-            one: Unanswered(outcome.detail, failed=True) if outcome.status == "failed" else IN_PIPELINE
+            one: Unanswered(outcome.detail, failed=True) if outcome.detail else IN_PIPELINE
             for one, outcome in outcomes.items()
-            if outcome.status == "failed" or one in late or not late.isdisjoint(sent[one])
+            if outcome.detail or one in late or not late.isdisjoint(sent[one])
         }
         lacking = [one for one in wanted if outcomes[one].status == "not_found"]
         return unanswered, lacking, sum(len(versions) - 1 for versions in sent.values() if versions)
