@@ -24,7 +24,9 @@ from licensestream.schema.record import M, Model, parse
 from licensestream.schema.timestamps import from_ticks
 
 CALLS_A_SECOND = 4
-CALLS_A_MINUTE = 45
+QUICK_CALLS = 30
+SLOW_SECONDS = 4
+"""Between the calls that follow a minute's quick ones. That makes 45 at most, and no wait looks like an outage."""
 
 _PAGE_SIZE = 50_000
 _RESET = re.compile(r"([0-9]{1,6}) seconds")
@@ -51,7 +53,7 @@ class _NoJournal(Exception):
 class PyPIFeed(Polled, ChangeFeed):
     def __init__(self, base: str, asker: Asker) -> None:
         self._base, self._asker = base, asker
-        self._pace, self._calls = Pace(CALLS_A_SECOND), deque[float](maxlen=CALLS_A_MINUTE)
+        self._pace, self._calls = Pace(CALLS_A_SECOND), deque[float](maxlen=QUICK_CALLS)
         self._has_journal: bool | None = None
         self._validator: str | None = None
         self._changes: list[Changed] = []
@@ -79,8 +81,8 @@ class PyPIFeed(Polled, ChangeFeed):
     async def _call(self, model: type[M], method: str, *arguments: int) -> M:
         if self._has_journal is False:
             raise _NoJournal
-        if len(self._calls) == CALLS_A_MINUTE:
-            await self._asker.http.wait(self._calls[0] + 60 - time.monotonic())
+        if len(self._calls) == QUICK_CALLS:
+            await self._asker.http.wait(min(self._calls[0] + 60, self._calls[-1] + SLOW_SECONDS) - time.monotonic())
         await self._pace.turn()
         self._calls.append(time.monotonic())
         url, body = below(root_of(self._base), "pypi"), xmlrpc.client.dumps(arguments, method).encode()

@@ -1,5 +1,7 @@
 import random
 import xmlrpc.client
+from itertools import pairwise
+from types import SimpleNamespace
 
 import pytest
 
@@ -145,18 +147,23 @@ def test_the_journals_names_are_folded_and_a_change_of_roles_promises_no_serial(
     assert server.follow(PYPI, lambda feed: feed.after(7)) == [Changed("acme-grid", 8), Changed("b-c", 9, 9)]
 
 
-def test_calls_past_a_minutes_share_wait(server, monkeypatch):
-    monkeypatch.setattr(feed, "CALLS_A_MINUTE", 2)
-    waits = []
+def test_calls_keep_to_a_minutes_share_with_no_wait_that_looks_like_an_outage(server, monkeypatch):
+    now, times = [0.0], []
 
     async def wait(_, seconds):
-        waits.append((len(server.requests), 30 < seconds <= 60))
+        now[0] += max(seconds, 0)
 
-    async def thrice(feed):
-        return [await feed.head() for _ in range(3)]
+    async def without_pause(pypi):
+        for _ in range(120):
+            await pypi.head()
+            times.append(now[0])
 
+    monkeypatch.setattr(feed, "CALLS_A_SECOND", 10**6)
+    monkeypatch.setattr(feed, "time", SimpleNamespace(monotonic=lambda: now[0]))
     monkeypatch.setattr("licensestream.registries.http.confined.ConfinedHttp.wait", wait)
-    assert (server.follow(PYPI, thrice), waits) == ([0, 0, 0], [(2, True)])
+    server.follow(PYPI, without_pause)
+    assert max(sum(first <= one < first + 60 for one in times) for first in times) <= 45
+    assert max(later - earlier for earlier, later in pairwise(times)) == 4
 
 
 @pytest.mark.parametrize("answer", [405, 501, b"<html>", fault(-32601, "no such method")])
