@@ -1,15 +1,23 @@
 """Which changes matter to the user of some manifests."""
 
+import time
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+
+import structlog
 
 from licensestream.gate.manifests.manifest import Manifest
 from licensestream.licensing.policy.decisions import Policy
 from licensestream.licensing.policy.packages import names
 from licensestream.schema.changes import Change
+from licensestream.schema.errors import Refused
 from licensestream.schema.identity.ecosystems import PackageKey, ecosystem_of
 from licensestream.schema.identity.purls import Wanted
 from licensestream.watch.wording import terms
+
+_REREAD_SECONDS = 60
+
+log = structlog.get_logger()
 
 
 class Holdings:
@@ -58,6 +66,21 @@ class Holdings:
         versions, order = self._held.get(after.key, set()), after.ecosystem.sort_key
         older = sorted((one for one in versions if one and order(one) < order(after.version or "0")), key=order)
         return older + ["an unpinned version"] * (None in versions)
+
+
+class Reread:
+    """Holdings that follow their manifests."""
+
+    def __init__(self, read: Callable[[], Holdings]) -> None:
+        self._read, self.holdings, self._read_at = read, read(), time.monotonic()
+
+    def refresh(self) -> None:
+        if time.monotonic() - self._read_at > _REREAD_SECONDS:
+            try:
+                self.holdings = self._read()
+            except Refused as error:  # A checkout or a restore may be under way.
+                log.warning("Keeping the packages that were read last", cause=str(error))
+            self._read_at = time.monotonic()
 
 
 def gist(change: Change) -> object:

@@ -17,7 +17,7 @@ from licensestream.schema.identity.purls import Wanted
 from licensestream.schema.record import M, Model
 from licensestream.schema.trust import TrustSettings
 from licensestream.watch import messages
-from licensestream.watch.alerts import Holdings, gist
+from licensestream.watch.alerts import Holdings, Reread, gist
 from licensestream.watch.exchange import exchange
 from licensestream.watch.places import Places
 from licensestream.watch.projects import persisting
@@ -25,7 +25,6 @@ from licensestream.watch.webhook import Webhook
 
 _SECONDS = 60
 _BATCH = 1000
-_REREAD_SECONDS = 60
 
 log = structlog.get_logger()
 
@@ -93,22 +92,16 @@ class RemoteWatcher:
         self, server: Server, places: Places, name: str, read_holdings: Callable[[], Holdings], webhook: Webhook
     ) -> None:
         self._server, self._places, self._webhook = server, places, webhook
-        self._place, self._read_holdings = places.load(name), read_holdings
-        self._holdings, self._read_at = read_holdings(), time.monotonic()
+        self._place, self._manifests = places.load(name), Reread(read_holdings)
         self._changes: list[Change] = []
 
     def _read(self) -> None:
-        if time.monotonic() - self._read_at > _REREAD_SECONDS:
-            try:
-                self._holdings = self._read_holdings()
-            except Refused as error:  # A checkout or a restore may be under way.
-                log.warning("Keeping the packages that were read last", cause=str(error))
-            self._read_at = time.monotonic()
-        self._changes = sorted(self._server.changes(self._holdings.purls()), key=lambda change: change.at)
+        self._manifests.refresh()
+        self._changes = sorted(self._server.changes(self._manifests.holdings.purls()), key=lambda change: change.at)
 
     def _tell(self, change: Change) -> None:
-        place = self._place
-        if change.revision <= place.revisions.get(change.id, 0) or not (versions := self._holdings.behind(change)):
+        place, holdings = self._place, self._manifests.holdings
+        if change.revision <= place.revisions.get(change.id, 0) or not (versions := holdings.behind(change)):
             return
         told = place.told.get(change.id)
         news = messages.digest(gist(change)) if change.kind == "relicensing" else None
@@ -120,7 +113,7 @@ class RemoteWatcher:
         self._places.save(self._place)
 
     def run(self, *, once: bool, poll_seconds: float = 5) -> None:
-        log.info("Watching", packages=len(self._holdings))
+        log.info("Watching", packages=len(self._manifests.holdings))
         while True:
             persisting(self._read, once=once)
             for change in self._changes:

@@ -11,15 +11,14 @@ from licensestream.runtime.kafka.cluster import Kafka
 from licensestream.runtime.kafka.offsets import Offsets
 from licensestream.runtime.kafka.reading import TIMEOUT, place
 from licensestream.schema.changes import Change
-from licensestream.schema.errors import Refused, Unavailable
+from licensestream.schema.errors import Unavailable
 from licensestream.schema.identity.ecosystems import PackageKey
 from licensestream.schema.record import explain
 from licensestream.schema.topics import CHANGE_TOPICS
-from licensestream.watch.alerts import Holdings, gist
+from licensestream.watch.alerts import Holdings, Reread, gist
 from licensestream.watch.messages import of_change
 from licensestream.watch.webhook import Webhook
 
-_REREAD_SECONDS = 60
 _LONGEST_POST_MS = 86_400_000
 
 log = structlog.get_logger()
@@ -73,8 +72,7 @@ class _Partition:
 class Watcher:
     def __init__(self, kafka: Kafka, group: str, read_holdings: Callable[[], Holdings], webhook: Webhook) -> None:
         self._kafka, self._group, self._webhook = kafka, group, webhook
-        self._read_holdings = read_holdings
-        self._holdings, self._read_at = read_holdings(), time.monotonic()
+        self._manifests = Reread(read_holdings)
         self._partitions: dict[tuple[str, int], _Partition] = {}
 
     def run(self, *, once: bool) -> None:
@@ -83,11 +81,11 @@ class Watcher:
         extra = {"enable.partition.eof": True, "max.poll.interval.ms": _LONGEST_POST_MS}
         with closing(self._kafka.consumer(self._group, extra)) as consumer:
             consumer.subscribe(list(map(self._kafka.name, CHANGE_TOPICS)), on_assign=self._assigned)
-            log.info("Watching", packages=len(self._holdings), group=self._kafka.name(self._group))
+            log.info("Watching", packages=len(self._manifests.holdings), group=self._kafka.name(self._group))
             heard = time.monotonic()
             while unread or not once:
                 if (message := consumer.poll(0.5)) is None:
-                    self._refresh()
+                    self._manifests.refresh()
                     if once and time.monotonic() - heard > 2 * TIMEOUT:
                         raise Unavailable(
                             "Kafka sent nothing. Check the broker, and that no other watch has this name."
@@ -112,24 +110,16 @@ class Watcher:
         partition = self._partitions[topic, number]
         partition.position = offset + 1
         if offset >= partition.committed:
-            self._refresh()
-        if PackageKey.of_stored((message.key() or b"").decode(errors="replace")) not in self._holdings:
+            self._manifests.refresh()
+        if PackageKey.of_stored((message.key() or b"").decode(errors="replace")) not in self._manifests.holdings:
             return
         try:
             change = Change.model_validate_json(message.value() or b"")
-            self._holdings.behind(change)
+            self._manifests.holdings.behind(change)
         except ValueError as error:
             log.warning("Passed over a record", origin=f"{topic}/{number}/{offset}", cause=explain(error))
         else:
             partition.add(change, offset)
-
-    def _refresh(self) -> None:
-        if time.monotonic() - self._read_at > _REREAD_SECONDS:
-            try:
-                self._holdings = self._read_holdings()
-            except Refused as error:  # A checkout or a restore may be under way.
-                log.warning("Keeping the packages that were read last", cause=str(error))
-            self._read_at = time.monotonic()
 
     def _post(self, consumer: Consumer, topic: str, number: int) -> None:
         def commit(offset: int) -> None:
@@ -138,4 +128,4 @@ class Watcher:
             except KafkaException as error:
                 log.warning("An offset was not saved, so an alert may be repeated", cause=error.args[0].str())
 
-        self._partitions[topic, number].post(self._holdings, self._webhook, self._group, commit)
+        self._partitions[topic, number].post(self._manifests.holdings, self._webhook, self._group, commit)

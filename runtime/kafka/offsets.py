@@ -21,7 +21,7 @@ patient = retry(
 
 
 @contextmanager
-def _asking() -> Iterator[None]:
+def asking_offsets() -> Iterator[None]:
     try:
         yield
     except KafkaException as error:
@@ -47,7 +47,7 @@ class Offsets:
     @patient
     def ends(self, topics: Collection[Topic]) -> dict[tuple[Topic, int], int]:
         """Past open transactions too, since one that has just committed still looks open."""
-        with _asking():
+        with asking_offsets():
             latest: OffsetSpec = OffsetSpec.latest()  # type: ignore[no-untyped-call]
             asked = dict.fromkeys(self._partitions(topics), latest)
             if not asked:
@@ -61,6 +61,6 @@ class Offsets:
         # An admin client that asks this while the broker is down goes on timing out long after it is back.
         if group not in self._members:
             self._members[group] = self._kafka.consumer(group)  # It never subscribes, so it never joins the group.
-        with _asking():
+        with asking_offsets():
             answers = self._members[group].committed(self._partitions(topics), timeout=TIMEOUT)
         return {(self._kafka.topic_of(p.topic), p.partition): p.offset for p in answers if p.offset >= 0}

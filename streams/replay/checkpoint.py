@@ -9,10 +9,9 @@ from typing import NamedTuple
 from confluent_kafka import KafkaException, TopicPartition
 
 from licensestream.runtime.kafka.cluster import Kafka
-from licensestream.runtime.kafka.offsets import TIMEOUT, patient
+from licensestream.runtime.kafka.offsets import TIMEOUT, asking_offsets, patient
 from licensestream.runtime.kafka.reading import Reader
 from licensestream.runtime.postgres.progress import Positions
-from licensestream.schema.errors import Unavailable
 from licensestream.schema.identity.ecosystems import ecosystem_of
 from licensestream.schema.record import Model
 from licensestream.schema.topics import VERSION_VERDICTS
@@ -45,11 +44,8 @@ def write(kafka: Kafka, checkpoint: Checkpoint) -> None:
 @patient
 def read(kafka: Kafka, places: Positions) -> Checkpoint | None:
     asked = [TopicPartition(kafka.name(topic), number) for topic, number in places]
-    with closing(kafka.consumer(GROUP)) as consumer:
-        try:
-            found = consumer.committed(asked, timeout=TIMEOUT)
-        except KafkaException as error:
-            raise Unavailable(f"Kafka did not give its offsets: {error.args[0].str().rstrip('.')}.") from error
+    with closing(kafka.consumer(GROUP)) as consumer, asking_offsets():
+        found = consumer.committed(asked, timeout=TIMEOUT)
     try:
         [note] = {one.metadata for one in found}
         revision, rules_offset = map(int, (note or "").split("."))
