@@ -32,6 +32,7 @@ _TRANSACTION_BYTES = 16 * 2**20
 _FEED_DELAY = timedelta(days=1)
 """How long after its upload a feed may name a version."""
 _HEAD_SECONDS = 300
+_PAUSE_SECONDS = 5
 _LONGEST_WAIT_SECONDS = 6 * 3600
 _LAST_PAUSES = (0, 1, 2, 4, 8, 15, 30)
 """How a run that has an end sees passing faults through."""
@@ -114,7 +115,7 @@ class Follower:
         if once:
             raise error
         log.warning("Waiting for the feed", ecosystem=self._ecosystem.name, cause=str(error))
-        await self._context.rest(max(self._settings.poll_seconds, 5))
+        await self._context.rest(max(self._settings.poll_seconds, _PAUSE_SECONDS))
 
     async def _page(self, *, once: bool) -> list[Changed]:
         while True:

@@ -16,6 +16,7 @@ from licensestream.runtime.kafka.pointers import MARK, Pointer
 from licensestream.runtime.kafka.reading import Reader, read_all
 from licensestream.runtime.kafka.rules import publish_rule, read_rules
 from licensestream.runtime.kafka.sending import Outgoing, Sender
+from licensestream.runtime.kafka.splitting import Splitter
 from licensestream.runtime.kafka.transactions import Publisher
 from licensestream.runtime.rejects import RejectRun, RejectSettings
 from licensestream.runtime.run import Run
@@ -160,3 +161,12 @@ def test_a_limit_that_falls_under_a_record_on_its_way_does_not_wedge_the_output(
         output._produce(Topic.ALERTS, b"k", value, -1)  # As after a check that the old limit passed.
     output.flush()
     assert sorted(one.value() for one in read_all(kafka, Topic.ALERTS)) == sorted(values)
+
+
+def test_parts_left_by_a_writer_that_died_before_their_pointer_do_no_harm(small):
+    kafka, (key, event) = small.kafka, leaf("Acme.Twice", "1.0.0", "MIT", description=NOISE)
+    before = [one.value() for one in read_all(kafka, Topic.LEAVES)]
+    Splitter(kafka).fit(Topic.LEAVES, key, event)
+    assert [one.value() for one in read_all(kafka, Topic.LEAVES)] == before
+    Sender(kafka, "test").send([Outgoing(Topic.LEAVES, key, event)])
+    assert [one.value() for one in read_all(kafka, Topic.LEAVES)] == [*before, event]

@@ -7,30 +7,39 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 
 import psutil
 import psycopg
 import pytest
 from click.testing import CliRunner
 from confluent_kafka import KafkaError, KafkaException
+from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 from structlog.testing import CapturingLogger
 
 from licensestream.cli.main import describe
 from licensestream.cli.operate.status import status
 from licensestream.producers.nuget.catalog import produce_nuget
 from licensestream.producers.nuget.settings import CatalogSettings
+from licensestream.producers.releases.producer import produce_releases
+from licensestream.producers.releases.settings import ReleaseSettings
 from licensestream.producers.spdx.producer import produce_spdx
 from licensestream.producers.spdx.settings import SpdxSettings
+from licensestream.registries.local.addresses import Addresses
+from licensestream.runtime.kafka.admin import replication_warning
 from licensestream.runtime.postgres import runs
 from licensestream.runtime.run import Run
+from licensestream.schema.topics import Topic
 from licensestream.services import embedded
 from licensestream.services.backend import BackendSettings, connect
 from licensestream.services.disk import DiskFull
 from licensestream.upkeep import metrics
 from licensestream.upkeep.health import health
+from licensestream.upkeep.maintain import maintain
 from licensestream.upkeep.sentry import Sentry
 from licensestream.upkeep.stage import running
 from tests.support.config import config, configured
+from tests.support.releases import FakeRegistries
 from tests.support.site import serving
 from tests.support.topics import query
 from tests.support.waiting import eventually
@@ -128,6 +137,38 @@ def test_spdx_is_unreachable_until_it_answers(backend, nuget, monkeypatch):
         assert "unreachable: HTTP 503" in eventually(lambda: fault(backend, "spdx_reachable"))
         nuget.restore("spdx")
         eventually(lambda: passes(backend, "spdx_reachable"))
+
+
+@pytest.mark.parametrize("kind", ["npm", "pypi"])
+def test_a_feed_is_unreachable_until_it_answers_and_its_password_is_never_shown(backend, monkeypatch, kind):
+    monkeypatch.setattr("licensestream.producers.releases.producer.PATIENCE_SECONDS", 0)
+    monkeypatch.setattr("licensestream.producers.releases.follower._PAUSE_SECONDS", 0)
+    monkeypatch.setattr("licensestream.registries.http.confined._DEAD_SECONDS", 0)
+    with FakeRegistries() as server:
+        variables = {name: value.replace("://", "://me:hunter2@") for name, value in server.environ().items()}
+        given = backend.config.with_variables(variables).with_settings(follow=kind)
+        settings = given.get(ReleaseSettings)
+        addresses = Addresses(settings, given.variables)
+        work = partial(produce_releases, backend.kafka, settings, addresses, backend.database)
+        with stage(backend, "produce-releases", work):
+            eventually(lambda: passes(backend, f"{kind}_reachable"))
+            server.override("/*", 503)
+            eventually(lambda: "HTTP 503" in (fault(backend, f"{kind}_reachable") or ""))
+            with serving(backend) as site:
+                assert "hunter2" not in site.get("/health").text + site.get("/metrics").text
+            server.restore("/*")
+            eventually(lambda: passes(backend, f"{kind}_reachable"))
+
+
+def test_topics_with_a_single_copy_are_a_warning(backend):
+    leaves = ConfigResource("topic", backend.kafka.name(Topic.LEAVES))
+    leaves.add_incremental_config(ConfigEntry("flush.messages", "1000", incremental_operation=AlterConfigOpType.SET))
+    admin = backend.kafka.admin()
+    admin.incremental_alter_configs([leaves])[leaves].result()
+    eventually(lambda: replication_warning(backend.kafka))
+    with stage(backend, "maintain", partial(maintain, backend)):
+        assert "a replication factor of 1" in eventually(lambda: fault(backend, "kafka_replicated"))
+        assert [gate.level for gate in state(backend).gates if gate.name == "kafka_replicated"] == ["warning"]
 
 
 def test_a_dead_or_crashing_stage_is_an_outage_and_a_finished_one_is_only_not_running(backend):
