@@ -76,7 +76,7 @@ class Classifier:
         self._spdx, self.spdx_version = SpdxIndex(rules.spdx, trail), rules.spdx.version
         self._urls = UrlTable(self._spdx)
         self._overrides = Overrides(override for override in rules.overrides.values() if not override.removed)
-        self._findings: Memo[Hashable, Finding] = self._spdx.trail.memo(megabytes=16)
+        self._findings: Memo[Hashable, Finding] = self._spdx.trail.memo(megabytes=4)
         self._metadata: Memo[Hashable, Metadata] = self._spdx.trail.memo(megabytes=4)
 
     @classmethod

@@ -126,24 +126,11 @@ class MissingDocument(Model):
     detail: str
 
 
-def _without_leaf(value: bytes) -> bytes:
-    end = value.find(_LEAF_FIELD)  # Quotes inside strings are escaped, so the first match is the field.
-    if end < 0:
+def leaf_start(value: bytes, after: int = 0) -> int:
+    start = value.find(_LEAF_FIELD, after)  # Quotes inside strings are escaped, so the first match is the field.
+    if start < 0:
         raise ValueError("not a leaf event: it has no leaf field")
-    return value[:end] + b"}"
-
-
-class LeafEvidence(Model):
-    """The part of a `LeafEvent` that the classifier is given, which is quicker to read."""
-
-    facts: Declaration
-    documents: tuple[Document, ...] = ()
-    missing: tuple[MissingDocument, ...] = ()
-
-    @classmethod
-    def decode(cls, value: bytes) -> Self:
-        evidence: Self = cls.__pydantic_validator__.validate_json(_without_leaf(value))
-        return evidence
+    return start
 
 
 class LeafEvent(Record):
@@ -180,7 +167,7 @@ class LeafEvent(Record):
 
     @classmethod
     def decode(cls, value: bytes) -> Self:
-        return cls.model_validate_json(_without_leaf(value))
+        return cls.model_validate_json(value[: leaf_start(value)] + b"}")
 
 
 def raw_leaf(value: bytes) -> bytes:

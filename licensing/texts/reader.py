@@ -26,11 +26,22 @@ _DATED = re.compile(r"(?im)^[ \t*/#]*(?:copyright:? *(?:\(c\)|©|\d{4})|© ?\d{4
 _GOES_ON = re.compile(r"licen[cs]|terms|\. +(?!All rights reserved\W*$)\S|(?:\b(?-i:[a-z]{1,4})|[,:])\s*$", re.I)
 _LAST_NUMBER = re.compile(r"\b\d+\s*$")
 _OWNER = re.compile(r"(?i)\b(?!copyright)[a-z]{2}")
+_YEAR = re.compile(r"\b(?:19|20)[0-9]{2}\b")
 _BLANK_LINE = re.compile(r"\n[ \t]*\n")
+
+_notices: Memo[str, bool] = Memo(megabytes=2)
 
 
 def _letters(text: str) -> str:
     return "".join(filter(str.isalnum, text.lower()))
+
+
+def _names_only_owners(marked: str) -> bool:
+    line = _YEAR.sub("2000", marked)  # One year is as good as another.
+    if (plain := _notices.get(line)) is None:
+        plain = not _GOES_ON.search(line) and not prose.restriction("", line) and names.are_owners(line)
+        _notices.keep(line, plain, len(line), fixed_bytes=100)
+    return plain
 
 
 def _without_owners(text: str) -> str:
@@ -42,9 +53,7 @@ def _without_owners(text: str) -> str:
         marked = without_addresses(line[0])
         # A year may have its owner on the next line.
         is_whole = not _LAST_NUMBER.search(marked) or (_BLANK_LINE.match(text, line.end()) and _OWNER.search(marked))
-        plain = (
-            is_whole and not _GOES_ON.search(marked) and not prose.restriction("", marked) and names.are_owners(marked)
-        )
+        plain = is_whole and _names_only_owners(marked)
         reserves = line.start() > _EDGE and "rights reserved" in marked.lower()  # It may be a component's only terms.
         return "Copyright" if plain and not reserves else line[0]
 

@@ -10,6 +10,7 @@ from licensestream.licensing.reading import Origin
 _DATA = tomllib.loads((files("licensestream.licensing") / "data/vendors.toml").read_text("utf-8"))
 _EULAS = [(re.compile(row["title"]), row["license"], frozenset(row.get("flags", ()))) for row in _DATA["named"]]
 _NAMES = {key: re.compile(rf"\b(?:{row['name']})\b", re.IGNORECASE) for key, row in _DATA["vendors"].items()}
+_ANY_NAME = re.compile(rf"\b(?:{'|'.join(row['name'] for row in _DATA['vendors'].values())})\b", re.IGNORECASE)
 _PREFIXES = {prefix.lower(): key for key, row in _DATA["vendors"].items() for prefix in row["prefixes"]}
 _MAX_WORD = 30
 _OWNER = re.compile(
@@ -35,7 +36,7 @@ def origin_of(text: str, beside_licence: bool) -> Origin:
     opening = " ".join(text[:_OPENING].split())
     owner = None if beside_licence else _OWNER.search(opening)
     vendor = next((key for key, name in _NAMES.items() if owner and name.match(opening, owner.start(1))), None)
-    named = [key for key, name in _NAMES.items() if name.search(text)]
+    named = [key for key, name in _NAMES.items() if name.search(text)] if _ANY_NAME.search(text) else []
     prefixes = frozenset(prefix for prefix, key in _PREFIXES.items() if key in named)
     return Origin(digest, owner[1].lower() if owner else None, vendor, prefixes)
 
