@@ -89,8 +89,12 @@ class Reader:
         """The records from `starts` (0 where absent) to just before `ends`, in order within each partition.
 
         Each is whole, but one whose parts are gone stays a pointer, which no decoder takes.
+        Fetching begins at once, so that several readers can wait for the broker together.
         """
-        for batch in self.stored(starts, ends, size):
+        return self._joined(self.stored(starts, ends, size))
+
+    def _joined(self, batches: Iterator[list[Message]]) -> Iterator[list[Message]]:
+        for batch in batches:
             first = weight = 0
             for after, message in enumerate(batch, 1):
                 if (value := message.value()) and value.startswith(MARK):
@@ -105,10 +109,15 @@ class Reader:
         """As `batches`, with each pointer left as it is."""
         unfinished = {number for number, end in ends.items() if starts.get(number, 0) < end}
         self._consumer.assign([TopicPartition(self._topic, number, starts.get(number, 0)) for number in unfinished])
+        return self._until(ends, unfinished, size, self._consumer.poll(0))  # Nothing is fetched before a poll.
+
+    def _until(
+        self, ends: Mapping[int, int], unfinished: set[int], size: int, early: Message | None
+    ) -> Iterator[list[Message]]:
         try:
             deadline = time.monotonic() + TIMEOUT
             while unfinished:
-                first = self._consumer.poll(0.5)
+                first, early = self._consumer.poll(0.5) if early is None else early, None
                 batch, fetched = [], [first, *self._consumer.consume(size, 0)] if first is not None else []
                 if len(ends) == 1 and len(fetched) > 1 and not any(map(Message.error, fetched)):
                     number, offset = place(fetched[-1])
