@@ -6,8 +6,10 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import partial
 
+import click
 import pytest
 
+from licensestream.cli.ask.export import export
 from licensestream.producers.releases.producer import produce_releases
 from licensestream.producers.releases.seeking import position_at
 from licensestream.producers.releases.settings import ReleaseSettings
@@ -298,6 +300,8 @@ def test_commands_override_replay_and_list_one_ecosystems_package(run, answers, 
     assert [one.signal == "override" for one in answers.verdicts(asked)] == [False, True, False, True]
     exported = {one["purl"]: one["license"] for one in run.lines("export", "--ecosystem", "npm")}
     assert (exported[asked[1]], {one.split("/")[0] for one in exported}) == ("LicenseRef-Acme", {"pkg:npm"})
+    with pytest.raises(click.BadParameter, match="give one, or all"):
+        export.make_context("export", ["--ecosystem", "npm", "--ecosystem", "pypi"])
 
     before = query(module_backend, "SELECT * FROM release_versions")
     db.execute("UPDATE versions SET reasoning = '' WHERE package >= 'A' AND package < '['")

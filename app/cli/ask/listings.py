@@ -19,8 +19,20 @@ from licensestream.schema.identity.purls import parse_purl
 from licensestream.schema.verdicts import Verdict
 from licensestream.services.backend import connect
 
+
+def _only_one(_context: click.Context, _option: click.Parameter, given: tuple[str, ...]) -> str | None:
+    """`check` takes several, so here the last must not silently stand for them all."""
+    if len(set(given)) > 1:
+        raise click.BadParameter("give one, or all.")
+    return given[0] if given else None
+
+
 ecosystem_option = click.option(
-    "--ecosystem", type=click.Choice([*EVERY, "all"], case_sensitive=False), help="Whose packages.  [default: nuget]"
+    "--ecosystem",
+    type=click.Choice([*EVERY, "all"], case_sensitive=False),
+    multiple=True,
+    callback=_only_one,
+    help="Whose packages.  [default: nuget]",
 )
 
 
