@@ -1,10 +1,7 @@
 """Freezes what a release stores: its topics, its groups' offsets, a dump of its database, and its answers.
 
-Run it by its path, in a checkout of that release and with that checkout's Python, whose test helpers it uses:
-
-    PYTHONPATH=. .venv/bin/python ../licensestream/tests/releases/freeze.py 1
-
-It writes stored/1.json.gz beside itself. Only the catalog's address and the machine's name are replaced.
+Run it in the commit that is released, with the format version: `.venv/bin/python -m tests.releases.freeze 2`. It
+writes stored/2.json.gz beside itself. Only the registries' address and the machine's name are replaced.
 """
 
 import gzip
@@ -17,28 +14,24 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
-import story
 from confluent_kafka import TopicPartition
 
 from licensestream.schema.topics import Topic
 from licensestream.services.programs import POSTGRES, location
+from tests.releases import story
+from tests.support.bucket import FakeBucket
 from tests.support.cli import Cli
 from tests.support.loopback import serving
-from tests.support.nuget import FakeNuGet
+from tests.support.releases import FakeRegistries
 from tests.support.servers import fresh_backend, shared_servers
 from tests.support.settled import read_settled
-
-try:
-    from tests.support.bucket import FakeBucket
-except ImportError:  # Where format version 1 has it.
-    from tests.license_db.bucket import FakeBucket
 
 
 def partitions(kafka):
     """Each one's records and end, and where the groups stand in it."""
     with closing(kafka.consumer("stream")) as stream, closing(kafka.consumer("sink")) as sink:
         for topic in Topic:
-            name, messages = kafka.name(topic), read_settled(kafka, topic)
+            name, messages = kafka.name(topic), read_settled(kafka, topic, joined=False)
             for number in sorted(stream.list_topics(name, timeout=30).topics[name].partitions):
                 place = TopicPartition(name, number)
                 groups = {"stream": stream.committed([place])[0].offset, "sink": sink.committed([place])[0].offset}
@@ -67,16 +60,19 @@ def freeze(folder):
     with (
         shared_servers(folder / "servers") as servers,
         fresh_backend(servers) as backend,
-        FakeNuGet() as nuget,
+        FakeRegistries() as nuget,
         serving(FakeBucket(folder / "bucket")) as bucket,
+        serving(lambda _path, _body: (200, b"", {})) as webhook,
         Cli(backend, folder / "home") as cli,
     ):
         story.publish(nuget)
+        story.publish_releases(nuget)
         cli.env |= story.settings(nuget, bucket)
         cli("up", "--once")
         for words in story.OVERRIDES:
             cli("override", *words, *["--reason", "Legal said so.", "--author", "legal"] * (words[0] == "add"))
         cli("lookup", "Acme.Absent@1.0.0", "Acme.Grid")
+        story.use_projects(cli, nuget, folder, webhook)
         scripts = sorted(Path("schema/migrations").iterdir())
         stored = {
             "commit": subprocess.check_output(["git", "rev-parse", "--short=7", "HEAD"], text=True).strip(),

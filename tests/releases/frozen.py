@@ -24,18 +24,25 @@ def thawed(release, catalog="http://registry.example"):
 
 
 def _refill(kafka, plain, transactional, partition):
-    """Where an offset holds no record, a transaction's marker stood there. So that record gets a transaction again."""
+    """An offset without a record held a marker. A transaction puts one there again, and an aborted one fills two."""
     topic, number, cluster = Topic(partition["topic"]), partition["partition"], Offsets(kafka)
+
+    def transact(key, value, finish, end):
+        transactional.begin_transaction()
+        transactional.produce(kafka.name(topic), value, key, number)
+        assert transactional.flush(60) == 0
+        finish(60)
+        eventually(lambda: cluster.ends([topic])[topic, number] == end)
+
     offsets = [offset for offset, *_ in partition["records"]] + [partition["end"]]
     for (offset, key, value), following in zip(partition["records"], offsets[1:], strict=True):
-        if following == offset + 1:
+        if (following - offset) % 2:
             plain.produce(kafka.name(topic), value, key, number)
             assert plain.flush(60) == 0
         else:
-            transactional.begin_transaction()
-            transactional.produce(kafka.name(topic), value, key, number)
-            transactional.commit_transaction(60)
-            eventually(lambda end=following: cluster.ends([topic])[topic, number] == end)
+            transact(key, value, transactional.commit_transaction, offset + 2)
+        for end in reversed(range(following, offset + 2, -2)):
+            transact(key, "", transactional.abort_transaction, end)
     assert cluster.ends([topic])[topic, number] == partition["end"]
 
 

@@ -5,7 +5,7 @@ import importlib
 import pytest
 
 OFFERED = {
-    "licensing.classifier": "Classifier Declaration Document Finding Verdict REVISION",
+    "licensing.classifier": "Classifier Declaration Document Finding Statement Verdict REVISION",
     "producers.harvest": "Retry",
     "producers.license_db": "open_source",
     "producers.license_db_files": "Connector File",
@@ -25,7 +25,7 @@ OFFERED = {
 
 
 @pytest.mark.parametrize("module", OFFERED)
-def test_a_name_of_format_version_1_can_still_be_imported(module):
+def test_a_released_name_can_still_be_imported(module):
     imported = importlib.import_module(f"licensestream.{module}")
     assert [name for name in OFFERED[module].split() if not hasattr(imported, name)] == []
 

@@ -7,26 +7,31 @@ from importlib.resources import files
 import pytest
 
 from licensestream.licensing.classifier import REVISION
+from licensestream.runtime.kafka.pointers import MARK, Pointer
 from licensestream.schema.changes import Change
-from licensestream.schema.cursors import CatalogCursor
+from licensestream.schema.cursors import CatalogCursor, FeedCursor
 from licensestream.schema.imports import Checkpoint, Slice, SliceVerdict
 from licensestream.schema.leaves import LeafEvent, raw_leaf
+from licensestream.schema.projects import Alert, Project
 from licensestream.schema.rejects import Reject
+from licensestream.schema.releases import ReleaseEvent, Tracked
 from licensestream.schema.retries import Retry
 from licensestream.schema.rules import decode_rule
 from licensestream.schema.topics import Topic
-from licensestream.schema.verdicts import VerdictRecord
+from licensestream.schema.verdicts import ReleaseVerdictRecord, VerdictRecord
+from licensestream.watch.places import Place
 from tests.releases import story
 from tests.releases.frozen import RELEASES, restore_database, restore_topics, thawed
 from tests.support.bucket import FakeBucket
 from tests.support.cli import Cli
 from tests.support.loopback import serving
-from tests.support.nuget import FakeNuGet
+from tests.support.releases import FakeRegistries
 from tests.support.servers import fresh_backend
 from tests.support.topics import query, records, sink_all
 
 pytestmark = pytest.mark.parametrize("release", RELEASES)
 
+LATER_NEWS = (Topic.RELEASE_CHANGES, Topic.ALERTS)
 MODELS = {
     "imports": Slice,
     "retries": Retry,
@@ -36,10 +41,20 @@ MODELS = {
     "rejects": Reject,
     "catalog": CatalogCursor,
     "license_db": Checkpoint,
+    "releases": ReleaseEvent,
+    "release-verdicts": ReleaseVerdictRecord,
+    "release-changes": Change,
+    "tracked": Tracked,
+    "projects": Project,
+    "alerts": Alert,
+    "feed": FeedCursor,
+    "watch": Place,
 }
 
 
 def written_again(topic, value):
+    if value.startswith(MARK):
+        return Pointer.model_validate_json(value).encode()
     if topic == "leaves":
         return LeafEvent.decode(value).encode_with(raw_leaf(value))
     if topic == "rules":
@@ -66,8 +81,9 @@ def test_every_record_is_read_with_all_its_fields(release):
     partitions = thawed(release)["partitions"]
     assert all(any(one["records"] for one in partitions if one["topic"] == other["topic"]) for other in partitions)
     for partition in partitions:
-        for _, _, value in partition["records"]:
+        for _, _, value in partition["records"] if partition["topic"] != "parts" else ():
             old = json.loads(value)
+            old.pop("logs", None)  # `override log` reads it, and is among the answers.
             assert narrowed(json.loads(written_again(partition["topic"], value.encode())), old) == old
 
 
@@ -77,11 +93,13 @@ def home(release, servers, tmp_path):
     story.write_license_db(tmp_path / "bucket")
     with (
         fresh_backend(servers, migrated=False) as backend,
-        FakeNuGet() as nuget,
+        FakeRegistries() as nuget,
         serving(bucket := FakeBucket(tmp_path / "bucket")) as endpoint,
         Cli(backend, tmp_path / "home") as cli,
     ):
         story.publish(nuget)
+        story.publish_releases(nuget)
+        story.relicense(nuget)
         cli.env |= story.settings(nuget, endpoint)
         stored = thawed(release, nuget.base)
         restore_topics(backend.kafka, stored)
@@ -92,23 +110,23 @@ def test_the_database_migrates_the_producers_resume_and_a_replay_loses_nothing(h
     backend, cli, nuget, bucket, stored = home
     restore_database(backend, stored)
     cli("migrate")
-    assert narrowed(story.answers(cli), stored["answers"]) == stored["answers"]
-    announced = records(backend, Topic.CHANGES)
+    assert narrowed(story.answers(cli, stored["answers"]), stored["answers"]) == stored["answers"]
+    announced, later = records(backend, Topic.CHANGES), [records(backend, topic) for topic in LATER_NEWS]
 
     nuget.restore("/v3/flat/acme.late/*")
     nuget.push("Acme.Nightly", "2.0.0", expression="MIT")
     cli("up", "--once")
     fetched = sorted(request.path.rpartition("/")[2] for request in nuget.requested("leaf"))
     assert fetched == ["acme.late.1.0.0.json", "acme.nightly.2.0.0.json"] and not bucket.downloads
-    assert query(backend, "SELECT DISTINCT revision, leaf IS NOT NULL FROM versions NATURAL LEFT JOIN leaves") == [
-        (REVISION, True)
-    ]
+    of_nuget = "versions NATURAL LEFT JOIN leaves WHERE ecosystem_of(package) = 'nuget'"
+    assert query(backend, f"SELECT DISTINCT revision, leaf IS NOT NULL FROM {of_nuget}") == [(REVISION, True)]
+    assert [records(backend, topic) for topic in LATER_NEWS] == later
     assert query(backend, "SELECT package FROM rejects") == [("acme.broken",)]
 
     def states(export):
         return {one["purl"]: (one["classification"], one["signal"], one["listed"], one["deleted"]) for one in export}
 
-    before, after = stored["answers"], story.answers(cli)
+    before, after = stored["answers"], story.answers(cli, stored["answers"])
     assert states(after["export"]) == states(before["export"]) | {
         "pkg:nuget/Acme.Late@1.0.0": ("open_source", "file", True, False),
         "pkg:nuget/Acme.Nightly@2.0.0": ("open_source", "expression", True, False),
@@ -125,8 +143,8 @@ def test_the_database_migrates_the_producers_resume_and_a_replay_loses_nothing(h
 
 def test_an_empty_database_is_rebuilt_from_the_topics_and_nothing_is_announced_again(home):
     backend, cli, nuget, _, stored = home
-    announced = records(backend, Topic.CHANGES)
+    announced = [records(backend, topic) for topic in (Topic.CHANGES, *LATER_NEWS)]
     backend.migrate()
     sink_all(backend)
-    assert narrowed(story.answers(cli), stored["answers"]) == stored["answers"]
-    assert records(backend, Topic.CHANGES) == announced and not nuget.requests
+    assert narrowed(story.answers(cli, stored["answers"]), stored["answers"]) == stored["answers"]
+    assert [records(backend, topic) for topic in (Topic.CHANGES, *LATER_NEWS)] == announced and not nuget.requests

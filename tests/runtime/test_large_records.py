@@ -13,7 +13,7 @@ from licensestream.runtime.kafka.admin import ensure_topics
 from licensestream.runtime.kafka.decisions import publish_decision
 from licensestream.runtime.kafka.output import Output
 from licensestream.runtime.kafka.pointers import MARK, Pointer
-from licensestream.runtime.kafka.reading import Reader, read_all
+from licensestream.runtime.kafka.reading import read_all
 from licensestream.runtime.kafka.rules import publish_rule, read_rules
 from licensestream.runtime.kafka.sending import Outgoing, Sender
 from licensestream.runtime.kafka.splitting import Splitter
@@ -55,9 +55,7 @@ def small(servers):
 
 
 def stored(kafka, topic):
-    read_settled(kafka, topic)
-    with closing(Reader(kafka, topic)) as reader:
-        return [message for batch in reader.stored({}, reader.ends()) for message in batch]
+    return read_settled(kafka, topic, joined=False)
 
 
 def judge_all(kafka):
