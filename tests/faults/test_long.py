@@ -185,7 +185,7 @@ def test_sigkill_of_up(idle, tmp_path):
         with idle.under_load():
             stages = [child for child in psutil.Process(up.pid).children() if "-m" in child.cmdline()]
             up.kill()
-        assert len(stages) == 6
+        assert len(stages) == 7
         eventually(lambda stages=stages: not any(s.is_running() and s.status() != "zombie" for s in stages))
         time.sleep(idle.dice.uniform(0, 2))
         up = idle.cli.start("up", "--port", "0")
