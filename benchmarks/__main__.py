@@ -49,7 +49,8 @@ def _measure(served: Served, home: Path, parts: tuple[str, ...]) -> Measured:
             if "baseline" in parts:
                 result = baseline.run(db, served, min(served.events, 20_000))
                 yield from {"baseline": result.per_second, "disk_baseline": result.bytes_per_event}.items()
-        yield "bare_fetch", loops.fetch(served)
+        if {"stages", "pipeline", "latency"} & set(parts):
+            yield "bare_fetch", loops.fetch(served)
         rigs = Rig(apart, served, home), Rig(whole, served, home)
         if "stages" in parts:
             apart.migrate()

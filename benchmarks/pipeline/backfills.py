@@ -15,7 +15,6 @@ from licensestream.schema.topics import Topic
 from licensestream.services.backend import Backend
 
 _DELAY_MS = 50
-_MOST_EVENTS = 100_000
 
 
 def _rate(rig: Rig, processes: int) -> float:
@@ -34,7 +33,7 @@ def _rate(rig: Rig, processes: int) -> float:
 
 
 def measure(backend: Backend, home: Path, events: int) -> Iterator[tuple[str, float]]:
-    with serving(min(events, _MOST_EVENTS), _DELAY_MS) as served:
+    with serving(events, _DELAY_MS) as served:
         for processes in (1, 2):
             name = f"backfills_{processes}"
             with backend.database() as db:
