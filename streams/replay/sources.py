@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Collection, Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 from confluent_kafka import Message
@@ -25,16 +26,11 @@ class Chunk(NamedTuple):
     """Where to carry on from."""
 
 
-def _runs(offsets: Collection[int]) -> Iterator[range]:
+def _runs(offsets: list[int]) -> list[range]:
     """The stretches to read. The offsets are in order."""
-    first = last = -1
-    for offset in offsets:
-        if first >= 0 and offset - last > _WORTH_A_SEEK:
-            yield range(first, last + 1)
-            first = -1
-        first, last = offset if first < 0 else first, offset
-    if offsets:
-        yield range(first, last + 1)
+    gaps = [(before, after) for before, after in pairwise(offsets) if after - before > _WORTH_A_SEEK]
+    firsts, lasts = offsets[:1] + [after for _, after in gaps], [before for before, _ in gaps] + offsets[-1:]
+    return [range(first, last + 1) for first, last in zip(firsts, lasts, strict=True)]
 
 
 class Sources:
@@ -68,7 +64,7 @@ class Sources:
                     records = [(at, message.value()) for message in batch if (at := message.offset() or 0) in wanted]
                     yield Chunk(source, partition, records, (batch[-1].offset() or 0) + 1)
 
-        for number, run in enumerate(_runs(wanted)):
+        for number, run in enumerate(_runs(list(wanted))):
             reader = self._reader(source, sparse=len(run) < _SHORT_RUN, turn=number % _AT_ONCE)
             begun.append(reader.batches({partition: run.start}, {partition: run.stop}, min(len(run) - 1, 1000)))
             yield from finish(_AT_ONCE - 1)

@@ -1,4 +1,4 @@
-"""What each release is given to store. It uses nothing of the product, so that any release can be run on it.
+"""What each release is given to store. It drives the product through its commands alone.
 
 Format version 1 had no `publish_releases`, `relicense` or `use_projects`.
 """
